@@ -1,0 +1,1 @@
+"""Convex learning with a teacher or privileged information, with checked certificates."""
