@@ -1,0 +1,23 @@
+"""Which constraints bind. An interior-point multiplier is never exactly zero, so ``u > 0`` won't do."""
+
+import numpy as np
+
+from .arrays import EPS, Array, quotient
+from .form import BlockForm
+
+
+@np.errstate(all="ignore")
+def binding(form: BlockForm, theta: Array, u: Array) -> Array:
+    """Mark the constrained rows whose multiplier matters more than their slack does.
+
+    By complementarity one of the two is negligible. Each is measured against the sums it enters.
+    """
+    t = form.arguments(theta)
+    balance = form.A.abs_rmatvec(u)
+    magnitude = form.magnitude(t)
+    weight = np.abs(u) * form.A.abs_matvec(quotient(1.0, balance))
+    # Where nothing but negligible multipliers meet, they must not look large beside each other.
+    reach = np.abs(theta) + np.minimum(quotient(magnitude, balance), np.abs(theta).max(initial=0.0))
+    size = form.pooled(form.A.abs_matvec(reach) + np.abs(form.a))
+    slack = quotient(form.pooled_slack(t), size)
+    return slack <= np.maximum(1e-3 * np.minimum(form.pooled(weight), 1), 64 * EPS)

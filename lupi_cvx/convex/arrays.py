@@ -1,0 +1,17 @@
+"""Array types and constants shared by the convex half."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Name = str | int
+
+EPS = float(np.finfo(float).eps)
+
+
+def quotient(top: Array | float, bottom: Array, otherwise: float = 0.0) -> Array:
+    """Return ``top / bottom``, and ``otherwise`` where ``bottom`` is zero."""
+    out = np.full(np.broadcast(top, bottom).shape, otherwise)
+    return np.divide(top, bottom, out=out, where=bottom != 0)

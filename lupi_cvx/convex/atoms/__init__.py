@@ -1,0 +1,41 @@
+"""Convex functions that know their value, their conjugate and their CVXPY spelling."""
+
+from .ball import Ball
+from .base import Atom, Constraint
+from .cones import Cone, SecondOrderCone, SemidefiniteCone
+from .entropic import Entropic, Logistic, LogSumExp
+from .nonsymmetric import ExponentialCone, PowerCone
+from .piecewise import (
+    Absolute,
+    Hinge,
+    Huber,
+    Linear,
+    Nonpositive,
+    Piecewise,
+    Quadratic,
+    SquaredHinge,
+    Zero,
+)
+
+__all__ = [
+    "Absolute",
+    "Atom",
+    "Ball",
+    "Cone",
+    "Constraint",
+    "Entropic",
+    "ExponentialCone",
+    "Hinge",
+    "Huber",
+    "Linear",
+    "LogSumExp",
+    "Logistic",
+    "Nonpositive",
+    "Piecewise",
+    "PowerCone",
+    "Quadratic",
+    "SecondOrderCone",
+    "SemidefiniteCone",
+    "SquaredHinge",
+    "Zero",
+]

@@ -1,0 +1,84 @@
+"""The Euclidean ball."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import cvxpy as cp
+import numpy as np
+
+from ..arrays import Array
+from ..linalg.factor import Factor
+from .base import Atom, Constraint, Spelling
+from .piecewise import Zero
+
+
+@dataclass(frozen=True, eq=False)
+class Ball(Constraint):
+    """The constraint ``‖t‖ ≤ r`` on ``count`` rows, with conjugate ``r‖u‖``.
+
+    ``price`` converts ``‖u‖`` into the multiplier of the constraint as it was written.
+    """
+
+    radius: float
+    price: float = 1.0
+
+    @property
+    def dim(self) -> int:
+        return self.count
+
+    @property
+    def units(self) -> int:
+        return 1
+
+    @property
+    def kind(self) -> Hashable:
+        return id(self)
+
+    def conjugate(self, u: Array) -> Array:
+        return np.array([self.radius * np.linalg.norm(u)])
+
+    def clip(self, u: Array, depth: Array | float = 0.0) -> Array:
+        return u
+
+    def dikin(self, u: Array, mu: float) -> Factor:
+        # The second difference of r‖u‖ is at most r‖δ‖²/‖u‖, and at most 2r‖δ‖.
+        room = max(np.sqrt(mu * np.linalg.norm(u) / self.radius), mu / (2 * self.radius))
+        return Factor(np.full(self.size, room))
+
+    def nearest(self, t: Array) -> Array:
+        length = np.linalg.norm(t)
+        return t if length <= self.radius else t * (self.radius / length)
+
+    def inward(self, t: Array, margin: Array) -> Array:
+        length = np.linalg.norm(t)
+        depth = np.copysign(np.linalg.norm(margin), margin.sum())
+        return t * max(1 - depth / length, 0) if length else t
+
+    def barrier(self, t: Array) -> Factor:
+        room = self.slack(t)[0] * (self.radius + np.linalg.norm(t)) / 2
+        rows = np.arange(self.size)
+        return Factor(np.full(self.size, room**-0.5), rows, np.zeros_like(rows), t / room, 1)
+
+    def slack(self, t: Array) -> Array:
+        return np.array([self.radius - np.linalg.norm(t)])
+
+    def multiplier(self, u: Array) -> Array:
+        return np.array([self.price * np.linalg.norm(u)])
+
+    def recession(self) -> Atom:
+        return Zero(self.size)
+
+    def rescaled(self, unit: Array, cost: float) -> tuple[Self, Array]:
+        return replace(self, radius=1.0), np.full(self.size, self.radius)
+
+    def spell(self, t: cp.Expression) -> Spelling:
+        cone = cp.SOC(cp.Constant(self.radius), t)
+
+        def multiplier() -> Array | None:
+            tail = cone.dual_variables[1].value
+            return None if tail is None else -tail
+
+        return Spelling(0.0, [cone], multiplier)

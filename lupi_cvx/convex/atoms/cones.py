@@ -1,0 +1,229 @@
+"""Cone constraints ``−t ∈ K``, whose multipliers lie in the dual cone ``K*``.
+
+Each dual cone is a linear image of its primal, so one geometry serves both.
+"""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Self
+
+import cvxpy as cp
+import numpy as np
+
+from ..arrays import EPS, Array
+from ..linalg.factor import Factor
+from .base import Atom, Constraint, Spelling
+
+
+class Cone(Constraint):
+    """A product of ``count`` cones. The geometry works on one row ``s ∈ K`` for each cone."""
+
+    @abstractmethod
+    def _nearest(self, s: Array) -> Array: ...
+
+    @abstractmethod
+    def _inward(self, s: Array, margin: Array) -> Array: ...
+
+    @abstractmethod
+    def _slack(self, s: Array) -> Array: ...
+
+    @abstractmethod
+    def _barrier(self, s: Array) -> Factor: ...
+
+    @abstractmethod
+    def _spell(self, s: cp.Expression) -> tuple[list[cp.Constraint], list[cp.Variable]]:
+        """The constraints, and the dual variables that side by side give ``u``."""
+
+    def _to_primal(self, u: Array) -> Array:
+        return u
+
+    def _from_primal(self, s: Array) -> Array:
+        return s
+
+    def _table(self, x: Array) -> Array:
+        return x.reshape(self.count, self.dim)
+
+    def conjugate(self, u: Array) -> Array:
+        return np.zeros(self.count)
+
+    def clip(self, u: Array, depth: Array | float = 0.0) -> Array:
+        s = self._nearest(self._to_primal(self._table(u)))
+        # The extra depth covers the rounding in the test of membership itself.
+        margin = self._table(np.broadcast_to(depth, u.shape)) + 4 * EPS * np.abs(s)
+        return self._from_primal(self._inward(s, margin)).ravel()
+
+    def nearest(self, t: Array) -> Array:
+        return -self._nearest(self._table(-t)).ravel()
+
+    def inward(self, t: Array, margin: Array) -> Array:
+        return -self._inward(self._table(-t), self._table(margin)).ravel()
+
+    def barrier(self, t: Array) -> Factor:
+        return self._barrier(self._table(-t))
+
+    def slack(self, t: Array) -> Array:
+        return self._slack(self._table(-t))
+
+    def recession(self) -> Atom:
+        return self
+
+    def rescaled(self, unit: Array, cost: float) -> tuple[Self, Array]:
+        return self, self.pooled(unit)
+
+    def spell(self, t: cp.Expression) -> Spelling:
+        constraints, duals = self._spell(cp.reshape(-t, (self.count, self.dim), order="C"))
+
+        def multiplier() -> Array | None:
+            if any(dual.value is None for dual in duals):
+                return None
+            return self._gather([dual.value for dual in duals])
+
+        return Spelling(0.0, constraints, multiplier)
+
+    def _gather(self, duals: list[Array]) -> Array:
+        return np.hstack([np.reshape(dual, (self.count, -1)) for dual in duals])
+
+
+def _power(x: Array, exponent: int) -> Array:
+    """``x ** exponent`` where ``x`` is positive, and zero elsewhere."""
+    return np.power(x, exponent, out=np.zeros_like(x), where=x > 0)
+
+
+@dataclass(frozen=True, eq=False)
+class SecondOrderCone(Cone):
+    """``‖s[1:]‖ ≤ s[0]``."""
+
+    length: int
+
+    @property
+    def dim(self) -> int:
+        return self.length
+
+    def _nearest(self, s: Array) -> Array:
+        return np.column_stack([np.maximum(s[:, 0], np.linalg.norm(s[:, 1:], axis=1)), s[:, 1:]])
+
+    def _inward(self, s: Array, margin: Array) -> Array:
+        tail = np.copysign(np.linalg.norm(margin[:, 1:], axis=1), margin.sum(axis=1))
+        return np.column_stack([s[:, 0] + margin[:, 0] + tail, s[:, 1:]])
+
+    def _slack(self, s: Array) -> Array:
+        return s[:, 0] - np.linalg.norm(s[:, 1:], axis=1)
+
+    def dikin(self, u: Array, mu: float) -> Factor:
+        return self._frame(self._table(u), 1).times(np.sqrt(0.5))
+
+    def _barrier(self, s: Array) -> Factor:
+        return self._frame(s, -1)
+
+    def _frame(self, s: Array, exponent: int) -> Factor:
+        """The eigenvectors of the inverse barrier Hessian, each times a power of its radius.
+
+        The tangent vectors come from a tree of plane rotations, which keeps them sparse.
+        """
+        tail = self.dim - 1
+        width = 1 << (tail - 1).bit_length()
+        norms = np.zeros((self.count, width))
+        norms[:, :tail] = s[:, 1:]
+        unit, position = np.ones_like(norms), np.arange(width)
+        columns, values, span = [], [], 1
+        while span < width:
+            angle = np.arctan2(norms[:, 1::2], norms[:, ::2])
+            pair, is_right = position // (2 * span), position // span % 2 == 1
+            cos, sin = np.cos(angle)[:, pair], np.sin(angle)[:, pair]
+            has_right = (2 * pair + 1) * span < tail
+            columns.append(1 + width // (2 * span) + pair)
+            values.append(np.where(is_right, cos, -sin) * unit * has_right)
+            unit = unit * np.where(is_right, sin, cos)
+            norms, span = np.hypot(norms[:, ::2], norms[:, 1::2]), 2 * span
+
+        plus, minus = _power(s[:, :1] + norms, exponent), _power(s[:, :1] - norms, exponent)
+        first_row = self.dim * np.arange(self.count)[:, None]
+        first_column = (width + 1) * np.arange(self.count)[:, None]
+        body, half = first_row + 1 + position[:tail], np.sqrt(0.5)
+        entries = [
+            (first_row, first_column, half * plus),
+            (first_row, first_column + 1, half * minus),
+            (body, first_column, half * plus * unit[:, :tail]),
+            (body, first_column + 1, -half * minus * unit[:, :tail]),
+        ] + [
+            (body, first_column + column[:tail], np.sqrt(plus * minus) * value[:, :tail])
+            for column, value in zip(columns, values, strict=True)
+        ]
+        flat = ([a.ravel() for a in np.broadcast_arrays(*entry)] for entry in entries)
+        i, j, v = map(np.concatenate, zip(*flat, strict=True))
+        return Factor(np.zeros(self.size), i, j, v, self.count * (width + 1))
+
+    def _spell(self, s: cp.Expression) -> tuple[list[cp.Constraint], list[cp.Variable]]:
+        cone = cp.SOC(s[:, 0], s[:, 1:], axis=1)
+        return [cone], cone.dual_variables
+
+
+@dataclass(frozen=True, eq=False)
+class SemidefiniteCone(Cone):
+    """``S ⪰ 0``, stored as its lower triangle by rows; ``u`` holds off-diagonal entries doubled."""
+
+    order: int
+
+    @property
+    def dim(self) -> int:
+        return self.order * (self.order + 1) // 2
+
+    @property
+    def layout(self) -> Array:
+        """The position in the stored triangle of each entry of the matrix."""
+        i, j = np.tril_indices(self.order)
+        position = np.empty((self.order, self.order), dtype=np.intp)
+        position[i, j] = position[j, i] = np.arange(self.dim)
+        return position
+
+    def _triangle(self, S: Array) -> Array:
+        i, j = np.tril_indices(self.order)
+        return S[:, i, j]
+
+    def _to_primal(self, u: Array) -> Array:
+        return u / np.bincount(self.layout.ravel())
+
+    def _from_primal(self, s: Array) -> Array:
+        return s * np.bincount(self.layout.ravel())
+
+    def _nearest(self, s: Array) -> Array:
+        eigenvalues, Q = np.linalg.eigh(s[:, self.layout])
+        return s - self._triangle(Q * np.minimum(eigenvalues, 0)[:, None, :] @ Q.mT)
+
+    def _inward(self, s: Array, margin: Array) -> Array:
+        total = margin[:, self.layout].sum(axis=2)
+        # Eigenvalues are only accurate relative to the largest, so all rows share one shift.
+        shift = np.copysign(np.abs(total).max(axis=1), total.sum(axis=1))
+        s = s.copy()
+        s[:, self.layout.diagonal()] += shift[:, None]
+        return s
+
+    def _slack(self, s: Array) -> Array:
+        return np.linalg.eigvalsh(s[:, self.layout])[:, 0]
+
+    def dikin(self, u: Array, mu: float) -> Factor:
+        return self._frame(self._to_primal(self._table(u)), 1)
+
+    def _barrier(self, s: Array) -> Factor:
+        return self._frame(s, -1)
+
+    def _frame(self, s: Array, exponent: int) -> Factor:
+        """The map ``E ↦ R E R'`` on an orthonormal basis, where ``RR'`` is a power of ``S``."""
+        eigenvalues, Q = np.linalg.eigh(s[:, self.layout])
+        R = Q * np.sqrt(_power(eigenvalues, exponent))[:, None, :]
+        i, j = np.tril_indices(self.order)
+        twice = np.where(i == j, 1.0, 2.0)
+        products = R[:, i][:, :, i] * R[:, j][:, :, j] + R[:, i][:, :, j] * R[:, j][:, :, i]
+        return Factor.from_blocks(twice[:, None] * products * np.sqrt(twice) / 2)
+
+    def multiplier(self, u: Array) -> Array:
+        return self._to_primal(self._table(u))[:, self.layout].ravel()
+
+    def _spell(self, s: cp.Expression) -> tuple[list[cp.Constraint], list[cp.Variable]]:
+        cones = [s[k][self.layout] >> 0 for k in range(self.count)]
+        return cones, [cone.dual_variables[0] for cone in cones]
+
+    def _gather(self, duals: list[Array]) -> Array:
+        return self._from_primal(self._triangle(np.array(duals)))

@@ -1,0 +1,131 @@
+"""Smooth losses whose conjugates are negative entropies."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import cvxpy as cp
+import numpy as np
+from scipy.special import expit, logsumexp, softmax, xlog1py, xlogy
+
+from ..arrays import EPS, Array, quotient
+from ..linalg.factor import Factor
+from .base import Atom, Spelling, through_copy
+from .piecewise import Hinge
+
+
+@dataclass(frozen=True, eq=False)
+class Entropic(Atom):
+    """A loss with a positive weight ``s`` on each unit, and a Hessian that varies."""
+
+    weight: Array
+    smooth = True
+
+    @property
+    def units(self) -> int:
+        return len(self.weight)
+
+    def hessian(self, t: Array) -> Factor:
+        """A factor of ``∇²f(t)``."""
+        raise NotImplementedError
+
+    def resolution(self) -> float:
+        return EPS * float(self.weight.sum())
+
+    def rescaled(self, unit: Array, cost: float) -> tuple[Self, Array]:
+        return replace(self, weight=self.weight / cost), np.ones_like(unit)
+
+
+class Logistic(Entropic):
+    """``Σ s_i log(1 + exp t_i)``, with ``0 ≤ u ≤ s``."""
+
+    def value(self, t: Array) -> Array:
+        return self.weight * (np.maximum(t, 0) + np.log1p(np.exp(-np.abs(t))))
+
+    def conjugate(self, u: Array) -> Array:
+        p = np.minimum(u, self.weight - u) / self.weight
+        return self.weight * (xlogy(p, p) + xlog1py(1 - p, -p))
+
+    def clip(self, u: Array, depth: Array | float = 0.0) -> Array:
+        return Hinge(self.weight).clip(u, depth)
+
+    def dikin(self, u: Array, mu: float) -> Factor:
+        room = np.minimum(u, self.weight - u)
+        return Factor(np.minimum(room, np.sqrt(mu * room / 3)))
+
+    def gradient(self, t: Array) -> Array:
+        return self.weight * expit(t)
+
+    def hessian(self, t: Array) -> Factor:
+        root = np.exp(-np.abs(t) / 2)
+        return Factor(np.sqrt(self.weight) * root / (1 + root * root))
+
+    def recession(self) -> Atom:
+        return Hinge(self.weight)
+
+    def spell(self, t: cp.Expression) -> Spelling:
+        return through_copy(t, lambda t: self.weight @ cp.logistic(t))
+
+
+@dataclass(frozen=True, eq=False)
+class LogSumExp(Entropic):
+    """``Σ s_i log Σ_j exp t_ij``, with each ``u_i / s_i`` a probability vector."""
+
+    classes: int
+
+    @property
+    def dim(self) -> int:
+        return self.classes
+
+    def _table(self, x: Array) -> Array:
+        return x.reshape(-1, self.classes)
+
+    def value(self, t: Array) -> Array:
+        return self.weight * logsumexp(self._table(t), axis=1)
+
+    def conjugate(self, u: Array) -> Array:
+        return xlogy(self._table(u), self._table(u) / self.weight[:, None]).sum(axis=1)
+
+    def clip(self, u: Array, depth: Array | float = 0.0) -> Array:
+        least = np.minimum(depth, np.repeat(self.weight, self.classes) / (4 * self.classes))
+        table = self._table(np.maximum(u, least))
+        p = quotient(table, table.sum(axis=1, keepdims=True), 1 / self.classes)
+        return (self.weight[:, None] * p).ravel()
+
+    def dikin(self, u: Array, mu: float) -> Factor:
+        a, b = self._pairs(u)
+        inside = np.minimum(a, b) / np.sqrt(self.classes)
+        return self._exchanges(np.minimum(inside, np.sqrt(mu * a * b / (2 * self.weight))))
+
+    def gradient(self, t: Array) -> Array:
+        return (self.weight[:, None] * softmax(self._table(t), axis=1)).ravel()
+
+    def hessian(self, t: Array) -> Factor:
+        # diag(p) − pp' = Σ_{j<k} p_j p_k (e_j − e_k)(e_j − e_k)'
+        a, b = self._pairs(self.gradient(t))
+        return self._exchanges(np.sqrt(a * b / self.weight))
+
+    def directions(self, room: Factor) -> Factor:
+        return replace(room, values=np.sign(room.values))
+
+    def _pairs(self, u: Array) -> tuple[Array, Array]:
+        j, k = np.triu_indices(self.classes, 1)
+        return self._table(u).T[j], self._table(u).T[k]
+
+    def _exchanges(self, amount: Array) -> Factor:
+        """One column ``amount · (e_j − e_k)`` for each pair of classes in each unit."""
+        j, k = self._pairs(np.arange(self.size))
+        rows = np.concatenate([j.ravel(), k.ravel()])
+        values = np.concatenate([amount.ravel(), -amount.ravel()])
+        columns = np.tile(np.arange(amount.size), 2)
+        return Factor(np.zeros(self.size), rows, columns, values, amount.size)
+
+    def recession(self) -> None:
+        return None
+
+    def spell(self, t: cp.Expression) -> Spelling:
+        shape = (self.units, self.classes)
+        return through_copy(
+            t, lambda t: self.weight @ cp.log_sum_exp(cp.reshape(t, shape, order="C"), axis=1)
+        )

@@ -1,0 +1,232 @@
+"""Piecewise linear-quadratic atoms: ``f(t) = Σ max {ut − κu²/2 : low ≤ u ≤ high}``."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar, Self
+
+import cvxpy as cp
+import numpy as np
+
+from ..arrays import Array, quotient
+from ..linalg.factor import Factor
+from .base import Atom, Constraint, Spelling, through_copy
+
+
+@dataclass(frozen=True, eq=False)
+class Piecewise(Atom):
+    """An atom whose conjugate is ``κu²/2`` on the box ``low ≤ u ≤ high``."""
+
+    @property
+    @abstractmethod
+    def box(self) -> tuple[Array | float, Array | float]: ...
+
+    @property
+    def kappa(self) -> Array | float:
+        return 0.0
+
+    def conjugate(self, u: Array) -> Array:
+        return self.kappa * u * u / 2
+
+    def clip(self, u: Array, depth: Array | float = 0.0) -> Array:
+        low, high = self.box
+        depth = np.minimum(depth, (high - low) / 4)
+        return np.minimum(np.maximum(u, low + depth), high - depth)
+
+    def dikin(self, u: Array, mu: float) -> Factor:
+        low, high = self.box
+        radius = np.minimum(u - low, high - u)
+        return Factor(np.minimum(radius, np.sqrt(mu / self.kappa)) if self.smooth else radius)
+
+    def gradient(self, t: Array) -> Array:
+        return self.clip(t / self.kappa)
+
+
+@dataclass(frozen=True, eq=False)
+class Loss(Piecewise):
+    """A piecewise atom with a positive weight ``s`` on each row, homogeneous of some degree."""
+
+    weight: Array
+    degree: ClassVar[int] = 1
+
+    @property
+    def units(self) -> int:
+        return len(self.weight)
+
+    def recession(self) -> Atom:
+        return self
+
+    def rescaled(self, unit: Array, cost: float) -> tuple[Self, Array]:
+        return replace(self, weight=self.weight * unit**self.degree / cost), unit
+
+
+class Linear(Loss):
+    """``Σ s_i t_i``, whose multiplier is fixed at ``s``."""
+
+    @property
+    def box(self) -> tuple[Array, Array]:
+        return self.weight, self.weight
+
+    def value(self, t: Array) -> Array:
+        return self.weight * t
+
+    def spell(self, t: cp.Expression) -> Spelling:
+        return Spelling(self.weight @ t, [], lambda: self.weight)
+
+
+class Hinge(Loss):
+    """``Σ s_i max(0, t_i)``."""
+
+    @property
+    def box(self) -> tuple[float, Array]:
+        return 0.0, self.weight
+
+    def value(self, t: Array) -> Array:
+        return self.weight * np.maximum(t, 0)
+
+    def spell(self, t: cp.Expression) -> Spelling:
+        slack = cp.Variable(self.size)
+        above = t - slack <= 0
+        return Spelling(self.weight @ slack, [above, slack >= 0], lambda: above.dual_value)
+
+
+class Absolute(Loss):
+    """``Σ s_i |t_i|``."""
+
+    @property
+    def box(self) -> tuple[Array, Array]:
+        return -self.weight, self.weight
+
+    def value(self, t: Array) -> Array:
+        return self.weight * np.abs(t)
+
+    def spell(self, t: cp.Expression) -> Spelling:
+        return through_copy(t, lambda t: self.weight @ cp.abs(t))
+
+
+class SmoothLoss(Loss):
+    """A loss with ``κ = 1/s``."""
+
+    smooth = True
+    degree = 2
+
+    @cached_property
+    def kappa(self) -> Array:
+        return 1 / self.weight
+
+
+class Quadratic(SmoothLoss):
+    """``Σ s_i t_i²/2``."""
+
+    @property
+    def box(self) -> tuple[float, float]:
+        return -np.inf, np.inf
+
+    def value(self, t: Array) -> Array:
+        return self.weight * t * t / 2
+
+    def recession(self) -> Atom:
+        return Zero(self.size)
+
+    def spell(self, t: cp.Expression) -> Spelling:
+        return through_copy(t, lambda t: self.weight / 2 @ cp.square(t))
+
+
+class SquaredHinge(SmoothLoss):
+    """``Σ s_i max(0, t_i)²/2``."""
+
+    @property
+    def box(self) -> tuple[float, float]:
+        return 0.0, np.inf
+
+    def value(self, t: Array) -> Array:
+        return self.weight * np.maximum(t, 0) ** 2 / 2
+
+    def recession(self) -> Atom:
+        return Nonpositive(self.size)
+
+    def spell(self, t: cp.Expression) -> Spelling:
+        slack = cp.Variable(self.size)
+        above = t - slack <= 0
+        return Spelling(self.weight / 2 @ cp.square(slack), [above], lambda: above.dual_value)
+
+
+@dataclass(frozen=True, eq=False)
+class Huber(SmoothLoss):
+    """``Σ s_i (t_i²/2 if |t_i| ≤ δ, else δ|t_i| − δ²/2)``."""
+
+    delta: Array
+
+    @property
+    def box(self) -> tuple[Array, Array]:
+        return -self.delta * self.weight, self.delta * self.weight
+
+    def value(self, t: Array) -> Array:
+        inner = np.minimum(np.abs(t), self.delta)
+        return self.weight * inner * (np.abs(t) - inner / 2)
+
+    def recession(self) -> Atom:
+        return Absolute(self.delta * self.weight)
+
+    def rescaled(self, unit: Array, cost: float) -> tuple[Self, Array]:
+        return replace(super().rescaled(unit, cost)[0], delta=self.delta / unit), unit
+
+    def spell(self, t: cp.Expression) -> Spelling:
+        inner = cp.Variable(self.size)
+        quadratic = self.weight / 2 @ cp.square(inner)
+        return through_copy(t, lambda t: quadratic + self.box[1] @ cp.abs(t - inner))
+
+
+class LinearConstraint(Constraint, Piecewise):
+    """A constraint that binds each row on its own."""
+
+    def recession(self) -> Atom:
+        return self
+
+    def rescaled(self, unit: Array, cost: float) -> tuple[Self, Array]:
+        return self, unit
+
+    def barrier(self, t: Array) -> Factor:
+        return Factor(quotient(-1.0, t, np.inf))
+
+
+class Nonpositive(LinearConstraint):
+    """The constraint ``t ≤ 0``."""
+
+    @property
+    def box(self) -> tuple[float, float]:
+        return 0.0, np.inf
+
+    def nearest(self, t: Array) -> Array:
+        return np.minimum(t, 0)
+
+    def inward(self, t: Array, margin: Array) -> Array:
+        return t - margin
+
+    def slack(self, t: Array) -> Array:
+        return -t
+
+    def spell(self, t: cp.Expression) -> Spelling:
+        constraint = t <= 0
+        return Spelling(0.0, [constraint], lambda: constraint.dual_value)
+
+
+class Zero(LinearConstraint):
+    """The constraint ``t = 0``."""
+
+    @property
+    def box(self) -> tuple[float, float]:
+        return -np.inf, np.inf
+
+    def nearest(self, t: Array) -> Array:
+        return np.zeros_like(t)
+
+    def inward(self, t: Array, margin: Array) -> Array:
+        # There is no interior, so in either direction an error within the margin is forgiven.
+        return np.sign(t) * np.maximum(np.abs(t) - np.abs(margin), 0)
+
+    def spell(self, t: cp.Expression) -> Spelling:
+        constraint = t == 0
+        return Spelling(0.0, [constraint], lambda: constraint.dual_value)

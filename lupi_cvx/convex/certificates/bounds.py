@@ -1,0 +1,117 @@
+"""Two bounds on the optimum, and the test that they are close enough."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..arrays import Array
+from ..form import BlockForm
+from .dual import lower_bound
+from .primal import Point, repair
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """``lower ≤ optimum ≤ upper``, in the sign of the problem as written.
+
+    Attributes
+    ----------
+    lower, upper : float
+        The bounds, with rounding allowed for. A bound that could not be had is infinite.
+    floor : float
+        The rounding level of the problem's own terms. An optimum within it of zero counts as zero.
+    """
+
+    lower: float
+    upper: float
+    floor: float = 0.0
+
+    @property
+    def gap(self) -> float:
+        """``(upper − lower) / |optimum|`` at its worst, or 0 if both bounds are within the floor."""
+        if max(abs(self.lower), abs(self.upper)) <= self.floor:
+            return 0.0
+        if self.lower <= 0 <= self.upper or not np.isfinite(self.upper - self.lower):
+            return np.inf
+        return (self.upper - self.lower) / min(abs(self.lower), abs(self.upper))
+
+    def signed(self, sign: int) -> Certificate:
+        """The bounds on ``sign · optimum``."""
+        return self if sign == 1 else Certificate(-self.upper, -self.lower, self.floor)
+
+
+@dataclass(frozen=True, eq=False)
+class Bounds:
+    """The best point and the best multipliers seen so far, for the form as a minimisation."""
+
+    theta: Array
+    u: Array
+    lower: float = -np.inf
+    upper: float = np.inf
+    floor: float = 0.0
+    reason: str = ""  # why a bound is infinite
+
+    @classmethod
+    def unknown(cls, form: BlockForm) -> Bounds:
+        m, n = form.A.shape
+        return cls(np.full(n, np.nan), np.full(m, np.nan))
+
+    @property
+    def certificate(self) -> Certificate:
+        if self.lower > self.upper:  # one of them is wrong, so trust neither
+            return Certificate(-np.inf, np.inf)
+        return Certificate(self.lower, self.upper, self.floor)
+
+    @property
+    def gap(self) -> float:
+        return self.certificate.gap
+
+    def best(self, other: Bounds) -> Bounds:
+        """The better half of each."""
+        primal = other if other.upper < self.upper or np.isnan(self.theta).any() else self
+        dual = other if other.lower > self.lower or np.isnan(self.u).any() else self
+        return replace(primal, u=dual.u, lower=dual.lower, reason=dual.reason)
+
+
+def bounds_at(point: Point, u: Array) -> Bounds:
+    """The bounds given by a point as it stands and by ``u`` after repair."""
+    form = point.form
+    dual = lower_bound(form, point.theta, u, point.error)
+    return with_point(Bounds(point.theta, dual.u, dual.value, reason=dual.reason), point)
+
+
+def with_point(bounds: Bounds, point: Point) -> Bounds:
+    """``bounds`` with the upper bound taken at another point."""
+    primal = point.upper_bound(bounds.u)
+    vanishing = sum(
+        min(64 * atom.resolution(), 2 * abs(atom.value(point.t[rows]).sum()))
+        for atom, rows in point.form.costs
+    )
+    floor = 64 * primal.allowance + vanishing if primal.value < np.inf else 0.0
+    return replace(bounds, theta=point.theta, upper=primal.value, floor=float(floor))
+
+
+@np.errstate(all="ignore")
+def certify(form: BlockForm, theta: Array, u: Array, aim: float) -> Bounds:
+    """Repair a solver's answer and bound the optimum, trying harder while the gap exceeds ``aim``."""
+    point = repair(form, theta, u)
+    bounds = bounds_at(point, u)
+    if bounds.gap > aim and any(atom.smooth for atom, _ in form.costs):
+        # Where an atom is smooth, the point itself says what the multiplier should be.
+        implied = u.copy()
+        for atom, rows in form.costs:
+            if atom.smooth:
+                implied[rows] = atom.gradient(point.t[rows])
+        bounds = bounds.best(bounds_at(point, implied))
+    if bounds.gap > aim and not bounds.lower > 0:
+        # An optimum of zero is met only by exact zeros, which no iteration arrives at.
+        idle = form.clip(np.zeros_like(u))
+        bounds = bounds.best(bounds_at(point, idle))
+        for small in (1e-6 * np.abs(theta).max(initial=0.0), np.inf):
+            sparse = Point(form, np.where(np.abs(point.theta) <= small, 0.0, point.theta))
+            trial = with_point(bounds, sparse)
+            if trial.upper < bounds.upper:
+                bounds = trial.best(bounds_at(sparse, idle)).best(bounds_at(sparse, bounds.u))
+    return bounds

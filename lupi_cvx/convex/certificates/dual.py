@@ -1,0 +1,176 @@
+"""A lower bound from multipliers that are only nearly feasible.
+
+Weak duality needs ``A'u = 0`` exactly, which floating point never delivers. So we show that an
+exact solution exists close by. Each atom gives an ellipsoid ``u + Fe``, ``‖e‖ ≤ 1``, inside which
+the gap at most doubles. If every residual of the size of rounding is cancelled by some
+``‖e‖ ≤ η``, convexity puts the true dual value within ``η·(2·gap + μ)`` of the Lagrangian.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..arrays import EPS, Array, quotient
+from ..atoms import Piecewise
+from ..form import BlockForm
+from ..linalg.factor import Factor
+from ..linalg.rank import independent_columns
+from ..linalg.systems import Orthogonal, System, Weighted, factorize, fits_qr
+
+ROUNDS = 12
+NUDGES = (0.0, 1e-12, 1e-10, 1e-8, 1e-6)  # the share of the objective given up to gain room
+PROBES = 4
+
+
+class LowerBound(NamedTuple):
+    """A bound, the repaired multipliers behind it, and why it is −∞ if it is."""
+
+    value: float
+    u: Array
+    reason: str = ""
+
+
+def lower_bound(form: BlockForm, theta: Array, u: Array, error: Array | None = None) -> LowerBound:
+    """Repair ``u`` and bound the optimum from below; θ need not be feasible."""
+    checker = _Checker(form, theta, form.rounding(theta) if error is None else error)
+    bound = checker.repair(form.clip(u))
+    for share in NUDGES[1:]:
+        if bound.value > -np.inf:
+            break
+        bound = checker.repair(checker.nudged(u, share))
+    return bound
+
+
+class _Checker:
+    def __init__(self, form: BlockForm, theta: Array, error: Array) -> None:
+        self.form, self.error = form, error
+        self.t = form.arguments(theta)
+        self.inside = form.nearest(self.t)
+        self.value = form.objective(self.inside)
+        self.magnitude = form.magnitude(self.inside)
+
+    def nudged(self, u: Array, share: float) -> Array:
+        """``u`` moved off the boundary of its domain, at a cost of ``share`` of the objective."""
+        form = self.form
+        size = np.abs(self.t) + self.error
+        cost = quotient((self.magnitude or np.abs(u) @ size) / len(u), size, np.inf)
+        return form.clip(u, share * np.minimum(cost, form.levelled(u)))
+
+    def lagrangian(self, u: Array) -> tuple[float, float]:
+        """``u't − f*(u)``, and the rounding error to allow in it."""
+        terms = [u * self.t, *(-atom.conjugate(u[rows]) for atom, rows in self.form.atoms)]
+        rounding = 8 * EPS * sum(np.abs(x).sum() for x in terms) + np.abs(u) @ self.error
+        return float(sum(x.sum() for x in terms)), float(rounding)
+
+    def noise(self, u: Array) -> Array:
+        """The rounding error to allow in ``A'u``."""
+        return EPS * (4 + np.sqrt(len(u))) * self.form.A.abs_rmatvec(u)
+
+    def repair(self, u: Array) -> LowerBound:
+        form, least_mu, last_length = self.form, 0.0, np.inf
+        for _ in range(ROUNDS):
+            value, rounding = self.lagrangian(u)
+            noise = self.noise(u)
+            if not noise.any():
+                return LowerBound(value - rounding, u)
+            gap = max(self.value - value + u @ (self.t - self.inside), 0.0) + rounding
+            mu = max(gap, least_mu, 1e-14 * self.magnitude, 1e-200)
+            F = form.factor(lambda atom, rows, u=u, mu=mu: atom.dikin(u[rows], mu))  # type: ignore[misc]
+            try:
+                system, keep, reach = self._trusted_system(Weighted(form.A, F), noise)
+            except _DependentError as error:
+                return LowerBound(-np.inf, u, str(error))
+
+            y = system.refined(-form.A.rmatvec(u), steps=1)[1]
+            length = float(np.linalg.norm(y))
+            moved = self._moved(u, F.matvec(y), snap=length > 0.5)
+            if length <= 0.5:
+                excess = quotient(np.abs(form.A.rmatvec(moved)), noise)
+                if (excess[~keep] > 8).any():
+                    break
+                eta = reach * (1 + excess[keep].max(initial=0.0))
+                if eta <= 0.5:
+                    value, rounding = self.lagrangian(moved)
+                    shift = np.linalg.norm(F.rmatvec(self.t - self.inside))
+                    charge = eta * (2 * (2 * gap + mu * len(form.atoms)) + shift)
+                    return LowerBound(float(value - rounding - charge), moved)
+                if mu > self.magnitude:
+                    break
+                least_mu = mu * max(16 * eta**2, 100)  # smooth atoms have room √μ
+            elif length > 1e3 * last_length:
+                break
+            u, last_length = moved, max(length, 1.0)
+        return LowerBound(-np.inf, u, "the multipliers could not be made dual feasible")
+
+    def _moved(self, u: Array, step: Array, snap: bool) -> Array:
+        moved = u + step
+        if snap:
+            # A multiplier that the equations force to zero gets there only up to rounding.
+            moved[np.abs(moved) < 1e-7 * np.abs(u)] = 0
+            for atom, rows in self.form.atoms:
+                if isinstance(atom, Piecewise):
+                    for edge in atom.box:
+                        forced = np.abs(moved[rows] - edge) < 1e-7 * np.abs(u[rows] - edge)
+                        moved[rows] = np.where(forced, edge, moved[rows])
+        return self.form.clip(moved)
+
+    def _trusted_system(self, B: Weighted, noise: Array) -> tuple[System, Array, float]:
+        """A factorisation that passes the probes, the columns it spans, and η for ``noise``."""
+        for system, keep in self._systems(B):
+            if (reach := _reach(system, keep, noise)) < np.inf:
+                return system, keep, reach
+        raise _DependentError(
+            "unpenalised columns are nearly but not exactly dependent, so rounding hides the "
+            "optimum; drop one of them or add a ridge term"
+        )
+
+    def _systems(self, B: Weighted) -> Iterator[tuple[System, Array]]:
+        keep = np.ones(B.shape[1], dtype=bool)
+        yield factorize(B), keep
+        # Exact combinations of other columns need no equation of their own.
+        basis = independent_columns(B.A, self._directions(B.F))
+        if basis is not None and not basis.all():
+            keep = basis
+            yield factorize(B, keep), keep
+        if fits_qr(B):
+            yield Orthogonal(B, keep), keep
+
+    def _directions(self, F: Factor) -> sp.csr_array:
+        parts = ((rows, atom.directions(F.part(rows))) for atom, rows in self.form.atoms)
+        return Factor.join(len(F.diagonal), parts).transposed()
+
+
+class _DependentError(Exception):
+    """No factorisation could be trusted."""
+
+
+def _reach(system: System, keep: Array, noise: Array) -> float:
+    """How far into the ellipsoid it takes to cancel a residual of size ``noise``.
+
+    Random residuals are solved for and multiplied back, so the factorisation is not trusted: a
+    direction that it misses fails the test, except with probability below 1e-9.
+    """
+    if not keep.any():
+        return 0.0
+    B, rng = system.B, np.random.default_rng(0)
+    heft = np.abs(B.rmatvec(rng.standard_normal((B.shape[0], 2)))).max(axis=1)
+    # No column may be probed so lightly that the rounding of the others drowns it.
+    size = keep * np.maximum(noise, 1e-6 * heft * quotient(noise, heft)[keep].max())
+    size = np.maximum(size, keep * EPS * heft)
+    probes = size[:, None] * rng.standard_normal((len(size), PROBES))
+    y, last = np.zeros((B.shape[0], PROBES)), np.inf
+    residual = probes
+    for _ in range(6):
+        y += system.solve(residual)[1]
+        residual = probes - B.rmatvec(y)
+        miss = np.linalg.norm(quotient(residual, size[:, None]), axis=0).max()
+        if miss <= 0.005 and size[keep].all():
+            return 4 * float(np.linalg.norm(y, axis=0).max())
+        if not miss < last / 2:
+            break
+        last = miss
+    return np.inf

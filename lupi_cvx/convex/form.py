@@ -1,0 +1,214 @@
+"""The block form: minimise ``Σ_k f_k(A_k θ + a_k)``, with constraints as indicator atoms.
+
+Its dual is: maximise ``Σ_k a_k'u_k − f_k*(u_k)`` subject to ``Σ_k A_k'u_k = 0``. A linear term is
+a block like any other, whose multiplier is fixed.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from .arrays import EPS, Array, Name, quotient
+from .atoms import Atom, Constraint, Linear
+from .linalg.factor import Factor
+from .linalg.maps import LinearMap, as_slice
+
+Rows = Array | slice
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """One atom, and where it came from.
+
+    Attributes
+    ----------
+    atom : Atom
+    owner : str or int
+        The objective term or the constraint that the block belongs to.
+    name : str, int or None
+        The key of its multiplier, if it has one that means something to the user.
+    layout : ndarray or None
+        The multiplier's shape, holding positions in ``atom.multiplier(u)``; −1 stands for zero.
+    """
+
+    atom: Atom
+    owner: Name
+    name: Name | None = None
+    layout: Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class BlockForm:
+    """A convex problem as atoms on the consecutive rows of ``t = Aθ + a``.
+
+    ``variables`` maps each of the user's variables to its positions in θ (−1 for an entry that is
+    always zero), and ``sign`` is −1 if the user's problem maximises.
+    """
+
+    A: LinearMap
+    a: Array
+    blocks: tuple[Block, ...]
+    variables: dict[str, Array] = field(default_factory=dict)
+    sign: int = 1
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {f.name: getattr(self, f.name) for f in fields(self)}
+
+    @cached_property
+    def rows(self) -> list[slice]:
+        """The rows of each block."""
+        stops = np.cumsum([block.atom.size for block in self.blocks], dtype=int).tolist()
+        return [slice(*ends) for ends in zip([0, *stops], stops, strict=False)]
+
+    def __iter__(self) -> Iterator[tuple[Block, slice]]:
+        return zip(self.blocks, self.rows, strict=True)
+
+    @cached_property
+    def atoms(self) -> list[tuple[Atom, Rows]]:
+        """The atoms joined by kind, so that a loop over rows costs no more than one block."""
+        kinds = defaultdict(list)
+        for block, rows in self:
+            kinds[block.atom.kind].append((block.atom, rows))
+        joined = []
+        for group in kinds.values():
+            atoms, slices = zip(*group, strict=True)
+            rows = slices[0] if len(slices) == 1 else as_slice(np.r_[slices])
+            joined.append((atoms[0].join(atoms), rows))
+        return joined
+
+    @cached_property
+    def constraints(self) -> list[tuple[Constraint, Rows]]:
+        return [(atom, rows) for atom, rows in self.atoms if isinstance(atom, Constraint)]
+
+    @cached_property
+    def costs(self) -> list[tuple[Atom, Rows]]:
+        return [(atom, rows) for atom, rows in self.atoms if not isinstance(atom, Constraint)]
+
+    def mask(self, kind: type | tuple[type, ...]) -> Array:
+        """Mark the rows whose atom is of the given class."""
+        marked = np.zeros(len(self.a), dtype=bool)
+        for atom, rows in self.atoms:
+            marked[rows] = isinstance(atom, kind)
+        return marked
+
+    def arguments(self, theta: Array) -> Array:
+        """``t = Aθ + a``."""
+        return self.A.matvec(theta) + self.a
+
+    def rounding(self, theta: Array) -> Array:
+        """The error to allow in each entry of :meth:`arguments`."""
+        return EPS * (2 + np.sqrt(self.A.widths)) * (self.A.abs_matvec(theta) + np.abs(self.a))
+
+    def objective(self, t: Array) -> float:
+        return float(sum(atom.value(t[rows]).sum() for atom, rows in self.costs))
+
+    def magnitude(self, t: Array) -> float:
+        """The size of the objective's terms before they cancel."""
+        return float(sum(np.abs(atom.value(t[rows])).sum() for atom, rows in self.costs))
+
+    def nearest(self, t: Array) -> Array:
+        """``t`` with each constrained block moved into its set."""
+        t = t.copy()
+        for atom, rows in self.constraints:
+            t[rows] = atom.nearest(t[rows])
+        return t
+
+    def inward(self, t: Array, margin: Array) -> Array:
+        t = t.copy()
+        for atom, rows in self.constraints:
+            t[rows] = atom.inward(t[rows], margin[rows])
+        return t
+
+    def violation(self, t: Array) -> Array:
+        return np.abs(self.nearest(t) - t)
+
+    def pooled(self, x: Array) -> Array:
+        """The largest entry of each unit, repeated over its rows."""
+        x = x.copy()
+        for atom, rows in self.atoms:
+            if atom.dim > 1:
+                x[rows] = atom.pooled(x[rows])
+        return x
+
+    def pooled_slack(self, t: Array) -> Array:
+        """For each constrained row, the distance from its unit to the boundary."""
+        slack = np.zeros(len(t))
+        for atom, rows in self.constraints:
+            slack[rows] = np.repeat(atom.slack(t[rows]), atom.dim)
+        return slack
+
+    def clip(self, u: Array, depth: Array | None = None) -> Array:
+        """``u`` moved into the domain of the conjugates."""
+        u = u.copy()
+        for atom, rows in self.atoms:
+            u[rows] = atom.clip(u[rows], 0.0 if depth is None else depth[rows])
+        return u
+
+    @cached_property
+    def row_norms(self) -> Array:
+        """The size of each row of ``A``, once its columns are brought to one scale."""
+        return self.A.abs_matvec(quotient(1.0, self.A.abs_rmatvec(~self.mask(Linear))))
+
+    def levelled(self, weights: Array) -> Array:
+        """For each row, the weight that would make it as heavy as the heaviest."""
+        heaviest = np.max(np.abs(weights) * self.row_norms, initial=0.0)
+        return quotient(heaviest or 1.0, self.row_norms)
+
+    def factor(self, of: Callable[[Any, Rows], Factor], stiffness: float = 1.0) -> Factor:
+        """Join one factor for each atom; infinite weights become ``stiffness`` times the rest."""
+        F = Factor.join(len(self.a), ((rows, of(atom, rows)) for atom, rows in self.atoms))
+        rigid = np.isinf(F.diagonal)
+        if rigid.any():
+            F.diagonal[rigid] = 0
+            F.diagonal[rigid] = stiffness * self.levelled(F.row_norms())[rigid]
+        return F
+
+    def restricted(self, atoms: Sequence[Atom | None]) -> BlockForm:
+        """The form with each block's atom replaced, or the block left out for None."""
+        kept = [(b, r, atom) for (b, r), atom in zip(self, atoms, strict=True) if atom is not None]
+        index = np.concatenate([np.arange(r.start, r.stop) for _, r, _ in kept] or [np.arange(0)])
+        blocks = tuple(replace(block, atom=atom) for block, _, atom in kept)
+        return replace(self, A=self.A.take(index), a=self.a[index], blocks=blocks)
+
+    def extended(self, atom: Atom, A: sp.csr_array, a: Array) -> BlockForm:
+        """The form with one more block, ``atom`` applied to ``Aθ + a``."""
+        blocks = (*self.blocks, Block(atom, ""))
+        return replace(self, A=self.A.stacked(A), a=np.concatenate([self.a, a]), blocks=blocks)
+
+    def assigned(self, values: Mapping[str, Any], theta: Array) -> Array:
+        """θ with the named variables set to ``values``."""
+        theta = theta.copy()
+        for name, given in values.items():
+            if name not in self.variables:
+                known = ", ".join(map(repr, self.variables))
+                raise ValueError(f"values has {name!r}, but the problem's variables are {known}.")
+            positions = self.variables[name]
+            value = shaped(given, positions.shape, f"values[{name!r}]")
+            theta[positions[positions >= 0]] = value[positions >= 0]
+            if not np.allclose(gather(theta, positions), value, 0, 1e-12 * np.abs(value).max()):
+                raise ValueError(
+                    f"values[{name!r}] lacks the symmetry or the zeros declared for that variable."
+                )
+        return theta
+
+
+def shaped(given: Any, shape: tuple[int, ...], what: str) -> Array:
+    """A user's numbers as a finite float array of ``shape``; a row or a column serves as a vector."""
+    value = np.asarray(given.toarray() if sp.issparse(given) else given, dtype=float)
+    if np.squeeze(value).shape != tuple(k for k in shape if k != 1):
+        raise ValueError(f"{what} has shape {value.shape}, but the problem needs {shape}.")
+    if not np.isfinite(value).all():
+        raise ValueError(f"{what} has NaN or infinity. Give finite numbers, or leave it out.")
+    return value.reshape(shape)
+
+
+def gather(x: Array, positions: Array) -> Array:
+    """``x[positions]`` as a fresh array, with zero at position −1."""
+    return np.array(np.append(x, 0.0)[positions])

@@ -1,0 +1,1 @@
+"""Structured matrices and the one linear system that solving and checking share."""

@@ -1,0 +1,143 @@
+"""Linear maps that keep the user's dense matrices whole and uncopied."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..arrays import Array
+
+SMALL = 150_000  # entries; below this one dense product beats several structured ones
+CHUNK = 1 << 17  # entries of a dense matrix worked on at a time, so that they stay in cache
+
+
+def chunks(rows: int, width: int) -> Iterator[slice]:
+    """Cut ``rows`` rows of ``width`` entries into cache-sized runs."""
+    step = max(CHUNK // max(width, 1), min(width, 2048), 1)
+    return (slice(start, start + step) for start in range(0, rows, step))
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """The map ``θ ↦ left @ (matrix @ θ[columns])``: a dense matrix whose rows are then mixed."""
+
+    left: sp.csr_array
+    matrix: Array
+    columns: Array
+
+
+@dataclass(frozen=True, eq=False)
+class LinearMap:
+    """``A = sparse + Σ panels``."""
+
+    sparse: sp.csr_array
+    panels: tuple[Panel, ...] = ()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.sparse.shape
+
+    @cached_property
+    def small(self) -> Array | None:
+        """The map as one dense matrix, if that is the faster form."""
+        return self.toarray() if self.shape[0] * self.shape[1] <= SMALL else None
+
+    @cached_property
+    def widths(self) -> Array:
+        """The number of products summed in each row."""
+        widths = np.diff(self.sparse.indptr)
+        for panel in self.panels:
+            count = np.diff(panel.left.indptr)
+            widths = widths + count + (count > 0) * len(panel.columns)
+        return widths
+
+    def matvec(self, x: Array) -> Array:
+        """``A @ x``."""
+        if self.small is not None:
+            return self.small @ x
+        t = self.sparse @ x
+        for panel in self.panels:
+            t += panel.left @ (panel.matrix @ x[panel.columns])
+        return t
+
+    def rmatvec(self, u: Array) -> Array:
+        """``A.T @ u``."""
+        if self.small is not None:
+            return self.small.T @ u
+        r = self.sparse.T @ u
+        for panel in self.panels:
+            r[panel.columns] += ((panel.left.T @ u).T @ panel.matrix).T
+        return r
+
+    @cached_property
+    def _absolute(self) -> tuple[sp.csr_array, list[sp.csr_array]]:
+        return abs(self.sparse), [abs(panel.left) for panel in self.panels]
+
+    def abs_matvec(self, x: Array) -> Array:
+        """``|A| @ |x|``, with absolute values taken before any sum."""
+        sparse, lefts = self._absolute
+        x = np.abs(x)
+        t = sparse @ x
+        for left, panel in zip(lefts, self.panels, strict=True):
+            M, part = panel.matrix, x[panel.columns]
+            t += left @ np.concatenate([np.abs(M[rows]) @ part for rows in chunks(*M.shape)])
+        return t
+
+    def abs_rmatvec(self, u: Array) -> Array:
+        """``|A|.T @ |u|``, with absolute values taken before any sum."""
+        sparse, lefts = self._absolute
+        u = np.abs(u)
+        r = sparse.T @ u
+        for left, panel in zip(lefts, self.panels, strict=True):
+            M, part = panel.matrix, left.T @ u
+            r[panel.columns] += sum(part[rows] @ np.abs(M[rows]) for rows in chunks(*M.shape))
+        return r
+
+    def premultiplied(self, mixer: sp.csr_array) -> LinearMap:
+        """``mixer @ A``."""
+        panels = (Panel(mixer @ p.left, p.matrix, p.columns) for p in self.panels)
+        return LinearMap(mixer @ self.sparse, tuple(p for p in panels if p.left.nnz))
+
+    def take(self, rows: Array | slice) -> LinearMap:
+        """``A[rows]``."""
+        panels = (Panel(p.left[rows], p.matrix, p.columns) for p in self.panels)
+        return LinearMap(self.sparse[rows], tuple(p for p in panels if p.left.nnz))
+
+    def widened(self, columns: sp.csr_array) -> LinearMap:
+        """``[A, columns]``."""
+        return LinearMap(sp.hstack([self.sparse, columns], format="csr"), self.panels)
+
+    def stacked(self, rows: sp.csr_array) -> LinearMap:
+        """``A`` with ``rows`` beneath it."""
+        m = self.shape[0]
+        padded = self.premultiplied(sp.eye_array(m + rows.shape[0], m, format="csr"))
+        return LinearMap(sp.vstack([self.sparse, rows], format="csr"), padded.panels)
+
+    def toarray(self) -> Array:
+        dense = self.sparse.toarray()
+        for panel in self.panels:
+            dense[:, as_slice(panel.columns)] += panel.left @ panel.matrix
+        return dense
+
+    def tocsr(self) -> sp.csr_array:
+        total = self.sparse
+        for panel in self.panels:
+            M = sp.csr_array(panel.matrix)
+            placed = (M.data, panel.columns[M.indices], M.indptr)
+            total = total + panel.left @ sp.csr_array(placed, shape=(M.shape[0], self.shape[1]))
+        return total
+
+
+def as_slice(index: Array) -> Array | slice:
+    """Return a slice for consecutive indices, which NumPy reads without a copy."""
+    if len(index) and (np.diff(index) == 1).all():
+        return slice(int(index[0]), int(index[-1]) + 1)
+    return index

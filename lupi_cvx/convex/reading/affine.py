@@ -1,0 +1,109 @@
+"""Sparse affine functions, in the shape that is cheapest to rearrange."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Affine:
+    """Entry ``i`` is ``offset[i] + Σ values[k]·x[columns[k]]`` over the k with ``rows[k] = i``.
+
+    Arrays of entries are flattened in row-major order.
+    """
+
+    rows: Array
+    columns: Array
+    values: Array
+    offset: Array
+
+    @classmethod
+    def constant(cls, value: Array) -> Affine:
+        none = np.empty(0, dtype=np.int64)
+        return cls(none, none, np.empty(0), np.ravel(value))
+
+    @classmethod
+    def select(cls, columns: Array) -> Affine:
+        """``x[columns]``, with zero for column −1."""
+        columns = np.ravel(columns)
+        rows = np.flatnonzero(columns >= 0)
+        return cls(rows, columns[rows], np.ones(len(rows)), np.zeros(len(columns)))
+
+    @classmethod
+    def sum(cls, parts: Sequence[Affine]) -> Affine:
+        return cls(
+            np.concatenate([part.rows for part in parts]),
+            np.concatenate([part.columns for part in parts]),
+            np.concatenate([part.values for part in parts]),
+            sum((part.offset for part in parts[1:]), parts[0].offset),
+        )
+
+    @classmethod
+    def stack(cls, parts: Sequence[Affine]) -> Affine:
+        if len(parts) == 1:
+            return parts[0]
+        starts = np.cumsum([0] + [part.size for part in parts])
+        return cls(
+            np.concatenate([part.rows + start for part, start in zip(parts, starts, strict=False)]),
+            np.concatenate([part.columns for part in parts]),
+            np.concatenate([part.values for part in parts]),
+            np.concatenate([part.offset for part in parts]),
+        )
+
+    @property
+    def size(self) -> int:
+        return len(self.offset)
+
+    def __neg__(self) -> Affine:
+        return Affine(self.rows, self.columns, -self.values, -self.offset)
+
+    def __sub__(self, other: Affine) -> Affine:
+        return Affine.sum([self, -other])
+
+    def times(self, scale: Array) -> Affine:
+        """Multiply each entry by its own constant."""
+        return Affine(self.rows, self.columns, self.values * scale[self.rows], self.offset * scale)
+
+    def where(self, keep: Array) -> Affine:
+        """Keep the marked coefficients, and the offset."""
+        return Affine(self.rows[keep], self.columns[keep], self.values[keep], self.offset)
+
+    def take(self, index: Array) -> Affine:
+        """The entries at ``index``, with zero at −1."""
+        counts = np.bincount(self.rows, minlength=self.size + 1)
+        taken = counts[index]
+        rows = np.repeat(np.arange(len(index)), taken)
+        shift = (np.cumsum(counts) - counts)[index] - (np.cumsum(taken) - taken)
+        source = np.argsort(self.rows, kind="stable")[np.arange(len(rows)) + shift[rows]]
+        offset = np.append(self.offset, 0.0)[index]
+        return Affine(rows, self.columns[source], self.values[source], offset)
+
+    def totals(self, group: Array, size: int) -> Affine:
+        """Add entry ``i`` into entry ``group[i]`` of a result with ``size`` entries."""
+        offset = self.offset.sum(keepdims=True) if size == 1 else _totals(group, self.offset, size)
+        return Affine(group[self.rows], self.columns, self.values, offset).merged()
+
+    def mixed(self, to: Array, of: Array, weights: Array, size: int) -> Affine:
+        """Multiply by the sparse matrix that has ``weights`` at rows ``to`` and columns ``of``."""
+        return self.take(of).times(weights).totals(to, size)
+
+    def merged(self) -> Affine:
+        """Add up the coefficients that share a row and a column."""
+        if not len(self.rows):
+            return self
+        order = np.lexsort((self.columns, self.rows))
+        rows, columns = self.rows[order], self.columns[order]
+        is_first = np.ones(len(rows), dtype=bool)
+        is_first[1:] = (rows[1:] != rows[:-1]) | (columns[1:] != columns[:-1])
+        first = np.flatnonzero(is_first)
+        values = np.add.reduceat(self.values[order], first)
+        return Affine(rows[first], columns[first], values, self.offset)
+
+
+def _totals(group: Array, x: Array, size: int) -> Array:
+    return np.bincount(group, x, size).astype(float)

@@ -1,0 +1,188 @@
+"""Check the reader against the user's own expressions.
+
+Bounds are computed for the block form. They hold for the user's problem only if the two agree, and
+a misreading could otherwise raise the lower bound unseen.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import cvxpy as cp
+import numpy as np
+
+from ..arrays import EPS, Array, Name, quotient
+from ..form import BlockForm, gather
+from . import internals as cv
+
+AGREEMENT = 1e-9  # relative to the size of the sums involved
+FEASIBILITY = 1e-11
+
+
+@dataclass(frozen=True, eq=False)
+class Check(ABC):
+    """An expression of the user's, and the blocks that it was read into."""
+
+    name: Name
+    expression: cp.Expression
+    blocks: list[int]
+
+    def written(self, value: Array) -> Array:
+        return value.ravel()
+
+    @abstractmethod
+    def read(self, form: BlockForm, t: Array, size: Array) -> tuple[Array, Array]:
+        """The expression's value according to the form, and the size of the sums behind it."""
+
+    def excess(self, form: BlockForm, value: Array) -> Array:
+        """How far the user's value breaks the constraint."""
+        return np.zeros(1)
+
+    def price(self, form: BlockForm, u: Array) -> Array:
+        """What a unit change in the expression does to the optimum."""
+        (k,) = self.blocks
+        return np.abs(u[form.rows[k]])
+
+
+class TermCheck(Check):
+    def read(self, form: BlockForm, t: Array, size: Array) -> tuple[Array, Array]:
+        value = magnitude = 0.0
+        for k in self.blocks:
+            atom, rows = form.blocks[k].atom, form.rows[k]
+            value += atom.value(t[rows]).sum()
+            magnitude += np.abs(atom.value(size[rows])).sum()
+        return np.array([form.sign * value]), np.array([magnitude])
+
+    def price(self, form: BlockForm, u: Array) -> Array:
+        return np.ones(1)
+
+
+@dataclass(frozen=True, eq=False)
+class RowsCheck(Check):
+    kept: Array
+
+    def written(self, value: Array) -> Array:
+        return value.ravel()[self.kept]
+
+    def read(self, form: BlockForm, t: Array, size: Array) -> tuple[Array, Array]:
+        (k,) = self.blocks
+        return t[form.rows[k]], form.blocks[k].atom.pooled(size[form.rows[k]])
+
+    def excess(self, form: BlockForm, value: Array) -> Array:
+        atom: Any = form.blocks[self.blocks[0]].atom
+        return np.abs(atom.nearest(value) - value)
+
+
+@dataclass(frozen=True, eq=False)
+class BallCheck(Check):
+    """The expression is ``scale · ‖t‖^power − bound``."""
+
+    scale: float
+    power: int
+    bound: float
+
+    def read(self, form: BlockForm, t: Array, size: Array) -> tuple[Array, Array]:
+        rows = form.rows[self.blocks[0]]
+        value, magnitude = (self.scale * np.linalg.norm(x[rows]) ** self.power for x in (t, size))
+        return np.array([value - self.bound]), np.array([magnitude + self.bound])
+
+    def excess(self, form: BlockForm, value: Array) -> Array:
+        # Measured against the bound alone, so that huge cancelling entries excuse nothing.
+        return np.where(value > AGREEMENT * self.bound > 0, np.inf, np.maximum(value, 0))
+
+    def price(self, form: BlockForm, u: Array) -> Array:
+        (k,) = self.blocks
+        return np.linalg.norm(form.blocks[k].atom.multiplier(u[form.rows[k]]), keepdims=True)
+
+
+class Audit(NamedTuple):
+    """What the user's own expressions say at the answer."""
+
+    value: float  # of the objective, as a minimisation
+    discrepancy: float  # the effect on the optimum of the rounding differences seen
+    broken: Name | None  # a constraint that the answer breaks, or a term outside its domain
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """A block form, tied to the problem that it was read from."""
+
+    problem: cp.Problem
+    form: BlockForm
+    checks: list[Check]
+    positions: dict[int, Array]
+    epigraphs: dict[int, Array]
+    truncated: bool
+
+    @np.errstate(all="ignore")
+    def misread(self, theta: Array) -> Name | None:
+        """Name a term or constraint on which the form disagrees at a random point near θ."""
+        form = self.form
+        heft = form.A.abs_rmatvec(np.ones(len(form.a)))
+        spread = np.abs(theta) + quotient(np.abs(form.a).sum() or 1.0, heft, 1.0)
+        point = theta + spread * np.random.default_rng(0).standard_normal(len(theta))
+        for check, written, read, size, _ in self._compare(point):
+            if (np.abs(written - read) > AGREEMENT * size.max()).any():
+                return check.name
+        return None
+
+    @np.errstate(all="ignore")
+    def audit(self, theta: Array, u: Array) -> Audit:
+        """Evaluate the user's problem at the answer."""
+        value, discrepancy, broken = 0.0, 0.0, None
+        for check, written, read, size, in_domain in self._compare(theta):
+            excess = check.excess(self.form, written) if in_domain else np.full(1, np.inf)
+            if not (excess <= FEASIBILITY * size).all():
+                broken = check.name
+                continue
+            discrepancy += (check.price(self.form, u) * (np.abs(written - read) + excess)).sum()
+            if isinstance(check, TermCheck):
+                value += self.form.sign * written.item()
+        return Audit(value, float(discrepancy), broken)
+
+    def _compare(self, theta: Array) -> list[tuple[Check, Array, Array, Array, bool]]:
+        evaluator = _Evaluator(self, theta.copy())
+        written = []
+        for check in self.checks:
+            evaluator.in_domain = True
+            value = cv.dense(evaluator.value(check.expression))
+            written.append((check, check.written(value), evaluator.in_domain))
+        t = self.form.arguments(evaluator.theta)
+        size = self.form.rounding(evaluator.theta) / EPS
+        return [(c, value, *c.read(self.form, t, size), inside) for c, value, inside in written]
+
+
+class _Evaluator:
+    """Evaluates expressions at θ without touching the user's variables.
+
+    Each epigraph variable in θ is set to the true value of its node, so that the form can be
+    compared with the expressions. Outside a node's domain the node takes the variable's value.
+    """
+
+    def __init__(self, reading: Reading, theta: Array) -> None:
+        self.reading, self.theta, self.in_domain = reading, theta, True
+        self.known: dict[int, Any] = {}
+
+    def value(self, expr: cp.Expression) -> Any:
+        if id(expr) not in self.known:
+            self.known[id(expr)] = self._compute(expr)
+        return self.known[id(expr)]
+
+    def _compute(self, expr: cp.Expression) -> Any:
+        if isinstance(expr, cp.Variable):
+            return gather(self.theta, self.reading.positions[expr.id])
+        if expr.is_constant():
+            return expr.value
+        columns = self.reading.epigraphs.get(id(expr))
+        if columns is None:
+            return np.reshape(
+                cv.dense(expr.numeric([self.value(a) for a in expr.args])), expr.shape
+            )
+        if not cv.is_opaque(expr):
+            true = cv.dense(expr.numeric([self.value(arg) for arg in expr.args])).ravel()
+            inside = np.abs(true) < 1e100
+            self.in_domain &= bool(inside.all())
+            self.theta[columns] = np.where(inside, true, self.theta[columns])
+        return self.theta[columns].reshape(expr.shape)

@@ -1,0 +1,233 @@
+"""Read CVXPY expression trees as affine functions.
+
+The functions are affine in three kinds of column: the unknowns θ; the rows of dense products
+``M @ θ[columns]``, which keeps the user's matrices whole; and the entries of nonlinear nodes, which
+the caller then turns into atoms or into new unknowns.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse as sp
+
+from ..arrays import Array
+from ..linalg.maps import LinearMap, Panel
+from . import internals as cv
+from .affine import Affine
+
+PRODUCT, NODE = 1 << 40, 1 << 41  # the first column of each kind
+MOST_PRODUCTS = 128
+
+
+class Product(NamedTuple):
+    start: int
+    matrix: Array
+    columns: Array
+
+
+class ExpressionReader:
+    """Assigns columns as it meets variables, dense products and nonlinear nodes."""
+
+    def __init__(self) -> None:
+        self.width = 0
+        self.positions: dict[int, Array] = {}
+        self.aliases: dict[int, Affine] = {}
+        self.new_variables: list[cp.Variable] = []
+        self._products: list[Product] = []
+        self._nodes: list[cp.Expression] = []
+        self._node_starts = [NODE]
+        self._node_index: dict[int, int] = {}
+
+    def unknowns(self, count: int) -> Array:
+        """Reserve ``count`` new entries of θ."""
+        self.width += count
+        return np.arange(self.width - count, self.width)
+
+    def place(self, variable: cp.Variable) -> Array:
+        """The position in θ of each entry of ``variable``, or −1 where it is always zero."""
+        if variable.id not in self.positions:
+            kind, shape = variable.attributes, variable.shape
+            positions = np.full(shape, -1)
+            if kind["diag"]:
+                np.fill_diagonal(positions, self.unknowns(shape[0]))
+            elif variable.sparse_idx is not None:
+                positions[variable.sparse_idx] = self.unknowns(len(variable.sparse_idx[0]))
+            elif kind["symmetric"] or kind["PSD"] or kind["NSD"]:
+                i, j = np.tril_indices(shape[-1])
+                triangle = self.unknowns(positions[..., i, j].size).reshape(*shape[:-2], -1)
+                positions[..., i, j] = positions[..., j, i] = triangle
+            else:
+                positions = self.unknowns(variable.size).reshape(shape)
+            self.positions[variable.id] = positions
+            self.new_variables.append(variable)
+        return self.positions[variable.id]
+
+    def read(self, expr: cp.Expression, shape: tuple[int, ...] | None = None) -> Affine:
+        """``expr`` as an affine function, broadcast to ``shape``."""
+        affine = self._read(expr)
+        if shape is None or expr.shape == shape:
+            return affine
+        return affine.take(np.broadcast_to(_entries(expr), shape).ravel())
+
+    def _read(self, expr: cp.Expression) -> Affine:
+        if isinstance(expr, cp.Variable):
+            return self.aliases.get(expr.id) or Affine.select(self.place(expr))
+        if expr.is_constant():
+            return Affine.constant(cv.dense(expr.value))
+        if isinstance(expr, cv.AddExpression):
+            return Affine.sum([self.read(arg, expr.shape) for arg in expr.args])
+        if isinstance(expr, cv.NegExpression):
+            return -self.read(expr.args[0])
+        if isinstance(expr, cv.multiply | cv.DivExpression):
+            return self._scaled(expr)
+        if isinstance(expr, cv.MulExpression) and all(arg.ndim in (1, 2) for arg in expr.args):
+            return self._matrix_product(*expr.args)
+        if isinstance(expr, cv.Sum):
+            return self.read(expr.args[0]).totals(reduction_groups(expr), expr.size)
+        if isinstance(expr, cv.REARRANGING):
+            starts = np.cumsum([1] + [arg.size for arg in expr.args])
+            moved = expr.numeric([_entries(a) + s for a, s in zip(expr.args, starts, strict=False)])
+            stacked = Affine.stack([self.read(arg) for arg in expr.args])
+            return stacked.take(np.ravel(moved).astype(np.int64) - 1)
+        if isinstance(expr, cv.AffAtom):
+            return self._differentiated(expr)
+        if isinstance(expr, cv.Power) and expr.p.value == 1:
+            return self.read(expr.args[0])
+        return self._node(expr)
+
+    def _scaled(self, expr: cp.Expression) -> Affine:
+        inner, constant = expr.args[::-1] if expr.args[0].is_constant() else expr.args
+        scale = np.broadcast_to(cv.dense(constant.value), expr.shape).ravel()
+        divide = isinstance(expr, cv.DivExpression)
+        return self.read(inner, expr.shape).times(1 / scale if divide else scale)
+
+    def _matrix_product(self, left: cp.Expression, right: cp.Expression) -> Affine:
+        if left.is_constant():
+            M = left.value.reshape(1, -1) if left.ndim == 1 else left.value
+            return self._multiplied(M, self.read(right))
+        # x @ M is the transpose of M' @ x'.
+        M = right.value.reshape(1, -1) if right.ndim == 1 else right.value.T
+        product = self._multiplied(M, _transposed(self.read(left), M.shape[1]))
+        return _transposed(product, product.size // M.shape[0])
+
+    def _multiplied(self, M: Any, x: Affine) -> Affine:
+        """``M @ x``, where ``x`` has as many rows as ``M`` has columns."""
+        height, inner = M.shape
+        count = x.size // inner
+        if self._keeps_whole(M, x, count):
+            if count == 1:
+                return self._dense_product(M, x)
+            M = np.ascontiguousarray(M)
+            parts = [
+                self._dense_product(M, x.take(np.arange(j, x.size, count))) for j in range(count)
+            ]
+            return _transposed(Affine.stack(parts), height)
+        if sp.issparse(M):
+            M = sp.coo_array(M)
+            i, j, weights = M.row.astype(np.int64), M.col.astype(np.int64), M.data
+        else:
+            i, j = np.nonzero(M)
+            weights = M[i, j]
+        to, of = ((index[:, None] * count + np.arange(count)).ravel() for index in (i, j))
+        return x.mixed(to, of, np.repeat(weights, count), height * count)
+
+    def _keeps_whole(self, M: Any, x: Affine, count: int) -> bool:
+        if sp.issparse(M) or min(M.shape) < 2 or M.size < 64 or not len(x.columns):
+            return False
+        sample = M[:: 1 + len(M) // 256]
+        return bool(
+            len(self._products) + count <= MOST_PRODUCTS
+            and x.columns.max() < PRODUCT
+            and len(np.unique(x.columns)) <= 4 * x.size
+            and np.count_nonzero(sample) > sample.size / 20
+        )
+
+    def _dense_product(self, M: Array, x: Affine) -> Affine:
+        offset = M @ x.offset if x.offset.any() else np.zeros(len(M))
+        columns, at = np.unique(x.columns, return_inverse=True)
+        if not len(columns):
+            return Affine.constant(offset)
+        in_order = np.array_equal(x.rows, np.arange(x.size))
+        if in_order and len(columns) == x.size and (x.values == 1).all():
+            columns = x.columns
+        else:
+            M = M @ sp.csr_array((x.values, (x.rows, at)), shape=(x.size, len(columns)))
+        rows = np.arange(len(M))
+        start = self._product_start(np.ascontiguousarray(M), columns)
+        return Affine(rows, start + rows, np.ones(len(M)), offset)
+
+    def _product_start(self, M: Array, columns: Array) -> int:
+        start = PRODUCT
+        for known in self._products:
+            if np.array_equal(known.columns, columns) and (
+                known.matrix is M or np.array_equal(known.matrix, M)
+            ):
+                return known.start
+            start = known.start + len(known.matrix)
+        self._products.append(Product(start, M, columns))
+        return start
+
+    def _differentiated(self, expr: cp.Expression) -> Affine:
+        parts = [self.read(arg) for arg in expr.args]
+        offsets = [part.offset.reshape(a.shape) for part, a in zip(parts, expr.args, strict=True)]
+        linear = [
+            Affine(part.rows, part.columns, part.values, np.zeros(part.size)).mixed(*J, expr.size)
+            for part, J in zip(parts, cv.jacobians(expr, offsets), strict=True)
+        ]
+        return Affine.sum([Affine.constant(cv.dense(expr.numeric(offsets))), *linear])
+
+    def _node(self, node: cp.Expression) -> Affine:
+        if id(node) not in self._node_index:
+            self._node_index[id(node)] = len(self._nodes)
+            self._nodes.append(node)
+            self._node_starts.append(self._node_starts[-1] + node.size)
+        return Affine.select(self._node_starts[self._node_index[id(node)]] + np.arange(node.size))
+
+    def nodes_in(self, affine: Affine) -> Iterator[tuple[cp.Expression, Array, Array]]:
+        """Each nonlinear node in ``affine``, the coefficients on it, and the entries they touch."""
+        pending = np.flatnonzero(affine.columns >= NODE)
+        pending = pending[np.argsort(affine.columns[pending], kind="stable")]
+        columns, done = affine.columns[pending], 0
+        while done < len(pending):
+            k = bisect_right(self._node_starts, columns[done]) - 1
+            stop = int(np.searchsorted(columns, self._node_starts[k + 1]))
+            yield self._nodes[k], pending[done:stop], columns[done:stop] - self._node_starts[k]
+            done = stop
+
+    def assemble(self, affine: Affine) -> LinearMap:
+        """The linear part of a function that has no nonlinear nodes left."""
+
+        def matrix(start: int, width: int) -> sp.csr_array:
+            part = affine.where((affine.columns >= start) & (affine.columns < start + width))
+            index = np.int32 if max(affine.size, width) < 2**31 else np.int64
+            at = part.rows.astype(index), (part.columns - start).astype(index)
+            result = sp.csr_array((part.values, at), shape=(affine.size, width))
+            result.eliminate_zeros()
+            return result
+
+        panels = (Panel(matrix(start, len(M)), M, columns) for start, M, columns in self._products)
+        return LinearMap(matrix(0, self.width), tuple(p for p in panels if p.left.nnz))
+
+
+def reduction_groups(expr: cp.Expression) -> Array:
+    """For an atom that reduces along an axis, the output entry that each input entry goes to."""
+    shape = expr.args[0].shape
+    axes = range(len(shape)) if expr.axis is None else np.atleast_1d(expr.axis) % len(shape)
+    kept = [1 if axis in axes else length for axis, length in enumerate(shape)]
+    return np.broadcast_to(np.arange(expr.size).reshape(kept), shape).ravel()
+
+
+def _entries(expr: cp.Expression) -> Array:
+    return np.arange(expr.size).reshape(expr.shape)
+
+
+def _transposed(x: Affine, width: int) -> Affine:
+    """Transpose a matrix of the given width."""
+    if width in (1, x.size):
+        return x
+    return x.take(np.arange(x.size).reshape(-1, width).T.ravel())

@@ -1,0 +1,120 @@
+"""Every use of CVXPY beyond its stable interface."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse as sp
+from cvxpy.atoms.affine.add_expr import AddExpression
+from cvxpy.atoms.affine.affine_atom import AffAtom
+from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression, multiply
+from cvxpy.atoms.affine.broadcast_to import broadcast_to
+from cvxpy.atoms.affine.concatenate import Concatenate
+from cvxpy.atoms.affine.diag import diag_mat, diag_vec
+from cvxpy.atoms.affine.hstack import Hstack
+from cvxpy.atoms.affine.index import index, special_index
+from cvxpy.atoms.affine.promote import Promote
+from cvxpy.atoms.affine.reshape import reshape
+from cvxpy.atoms.affine.sum import Sum
+from cvxpy.atoms.affine.transpose import transpose
+from cvxpy.atoms.affine.unary_operators import NegExpression
+from cvxpy.atoms.affine.upper_tri import upper_tri
+from cvxpy.atoms.affine.vstack import Vstack
+from cvxpy.atoms.affine.wraps import Wrap
+from cvxpy.atoms.atom import Atom
+from cvxpy.atoms.elementwise.huber import HuberAtom
+from cvxpy.atoms.elementwise.power import Power
+from cvxpy.atoms.perspective import PerspectiveAtom
+from cvxpy.atoms.pnorm import Pnorm
+from cvxpy.atoms.quad_form import QuadForm
+from cvxpy.atoms.suppfunc import SuppFuncAtom
+from cvxpy.constraints.nonpos import Inequality, NonPos
+from cvxpy.constraints.second_order import RSOC
+from cvxpy.constraints.zero import Equality
+from cvxpy.reductions.cone2cone.exact import PowNDConversion, RSocConversion
+from cvxpy.reductions.dcp2cone.canonicalizers import CANON_METHODS
+from cvxpy.reductions.dcp2cone.dcp2cone import Dcp2Cone
+
+from ..arrays import EPS, Array
+
+__all__ = [
+    "AddExpression",
+    "AffAtom",
+    "DivExpression",
+    "Equality",
+    "HuberAtom",
+    "Inequality",
+    "MulExpression",
+    "NegExpression",
+    "NonPos",
+    "Pnorm",
+    "Power",
+    "QuadForm",
+    "Sum",
+    "multiply",
+    "special_index",
+]
+
+# Atoms that only move entries, so that applying them to positions tells where each one goes.
+REARRANGING = (
+    *(Concatenate, Hstack, Promote, Vstack, Wrap, broadcast_to, diag_mat, diag_vec),
+    *(index, reshape, special_index, transpose, upper_tri, cp.conj, cp.real),
+)
+
+
+def dense(value: Any) -> Array:
+    return np.asarray(value.toarray() if sp.issparse(value) else value, dtype=float)
+
+
+def is_opaque(node: cp.Expression) -> bool:
+    """Whether CVXPY can evaluate the node only from its variables, or by running a solver."""
+    return not isinstance(node, Atom) or isinstance(node, PerspectiveAtom | SuppFuncAtom)
+
+
+def jacobians(node: cp.Expression, values: Sequence[Any]) -> list[tuple[Array, Array, Array]]:
+    """For each argument of an affine atom: output entries, input entries and coefficients."""
+    entries = []
+    for arg, gradient in zip(node.args, node._grad(list(values)), strict=True):
+        J = sp.coo_array(gradient if sp.issparse(gradient) else np.atleast_2d(gradient))
+        entries.append((_row_major(node.shape)[J.col], _row_major(arg.shape)[J.row], J.data))
+    return entries
+
+
+def _row_major(shape: tuple[int, ...]) -> Array:
+    return np.arange(int(np.prod(shape))).reshape(shape).ravel(order="F")
+
+
+def conic(node: cp.Expression, args: Sequence[Any]) -> tuple[cp.Expression, list[cp.Constraint]]:
+    """CVXPY's conic form of one nonlinear node applied to affine ``args``."""
+    if is_opaque(node):
+        return Dcp2Cone().canonicalize_tree(node, False)
+    if isinstance(node, Power):
+        # CVXPY would round the exponent to a nearby fraction: 1.0004 becomes 1.
+        p = float(node.p.value)
+        node = cp.power(args[0], p)
+        if node.approx_error > EPS * abs(p):
+            node = cp.power(args[0], p, approx=False)
+    if type(node) not in CANON_METHODS or getattr(node, "quad_approx", ()):
+        raise ValueError(
+            f"problem uses {type(node).__name__}, which has no exact conic form, so no bound on "
+            "it could be trusted. Write that term with other atoms."
+        )
+    return CANON_METHODS[type(node)](node, list(args), solver_context=None)
+
+
+def simpler_cones(constraint: cp.Constraint) -> list[cp.Constraint]:
+    """Rewrite a cone that has no atom of its own; the first constraint stands for it."""
+    conversions = {cp.PowConeND: PowNDConversion, RSOC: RSocConversion}
+    if type(constraint) not in conversions:
+        raise ValueError(
+            f"problem has a {type(constraint).__name__} constraint, which is not an exact convex "
+            "cone, so no bound on it could be trusted. Write it with other constraints."
+        )
+    main, others = conversions[type(constraint)].canonicalize(constraint, constraint.args)
+    return [main, *others]
+
+
+def record_outcome(problem: cp.Problem, status: str, value: float) -> None:
+    """Set ``problem.status`` and ``problem.value``, as ``problem.solve()`` does."""
+    problem._status, problem._value = status, value

@@ -1,0 +1,211 @@
+"""What a solve returns."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from .activity import binding
+from .arrays import Array, Name
+from .atoms import Constraint
+from .certificates.bounds import Certificate, bounds_at, with_point
+from .certificates.primal import Point
+from .form import BlockForm, gather
+from .search import Outcome
+from .wording import listed, rows_by_name
+
+Status = Literal["optimal", "infeasible", "unbounded", "uncertified"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """A point, multipliers, and checked bounds ``lower ≤ optimum ≤ upper``.
+
+    It holds only plain arrays, so it pickles and does not change when the problem does.
+
+    Attributes
+    ----------
+    status : {"optimal", "infeasible", "unbounded", "uncertified"}
+        What our checker established. For anything but ``"optimal"``, see :attr:`reason`.
+    value : float
+        The objective at the point; infinite if the problem is infeasible or unbounded.
+    tol : float
+        The relative gap that passed as optimal.
+    form : BlockForm
+        The problem that the bounds are for.
+    """
+
+    status: Status
+    value: float
+    tol: float
+    form: BlockForm
+    outcome: Outcome = field(repr=False)
+
+    @classmethod
+    def of(
+        cls, form: BlockForm, outcome: Outcome, tol: float, value: float | None = None
+    ) -> Result:
+        """Give checked bounds their status."""
+        bounds = outcome.bounds
+        status: Status = "optimal" if bounds.gap <= tol else "uncertified"
+        if outcome.ray is not None:
+            status, value = "infeasible" if bounds.lower == np.inf else "unbounded", bounds.upper
+        elif value is None:
+            value = form.objective(form.arguments(bounds.theta))
+        return cls(status, form.sign * value + 0.0, tol, form, outcome)
+
+    @property
+    def solver(self) -> str:
+        """The solver that found the point."""
+        return self.outcome.solver
+
+    @property
+    def certificate(self) -> Certificate:
+        """The bounds, in the sign of the problem as written."""
+        return self.outcome.bounds.certificate.signed(self.form.sign)
+
+    @cached_property
+    def values(self) -> dict[str, Array]:
+        """The point, by variable name; empty if none was found."""
+        return self._by_variable(self.outcome.bounds.theta)
+
+    @cached_property
+    def multipliers(self) -> dict[Name, Array]:
+        """The multipliers, keyed by label or else by position; the Farkas ray if infeasible."""
+        u = self.outcome.bounds.u
+        return {
+            block.name: gather(block.atom.multiplier(u[rows]), block.layout)
+            for block, rows in self.form
+            if block.name is not None and block.layout is not None and not np.isnan(u[rows]).any()
+        }
+
+    @cached_property
+    def terms(self) -> dict[Name, float]:
+        """The value of each addend of the objective."""
+        if not self.values or self.outcome.ray is not None:
+            return {}
+        return self._by_term(self.form, self.outcome.bounds.theta)
+
+    @cached_property
+    def active(self) -> dict[Name, Array]:
+        """For each constraint, the (flat) indices of the rows that bind, by complementarity."""
+        theta, u = self.outcome.bounds.theta, self.outcome.bounds.u
+        if np.isnan(theta).any() or np.isnan(u).any():
+            return {}
+        return self._by_constraint(binding(self.form, theta, u))
+
+    @cached_property
+    def conflicts(self) -> dict[Name, Array]:
+        """If infeasible, the (flat) indices of the rows that cannot hold together."""
+        if self.status != "infeasible":
+            return {}
+        marked = self._by_constraint(self.form.pooled(self.outcome.bounds.u != 0))
+        return {name: rows for name, rows in marked.items() if len(rows)}
+
+    @cached_property
+    def ray(self) -> dict[Any, Array]:
+        """The checked ray: multipliers if infeasible, a direction for each variable if unbounded."""
+        if self.outcome.ray is None:
+            return {}
+        if self.status == "infeasible":
+            return self.multipliers
+        return self._by_variable(self.outcome.ray)
+
+    @property
+    def reason(self) -> str:
+        """Why the status is not ``"optimal"``."""
+        bounds = self.outcome.bounds
+        if self.status == "optimal":
+            return ""
+        if self.status == "infeasible":
+            owners = [b.owner for b, rows in self.form if bounds.u[rows].any()]
+            domains = [
+                f"the domain of {o!r}" for o in dict.fromkeys(owners) if o not in self.conflicts
+            ]
+            return f"these cannot hold together: {listed(rows_by_name(self.conflicts) + domains)}"
+        if self.status == "unbounded":
+            return self._unbounded_reason()
+        if np.isnan(bounds.theta).any():
+            return (
+                f"{self.solver} gave no point (it said {self.outcome.claim!r}), and no ray checks"
+            )
+        if bounds.reason:
+            return bounds.reason
+        if bounds.upper == np.inf:
+            return "no point was found that meets the constraints"
+        return f"the relative gap {bounds.gap:.1e} is above tol={self.tol:g}"
+
+    @np.errstate(all="ignore")
+    def at(self, values: Mapping[str, Any]) -> Result:
+        """Certify another point, exactly as given, against the same multipliers.
+
+        Parameters
+        ----------
+        values : mapping
+            New values by variable name. Variables left out keep theirs.
+        """
+        before = self.outcome.bounds
+        point = Point(self.form, self.form.assigned(values, before.theta))
+        bounds = with_point(before, point)
+        if bounds.gap > self.tol:
+            bounds = bounds.best(bounds_at(point, np.nan_to_num(before.u)))
+        return Result.of(self.form, replace(self.outcome, bounds=bounds, ray=None), self.tol)
+
+    def _by_variable(self, theta: Array) -> dict[str, Array]:
+        if np.isnan(theta).any():
+            return {}
+        return {name: gather(theta, positions) for name, positions in self.form.variables.items()}
+
+    def _by_term(self, form: BlockForm, theta: Array) -> dict[Name, float]:
+        t, terms = form.arguments(theta), dict[Name, float]()
+        for block, rows in form:
+            if not isinstance(block.atom, Constraint):
+                value = form.sign * float(block.atom.value(t[rows]).sum())
+                terms[block.owner] = terms.get(block.owner, 0.0) + value
+        return terms
+
+    def _by_constraint(self, marked: Array) -> dict[Name, Array]:
+        found = {}
+        for block, rows in self.form:
+            if isinstance(block.atom, Constraint) and block.name is not None:
+                units = marked[rows][:: block.atom.dim]
+                by_entry = block.atom.dim == 1 and block.layout is not None
+                found[block.name] = np.flatnonzero(
+                    gather(units, block.layout) if by_entry else units
+                )  # type: ignore[arg-type]
+        return found
+
+    def _unbounded_reason(self) -> str:
+        ray = self.outcome.ray[: self.form.A.shape[1]]  # type: ignore[index]
+        moves = self.form.A.abs_matvec(ray) > 0
+        touched = {
+            (b.owner, isinstance(b.atom, Constraint)): 0 for b, r in self.form if moves[r].any()
+        }
+        variables = listed([repr(name) for name, d in self.ray.items() if d.any()])
+        terms = listed([repr(owner) for owner, is_constraint in touched if not is_constraint])
+        limits = listed([repr(owner) for owner, is_constraint in touched if is_constraint])
+        stopped = f"constraint {limits} does not stop it" if limits else "no constraint touches it"
+        return f"{terms} improves without end along a ray in {variables}, and {stopped}"
+
+    def __repr__(self) -> str:
+        return f"<Result {self.status}: value {self.value:.10g}, gap {self.certificate.gap:.1e}>"
+
+    def __str__(self) -> str:
+        certificate = self.certificate
+        lines = {"status": f"{self.status} (solver {self.solver})", "reason": self.reason}
+        if self.outcome.ray is None:
+            lines["optimum"] = f"in [{certificate.lower:.12g}, {certificate.upper:.12g}]"
+            lines["gap"] = f"{certificate.gap:.1e} relative (tol {self.tol:g})"
+            lines["terms"] = listed([f"{name} = {x:.6g}" for name, x in self.terms.items()], ", ")
+            sizes = {block.name: block.atom.units for block in self.form.blocks}
+            counts = [
+                f"{name} ({len(rows)} of {sizes[name]})" if sizes[name] > 1 else str(name)
+                for name, rows in self.active.items()
+                if len(rows)
+            ]
+            lines["active"] = listed(counts, ", ") or ("none" if self.active else "")
+        return "\n".join(f"{key:<9}{text}" for key, text in lines.items() if text)

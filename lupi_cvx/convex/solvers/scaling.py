@@ -1,0 +1,78 @@
+"""Change units, so that a general solver sees numbers near one."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..arrays import Array, quotient
+from ..atoms import Entropic, Linear
+from ..form import BlockForm
+from ..linalg.maps import LinearMap
+from .answer import Answer
+
+
+@dataclass(frozen=True, eq=False)
+class Scaled:
+    """``form`` is in the unknowns ``θ / columns`` and arguments ``t / rows``, divided by ``cost``."""
+
+    form: BlockForm
+    columns: Array
+    rows: Array
+    cost: float
+
+    def restored(self, answer: Answer) -> Answer:
+        theta, u, claim = answer
+        return Answer(
+            None if theta is None else theta * self.columns,
+            None if u is None else u * self.cost / self.rows,
+            claim,
+        )
+
+
+def rescale(form: BlockForm, theta: Array | None = None, value: float | None = None) -> Scaled:
+    """Choose units from the data, or from an earlier answer θ and its objective ``value``."""
+    A = form.A.tocsr()
+    columns = _column_units(form, A)
+    if theta is not None and theta.any():
+        # An entry takes its own size, but one that is nearly zero takes that of its kind.
+        typical = np.median(np.abs(theta / columns))
+        largest = np.abs(theta / columns).max()
+        columns = np.maximum(np.abs(theta), columns * max(typical, 1e-3 * largest))
+    columns = _power_of_two(columns)
+    rows = _power_of_two(np.hypot(np.sqrt(A.power(2) @ columns**2), form.a))
+    if value is None or not 0 < abs(value) < np.inf:
+        value = form.magnitude(rows)
+    cost = float(_power_of_two(np.array(abs(value))))
+
+    blocks = []
+    for block, where in form:
+        atom, rows[where] = block.atom.rescaled(rows[where], cost)
+        blocks.append(replace(block, atom=atom))
+    A = sp.csr_array(sp.diags_array(1 / rows) @ A @ sp.diags_array(columns))
+    return Scaled(BlockForm(LinearMap(A), form.a / rows, tuple(blocks)), columns, rows, cost)
+
+
+def _column_units(form: BlockForm, A: sp.csr_array) -> Array:
+    """Units that bring each row's entries and its offset nearest to one size, in logarithms."""
+    offset = np.where(form.mask(Entropic), 1.0, form.a)  # a logit has a unit of its own
+    for atom, rows in form.constraints:
+        offset[rows] = getattr(atom, "radius", atom.pooled(np.abs(offset[rows])))
+    M = sp.hstack([A, sp.csr_array(offset[:, None])], format="csr")
+    M = M[(np.diff(M.indptr) > 1) & ~form.mask(Linear)].tocoo()
+    nonzero = M.data != 0
+    i, j, size = M.row[nonzero], M.col[nonzero], np.log(np.abs(M.data[nonzero]))
+    m, n = M.shape
+    columns = np.zeros(n)
+    for _ in range(30):
+        rows = quotient(np.bincount(i, size + columns[j], m), np.bincount(i, minlength=m))
+        columns = quotient(np.bincount(j, rows[i] - size, n), np.bincount(j, minlength=n))
+    seen = np.bincount(j, minlength=n)[:-1] > 0
+    return np.exp(np.where(seen, columns[:-1] - columns[-1], 0.0))
+
+
+def _power_of_two(x: Array) -> Array:
+    """Powers of two scale without rounding."""
+    return np.exp2(np.round(np.log2(np.where(x > 0, x, 1.0))))

@@ -1,0 +1,20 @@
+"""Short lists for messages."""
+
+from collections.abc import Mapping, Sequence
+
+from .arrays import Array, Name
+
+
+def listed(items: Sequence[str], separator: str = "; ", most: int = 8) -> str:
+    """Join the first few items, and count the rest."""
+    rest = [f"and {len(items) - most} more"] if len(items) > most else []
+    return separator.join([*items[:most], *rest])
+
+
+def rows_by_name(rows: Mapping[Name, Array]) -> list[str]:
+    """Describe some rows of each of several constraints."""
+    return [
+        f"constraint {name!r}, {'row' if len(index) == 1 else 'rows'} "
+        + listed([str(i) for i in index], ", ", most=20)
+        for name, index in rows.items()
+    ]
