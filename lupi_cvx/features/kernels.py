@@ -1,0 +1,181 @@
+"""Kernel models, as linear models on a factor of the Gram matrix."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
+
+from lupi_cvx.data import Data
+from lupi_cvx.features.stage import FeatureMap, Stage, identity
+from lupi_cvx.validation import (
+    Matrix,
+    as_matrix,
+    check_choice,
+    check_count,
+    check_positive,
+    dense,
+)
+
+KernelFunction: TypeAlias = Callable[[np.ndarray, np.ndarray], Any]
+
+KERNELS = ("linear", "rbf", "polynomial", "poly")
+RANK_CUTOFF = 1e-12
+ROUNDING = 1e-5  # a Gram matrix rounded to float32 is indefinite by less than this
+BATCH_ROWS = 2048
+
+
+class Kernel(Stage):
+    """Features ``Φ`` with ``ΦΦ' = K``, the Gram matrix of all of a view's training rows.
+
+    Parameters
+    ----------
+    kernel : "rbf", "linear", "polynomial" (or "poly"), or a function
+        ``exp(−γ‖a − b‖²)``, ``a'b``, ``(γ a'b + coef0)^degree``, or ``k(A, B)``, which returns
+        the matrix of kernel values between the rows of two arrays.
+    gamma : float or "scale"
+        γ for X. "scale" is ``1 / (columns · variance of all entries)``, as in scikit-learn.
+    degree : int
+    coef0 : float
+    privileged_kernel, privileged_degree, privileged_coef0 : optional
+        The same for Z. Each defaults to the choice for X.
+    privileged_gamma : float or "scale"
+        γ for Z. It does not follow ``gamma``, since the views have different units.
+    max_rows : int
+        Refuse to form a Gram matrix on more rows than this.
+    """
+
+    def __init__(
+        self,
+        kernel: str | KernelFunction = "rbf",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 1.0,
+        *,
+        privileged_kernel: str | KernelFunction | None = None,
+        privileged_gamma: float | str = "scale",
+        privileged_degree: int | None = None,
+        privileged_coef0: float | None = None,
+        max_rows: int = 5000,
+    ) -> None:
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.privileged_kernel = privileged_kernel
+        self.privileged_gamma = privileged_gamma
+        self.privileged_degree = privileged_degree
+        self.privileged_coef0 = privileged_coef0
+        self.max_rows = max_rows
+        self._choices()
+
+    def _choices(self) -> tuple["_Choice", "_Choice"]:
+        check_count("max_rows", self.max_rows)
+        return _Choice("", self.kernel, self.gamma, self.degree, self.coef0), _Choice(
+            "privileged_",
+            self.kernel if self.privileged_kernel is None else self.privileged_kernel,
+            self.privileged_gamma,
+            self.degree if self.privileged_degree is None else self.privileged_degree,
+            self.coef0 if self.privileged_coef0 is None else self.privileged_coef0,
+        )
+
+    def _fit(self, X: Matrix, Z: Matrix | None) -> None:
+        for_X, for_Z = self._choices()
+        for name, rows, choice in ("X", X, for_X), ("Z", Z, for_Z):
+            if rows is not None and choice.kernel != "linear" and rows.shape[0] > self.max_rows:
+                raise ValueError(
+                    f"{name} has {rows.shape[0]} rows, unlabelled ones included, and max_rows is "
+                    f"{self.max_rows}: its Gram matrix would take {8e-9 * rows.shape[0] ** 2:.3g}"
+                    " GB, and the fit many times that. Use fewer rows, or raise max_rows."
+                )
+        self.X_map_ = for_X.feature_map(X)
+        self.Z_map_ = None if Z is None else for_Z.feature_map(Z)
+
+    def fit_data(self, data: Data) -> Data:
+        """As for any stage, and record which views are now coordinates of a kernel."""
+        data = super().fit_data(data)
+        maps = {"X": self.X_map_, "Z": self.Z_map_}
+        return data.replace(same_units="".join(v for v in maps if isinstance(maps[v], KernelMap)))
+
+
+@dataclass(frozen=True)
+class _Choice:
+    """The kernel of one view. ``prefix`` completes the names of its arguments in errors."""
+
+    prefix: str
+    kernel: str | KernelFunction
+    gamma: float | str
+    degree: int
+    coef0: float
+
+    def __post_init__(self) -> None:
+        if not callable(self.kernel):
+            check_choice(f"{self.prefix}kernel (unless a function)", self.kernel, KERNELS)
+        if not (isinstance(self.gamma, str) and self.gamma == "scale"):
+            check_positive(f"{self.prefix}gamma (unless 'scale')", self.gamma)
+        check_count(f"{self.prefix}degree", self.degree)
+        check_positive(f"{self.prefix}coef0", self.coef0, zero=True)
+
+    def feature_map(self, rows: Matrix) -> FeatureMap:
+        if self.kernel == "linear":
+            return identity  # the rows are already a factor of their Gram matrix
+        rows = dense(rows).copy()
+        function = self._function(rows)
+        name = f"{self.prefix}kernel"
+        return KernelMap(name, function, rows, _projection(name, _gram(name, function, rows, rows)))
+
+    def _function(self, rows: np.ndarray) -> KernelFunction:
+        if callable(self.kernel):
+            return self.kernel
+        gamma = 1 / (rows.shape[1] * rows.var() or 1) if self.gamma == "scale" else self.gamma
+        if self.kernel == "rbf":
+            return partial(_rbf, gamma=float(gamma))
+        return partial(polynomial_kernel, gamma=gamma, degree=self.degree, coef0=self.coef0)
+
+
+@dataclass(frozen=True, eq=False)
+class KernelMap:
+    """``x ↦ k(x, rows) @ projection``."""
+
+    name: str
+    function: KernelFunction
+    rows: np.ndarray
+    projection: np.ndarray
+
+    def __call__(self, new: Matrix) -> np.ndarray:
+        batches = (dense(new[i : i + BATCH_ROWS]) for i in range(0, new.shape[0], BATCH_ROWS))
+        return np.vstack(
+            [_gram(self.name, self.function, A, self.rows) @ self.projection for A in batches]
+        )
+
+
+def _rbf(A: np.ndarray, B: np.ndarray, gamma: float) -> np.ndarray:
+    centre = B.mean(axis=0)  # distances come from inner products, which cancel far from zero
+    return rbf_kernel(A - centre, B - centre, gamma=gamma)
+
+
+def _gram(name: str, function: KernelFunction, A: np.ndarray, B: np.ndarray) -> np.ndarray:
+    values = function(A, B)
+    if np.shape(values) != (len(A), len(B)):
+        raise ValueError(
+            f"{name}(A, B) must return one value for each pair of rows, of shape "
+            f"{(len(A), len(B))}, but returned shape {np.shape(values)}."
+        )
+    return dense(as_matrix(f"The Gram matrix of {name}", values))
+
+
+def _projection(name: str, gram: np.ndarray) -> np.ndarray:
+    """Return ``(Φ⁺)'`` for the factor ``ΦΦ' = gram``."""
+    if np.abs(gram - gram.T).max() > ROUNDING * np.abs(gram).max():
+        raise ValueError(f"{name} is not symmetric: k(a, b) must equal k(b, a).")
+    values, vectors = np.linalg.eigh(gram)
+    if values[0] < -ROUNDING * values[-1]:
+        raise ValueError(
+            f"{name} is indefinite: its Gram matrix has eigenvalues from {values[0]:.3g} to "
+            f"{values[-1]:.3g}. Use a positive semidefinite kernel."
+        )
+    # A negative eigenvalue shows how large the rounding error is.
+    real = values > max(RANK_CUTOFF * values[-1], -2 * values[0])
+    return vectors[:, real] / np.sqrt(values[real]) if real.any() else np.zeros((len(gram), 1))

@@ -1,0 +1,161 @@
+"""Checks on what the user passes in. Each error names the argument and the cause."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array
+
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
+Columns: TypeAlias = tuple[Any, ...] | None
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """Return a view that cannot be written to, leaving the flags of ``array`` alone."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def as_matrix(name: str, values: Any, *, min_rows: int = 1) -> Matrix:
+    """Return finite float64 rows, sharing memory with clean input. A vector is one column."""
+    if values is None:
+        raise ValueError(f"{name} is missing: pass an array of numbers.")
+    if isinstance(values, np.ma.MaskedArray):
+        values = np.ma.filled(values.astype(float), np.nan)
+    try:
+        matrix = check_array(
+            np.asarray(values) if isinstance(values, np.matrix) else values,
+            accept_sparse="csr",
+            dtype=np.float64,
+            ensure_2d=False,
+            ensure_all_finite=False,
+            ensure_min_samples=min_rows,
+        )
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be a table of real numbers. {error}") from error
+    if matrix.ndim < 2:
+        matrix = matrix.reshape(-1, 1)
+    # SciPy sorts a sparse matrix's indices in place, so that one is copied.
+    matrix = sparse.csr_array(matrix, copy=True) if sparse.issparse(matrix) else read_only(matrix)
+    _check_finite(name, matrix)
+    return matrix
+
+
+def _check_finite(name: str, matrix: Matrix) -> None:
+    entries = matrix if isinstance(matrix, np.ndarray) else matrix.data
+    if entries.size == 0 or np.isfinite([entries.min(), entries.max()]).all():
+        return
+    bad = ~np.isfinite(entries)
+    row = np.nonzero(bad)[0][0] if isinstance(matrix, np.ndarray) else matrix.tocoo().row[bad][0]
+    cause = "NaN" if np.isnan(entries[bad][0]) else "infinity"
+    raise ValueError(f"{name} contains {cause}, first in row {row}. Drop or fill in such rows.")
+
+
+def dense(matrix: Matrix) -> np.ndarray:
+    """Return ``matrix`` as a NumPy array."""
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+
+
+def as_vector(name: str, values: Any) -> np.ndarray:
+    """Return a private float64 copy of a vector or a single column."""
+    matrix = as_matrix(name, values)
+    if matrix.shape[1] != 1:
+        raise ValueError(f"{name} must be a vector, but has shape {matrix.shape}.")
+    return read_only(dense(matrix)[:, 0].copy())
+
+
+def as_labels(name: str, values: Any) -> np.ndarray:
+    """Return a private copy of one label or target a row, of whatever type they have."""
+    if values is None or np.ma.is_masked(values):
+        raise ValueError(f"{name} is missing or masked. Pass rows with no label as unlabelled=.")
+    # NumPy would turn the NaN in a list of strings into the string "nan".
+    labels = np.array(values, dtype=object if isinstance(values, list | tuple) else None)
+    if labels.ndim == 2 and labels.shape[1] == 1:
+        labels = labels[:, 0]
+    if labels.ndim != 1:
+        raise ValueError(f"{name} must hold one label a row, but has shape {labels.shape}.")
+    if labels.dtype == object:
+        is_text = [isinstance(label, str | bytes) for label in labels]
+        if not (all(is_text) or all(isinstance(label, Real | np.bool_) for label in labels)):
+            raise ValueError(
+                f"{name} contains missing values (None, NaN) or labels of mixed types. "
+                "Use all strings or all numbers, and pass rows with no label as unlabelled=."
+            )
+        labels = np.array(labels.tolist())
+    if labels.dtype.kind in "fc":
+        as_vector(name, labels)
+    return read_only(labels)
+
+
+def check_aligned(arrays: dict[str, tuple[Any, Matrix | None]]) -> None:
+    """Check that arrays, each ``name: (as given, as converted)``, describe the same rows."""
+    counts = [(name, new.shape[0]) for name, (_, new) in arrays.items() if new is not None]
+    for name, count in counts[1:]:
+        if count != counts[0][1]:
+            raise ValueError(
+                f"{name} has {count} rows but {counts[0][0]} has {counts[0][1]}. "
+                "They must describe the same rows."
+            )
+    indexes = [(name, old.index) for name, (old, _) in arrays.items() if hasattr(old, "iloc")]
+    for name, index in indexes[1:]:
+        if not index.equals(indexes[0][1]):
+            raise ValueError(
+                f"The index of {name} differs from the index of {indexes[0][0]}, so their rows "
+                "may not match. Align them with .loc, or pass arrays to pair rows by position."
+            )
+
+
+def column_names(values: Any) -> Columns:
+    """Return the column names of a DataFrame, and None for anything else."""
+    return tuple(values.columns) if hasattr(values, "columns") else None
+
+
+def check_names(name: str, names: Columns, expected: Columns) -> None:
+    """Check that column names agree, where both sides have them."""
+    if names is None or expected is None or names == expected:
+        return
+    missing = [column for column in expected if column not in names]
+    unknown = [column for column in names if column not in expected]
+    cause = f"missing {missing}, unknown {unknown}" if missing or unknown else "another order"
+    raise ValueError(
+        f"The columns of {name} differ from the training columns ({cause}). "
+        "Pass the same column names in the same order."
+    )
+
+
+def as_more_rows(name: str, values: Any, width: int, names: Columns, min_rows: int = 1) -> Matrix:
+    """Return further rows of a view whose columns are already known."""
+    check_names(name, column_names(values), names)
+    matrix = as_matrix(name, values, min_rows=min_rows)
+    if matrix.shape[1] != width:
+        hint = " Write a single row as [row]." if matrix.shape == (width, 1) else ""
+        raise ValueError(
+            f"{name} has {matrix.shape[1]} columns but the training rows have {width}.{hint}"
+        )
+    return matrix
+
+
+def check_positive(name: str, value: Any, *, zero: bool = False, infinite: bool = False) -> None:
+    """Check that a parameter is a positive number, optionally allowing zero or infinity."""
+    if isinstance(value, Real) and not isinstance(value, bool):
+        number = float(value)
+        if 0 < number < math.inf or (zero and number == 0) or (infinite and number == math.inf):
+            return
+    wanted = f"{'a' if infinite else 'a finite'} number {'>= 0' if zero else '> 0'}"
+    raise ValueError(f"{name} must be {wanted}, got {value!r}.")
+
+
+def check_count(name: str, value: Any) -> None:
+    """Check that a parameter is a positive integer."""
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
+        raise ValueError(f"{name} must be an integer >= 1, got {value!r}.")
+
+
+def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
+    """Check that a parameter is one of a few values."""
+    if np.ndim(value) != 0 or value not in tuple(choices):
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
