@@ -181,6 +181,8 @@ class Data:
         if self.Z_only is None:
             view = Data(self.require_Z(user), y, weights=self.weights)
         elif self.Z is None:
+            if self.classes is not None and len(np.unique(y_Z_only)) == 1:
+                raise ValueError(f"Z_only has only one class, and {user} needs rows of two.")
             view = Data(self.Z_only, y_Z_only)
         else:
             weights = np.r_[self.weights, np.full(len(y_Z_only), self.weights.mean())]

@@ -1,0 +1,22 @@
+"""Learning problems, each a frozen dataclass that builds a plain CVXPY problem."""
+
+from lupi_cvx.formulations.anchored import AnchoredERM, HardAnchoredERM
+from lupi_cvx.formulations.base import Formulation
+from lupi_cvx.formulations.coregularization import CoRegularization, HardCoRegularization
+from lupi_cvx.formulations.erm import ConstrainedERM, RegularizedERM
+from lupi_cvx.formulations.shrinkage import CanonicalShrinkage
+from lupi_cvx.formulations.svm import SVM, OracleSVM, SVMPlus
+
+__all__ = [
+    "SVM",
+    "AnchoredERM",
+    "CanonicalShrinkage",
+    "CoRegularization",
+    "ConstrainedERM",
+    "Formulation",
+    "HardAnchoredERM",
+    "HardCoRegularization",
+    "OracleSVM",
+    "RegularizedERM",
+    "SVMPlus",
+]

@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.metrics.pairwise import laplacian_kernel, polynomial_kernel, rbf_kernel
+from sklearn.svm import SVC
+
+import lupi_cvx as lc
+from tests.samples import views
+
+X, Z, y, target = views()
+NEW = views(2100, seed=3)[0]  # more than one batch
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"kernel": "linear"},
+        {"kernel": "rbf"},
+        {"kernel": "rbf", "gamma": 0.01},
+        {"kernel": "poly", "degree": 2, "gamma": 0.3, "coef0": 0.5},
+        {"kernel": laplacian_kernel},
+    ],
+)
+def test_kernel_svm_matches_libsvm(options):
+    fit = lc.fit(lc.SVM(C=2), lc.Data(X, y), features=lc.Kernel(**options))
+    reference = SVC(C=2, tol=1e-9, **options).fit(X, y)
+    assert_allclose(fit.decision_function(NEW), reference.decision_function(NEW), atol=1e-3)
+
+
+def test_kernel_ridge_matches_scikit_learn_despite_unlabelled_and_duplicate_rows():
+    data = lc.Data(X, target, unlabelled=np.r_[X[:10], NEW[:10]])
+    fit = lc.fit(lc.RegularizedERM(0.01, intercept=False), data, features=lc.Kernel(gamma=0.2))
+    reference = KernelRidge(alpha=0.6, kernel="rbf", gamma=0.2).fit(X, target)
+    assert_allclose(fit.predict(NEW), reference.predict(NEW), atol=1e-6)
+
+
+def test_each_view_has_its_own_kernel():
+    stage = lc.Kernel("rbf", 0.3, privileged_kernel="polynomial", privileged_gamma=2).fit(X, Z)
+    A, B = stage.transform(X), stage.transform_privileged(Z)
+    assert_allclose(A @ A.T, rbf_kernel(X, gamma=0.3), atol=1e-9)
+    assert_allclose(B @ B.T, polynomial_kernel(Z, gamma=2), atol=1e-7)
+
+
+def test_rbf_features_survive_a_large_offset():
+    features = lc.Kernel(gamma=0.3).fit(X + 1e8).transform(X + 1e8)
+    assert_allclose(features @ features.T, rbf_kernel(X, gamma=0.3), atol=1e-6)
+
+
+def test_a_gram_matrix_rounded_to_float32_keeps_its_rank():
+    stage = lc.Kernel(lambda A, B: (1e4 * A @ B.T).astype(np.float32)).fit(X)
+    assert stage.transform(X).shape == (60, 4)
+
+
+@pytest.mark.parametrize(
+    ("stage", "message"),
+    [
+        (lc.Kernel(lambda A, B: np.tanh(A @ B.T)), "kernel is indefinite"),
+        (lc.Kernel(privileged_kernel=lambda A, B: -A @ B.T), "privileged_kernel is indefinite"),
+        (lc.Kernel(lambda A, B: (A + 1) @ B.T), "not symmetric"),
+        (lc.Kernel(lambda A, B: np.sum(A * B)), "one value for each pair of rows"),
+        (lc.Kernel(lambda A, B: A @ B.T * np.nan), "kernel contains NaN"),
+        (lc.Kernel(max_rows=59), "X has 60 rows.*max_rows is 59"),
+    ],
+)
+def test_bad_kernels_are_refused(stage, message):
+    with pytest.raises(ValueError, match=message):
+        stage.fit(X, Z)
+
+
+def test_a_huge_gram_matrix_is_refused_by_default():
+    with pytest.raises(ValueError, match="320 GB"):
+        lc.Kernel().fit(np.zeros((200_000, 1)))
