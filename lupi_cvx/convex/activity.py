@@ -1,4 +1,4 @@
-"""Which constraints bind. An interior-point multiplier is never exactly zero, so ``u > 0`` won't do."""
+"""Which constraints bind. Interior-point multipliers are never zero, so ``u > 0`` won't do."""
 
 import numpy as np
 

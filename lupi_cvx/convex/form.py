@@ -76,11 +76,11 @@ class BlockForm:
         kinds = defaultdict(list)
         for block, rows in self:
             kinds[block.atom.kind].append((block.atom, rows))
-        joined = []
+        joined: list[tuple[Atom, Rows]] = []
         for group in kinds.values():
             atoms, slices = zip(*group, strict=True)
-            rows = slices[0] if len(slices) == 1 else as_slice(np.r_[slices])
-            joined.append((atoms[0].join(atoms), rows))
+            where = slices[0] if len(slices) == 1 else as_slice(np.r_[slices])
+            joined.append((atoms[0].join(atoms), where))
         return joined
 
     @cached_property
@@ -200,7 +200,7 @@ class BlockForm:
 
 
 def shaped(given: Any, shape: tuple[int, ...], what: str) -> Array:
-    """A user's numbers as a finite float array of ``shape``; a row or a column serves as a vector."""
+    """A user's numbers as a finite array of ``shape``; a row or a column serves as a vector."""
     value = np.asarray(given.toarray() if sp.issparse(given) else given, dtype=float)
     if np.squeeze(value).shape != tuple(k for k in shape if k != 1):
         raise ValueError(f"{what} has shape {value.shape}, but the problem needs {shape}.")

@@ -108,7 +108,7 @@ class Result:
 
     @cached_property
     def ray(self) -> dict[Any, Array]:
-        """The checked ray: multipliers if infeasible, a direction for each variable if unbounded."""
+        """The checked ray: multipliers if infeasible, a direction by variable if unbounded."""
         if self.outcome.ray is None:
             return {}
         if self.status == "infeasible":
@@ -173,10 +173,9 @@ class Result:
         for block, rows in self.form:
             if isinstance(block.atom, Constraint) and block.name is not None:
                 units = marked[rows][:: block.atom.dim]
-                by_entry = block.atom.dim == 1 and block.layout is not None
-                found[block.name] = np.flatnonzero(
-                    gather(units, block.layout) if by_entry else units
-                )  # type: ignore[arg-type]
+                if block.atom.dim == 1 and block.layout is not None:
+                    units = gather(units, block.layout)
+                found[block.name] = np.flatnonzero(units)
         return found
 
     def _unbounded_reason(self) -> str:

@@ -41,7 +41,7 @@ def search(form: BlockForm, solver: str, tol: float) -> Outcome:
     aim = min(tol, AIM)
     best = Outcome(Bounds.unknown(form), solver)
     rays_tried = False
-    for name, answer in _attempts(form, solver, lambda: best.bounds):
+    for name, answer in _attempts(form, solver, lambda: best.bounds):  # noqa: B023
         bounds = best.bounds
         if answer.theta is not None:
             u = np.zeros(len(form.a)) if answer.u is None else answer.u

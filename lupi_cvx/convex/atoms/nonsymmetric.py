@@ -33,7 +33,7 @@ class TripleCone(Cone):
 
     @np.errstate(all="ignore")
     def _nearest(self, s: Array) -> Array:
-        options = np.array(self._remedies(s)).transpose(0, 2, 1)
+        options: Array = np.array(self._remedies(s)).transpose(0, 2, 1)
         distance = np.nan_to_num(np.abs(options - s).sum(axis=2), nan=np.inf, posinf=np.inf)
         best = options[distance.argmin(axis=0), np.arange(self.count)]
         return np.where(self._contains(s)[:, None], s, best)
@@ -45,7 +45,7 @@ class TripleCone(Cone):
     @np.errstate(all="ignore")
     def _finite_root(self, s: Array) -> tuple[Array, Array]:
         G = self._root(s)
-        inside = (np.abs(G) < 1e140).all(axis=(1, 2))
+        inside = np.abs(G).max(axis=(1, 2)) < 1e140
         G[~inside] = np.eye(*G.shape[1:])
         return G, inside
 
@@ -55,7 +55,7 @@ class TripleCone(Cone):
 
     def dikin(self, u: Array, mu: float) -> Factor:
         G, inside = self._finite_root(self._to_primal(self._table(u)))
-        R = np.linalg.qr(G, mode="r")
+        R = np.linalg.qr(G).R
         inside &= R.diagonal(axis1=1, axis2=2).all(axis=1)
         R[~inside] = np.eye(3)
         L = np.linalg.inv(R) * inside[:, None, None]

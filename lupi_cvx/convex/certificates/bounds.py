@@ -30,7 +30,7 @@ class Certificate:
 
     @property
     def gap(self) -> float:
-        """``(upper − lower) / |optimum|`` at its worst, or 0 if both bounds are within the floor."""
+        """``(upper − lower) / |optimum|`` at its worst; 0 if both bounds are within the floor."""
         if max(abs(self.lower), abs(self.upper)) <= self.floor:
             return 0.0
         if self.lower <= 0 <= self.upper or not np.isfinite(self.upper - self.lower):
@@ -51,7 +51,7 @@ class Bounds:
     lower: float = -np.inf
     upper: float = np.inf
     floor: float = 0.0
-    reason: str = ""  # why a bound is infinite
+    reason: str = ""  # why a bound is missing or poor
 
     @classmethod
     def unknown(cls, form: BlockForm) -> Bounds:
@@ -89,13 +89,13 @@ def with_point(bounds: Bounds, point: Point) -> Bounds:
         min(64 * atom.resolution(), 2 * abs(atom.value(point.t[rows]).sum()))
         for atom, rows in point.form.costs
     )
-    floor = 64 * primal.allowance + vanishing if primal.value < np.inf else 0.0
+    floor = 64 * primal.allowance + vanishing + 1e-150 if primal.value < np.inf else 0.0
     return replace(bounds, theta=point.theta, upper=primal.value, floor=float(floor))
 
 
 @np.errstate(all="ignore")
 def certify(form: BlockForm, theta: Array, u: Array, aim: float) -> Bounds:
-    """Repair a solver's answer and bound the optimum, trying harder while the gap exceeds ``aim``."""
+    """Repair an answer and bound the optimum, trying harder while the gap exceeds ``aim``."""
     point = repair(form, theta, u)
     bounds = bounds_at(point, u)
     if bounds.gap > aim and any(atom.smooth for atom, _ in form.costs):
@@ -107,11 +107,12 @@ def certify(form: BlockForm, theta: Array, u: Array, aim: float) -> Bounds:
         bounds = bounds.best(bounds_at(point, implied))
     if bounds.gap > aim and not bounds.lower > 0:
         # An optimum of zero is met only by exact zeros, which no iteration arrives at.
-        idle = form.clip(np.zeros_like(u))
+        idle, reason = form.clip(np.zeros_like(u)), bounds.reason
         bounds = bounds.best(bounds_at(point, idle))
         for small in (1e-6 * np.abs(theta).max(initial=0.0), np.inf):
             sparse = Point(form, np.where(np.abs(point.theta) <= small, 0.0, point.theta))
             trial = with_point(bounds, sparse)
             if trial.upper < bounds.upper:
                 bounds = trial.best(bounds_at(sparse, idle)).best(bounds_at(sparse, bounds.u))
+        bounds = replace(bounds, reason=reason)
     return bounds

@@ -40,7 +40,7 @@ def admit(problem: cp.Problem) -> None:
             )
     _distinct("variables", (variable.name() for variable in problem.variables()))
     _distinct("constraints", (c.label for c in {c.id: c for c in problem.constraints}.values()))
-    _distinct("terms", (term.label for term in {id(t): t for t in terms_of(problem)}.values()))
+    _distinct("terms", (cv.label(term) for term in {id(t): t for t in terms_of(problem)}.values()))
     if not problem.is_dcp():
         raise NotConvexError(f"problem is not DCP: {_culprit(problem)}")
 
@@ -63,7 +63,7 @@ def _culprit(problem: cp.Problem) -> str:
     for k, term in enumerate(terms_of(problem)):
         if not (term.is_convex() if minimising else term.is_concave()):
             need = "convex to be minimised" if minimising else "concave to be maximised"
-            return f"objective term {term.label or k!r} must be {need}, but {_fault(term)}"
+            return f"objective term {cv.label(term) or k!r} must be {need}, but {_fault(term)}"
     k, constraint = next((k, c) for k, c in enumerate(problem.constraints) if not c.is_dcp())
     rule = "affine == affine" if isinstance(constraint, cv.Equality) else "convex <= concave"
     faults = [_fault(arg) for arg in constraint.args if not arg.is_affine()]

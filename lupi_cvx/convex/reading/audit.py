@@ -90,11 +90,11 @@ class BallCheck(Check):
 
     def excess(self, form: BlockForm, value: Array) -> Array:
         # Measured against the bound alone, so that huge cancelling entries excuse nothing.
-        return np.where(value > AGREEMENT * self.bound > 0, np.inf, np.maximum(value, 0))
+        return np.where(value > (AGREEMENT * self.bound or np.inf), np.inf, np.maximum(value, 0))
 
     def price(self, form: BlockForm, u: Array) -> Array:
         (k,) = self.blocks
-        return np.linalg.norm(form.blocks[k].atom.multiplier(u[form.rows[k]]), keepdims=True)
+        return np.array([np.linalg.norm(form.blocks[k].atom.multiplier(u[form.rows[k]]))])
 
 
 class Audit(NamedTuple):

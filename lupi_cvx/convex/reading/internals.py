@@ -35,6 +35,7 @@ from cvxpy.constraints.zero import Equality
 from cvxpy.reductions.cone2cone.exact import PowNDConversion, RSocConversion
 from cvxpy.reductions.dcp2cone.canonicalizers import CANON_METHODS
 from cvxpy.reductions.dcp2cone.dcp2cone import Dcp2Cone
+from cvxpy.utilities.solver_context import SolverInfo
 
 from ..arrays import EPS, Array
 
@@ -67,6 +68,11 @@ def dense(value: Any) -> Array:
     return np.asarray(value.toarray() if sp.issparse(value) else value, dtype=float)
 
 
+def label(item: cp.Expression | cp.Constraint) -> str | None:
+    """The user's label; a few of CVXPY's atoms never set the attribute."""
+    return getattr(item, "label", None)
+
+
 def is_opaque(node: cp.Expression) -> bool:
     """Whether CVXPY can evaluate the node only from its variables, or by running a solver."""
     return not isinstance(node, Atom) or isinstance(node, PerspectiveAtom | SuppFuncAtom)
@@ -88,14 +94,17 @@ def _row_major(shape: tuple[int, ...]) -> Array:
 def conic(node: cp.Expression, args: Sequence[Any]) -> tuple[cp.Expression, list[cp.Constraint]]:
     """CVXPY's conic form of one nonlinear node applied to affine ``args``."""
     if is_opaque(node):
-        return Dcp2Cone().canonicalize_tree(node, False)
+        context = SolverInfo(
+            cp.CLARABEL, [cp.NonNeg, cp.Zero, cp.SOC, cp.ExpCone, cp.PowCone3D, cp.PSD]
+        )
+        return Dcp2Cone(solver_context=context).canonicalize_tree(node, False)
     if isinstance(node, Power):
         # CVXPY would round the exponent to a nearby fraction: 1.0004 becomes 1.
         p = float(node.p.value)
         node = cp.power(args[0], p)
         if node.approx_error > EPS * abs(p):
             node = cp.power(args[0], p, approx=False)
-    if type(node) not in CANON_METHODS or getattr(node, "quad_approx", ()):
+    if type(node) not in CANON_METHODS or getattr(node, "quad_approx", None):
         raise ValueError(
             f"problem uses {type(node).__name__}, which has no exact conic form, so no bound on "
             "it could be trusted. Write that term with other atoms."

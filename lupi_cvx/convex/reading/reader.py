@@ -98,7 +98,7 @@ class _Reader:
                 unread[at] = False
                 self.truncated |= loss.truncated
                 if loss.atom.size:
-                    name = self._fresh(term.label or node.label or self.owner)
+                    name = self._fresh(cv.label(term) or cv.label(node) or self.owner)
                     blocks.append(self._add(loss.atom, loss.argument, name, loss.layout))
         if unread.any() or t.offset.any() or not blocks:
             blocks.append(self._add(Linear(np.ones(1)), t.where(unread)))
@@ -200,9 +200,8 @@ class _Reader:
         self.epigraphs[id(node)] = columns
         for k, constraint in enumerate(constraints):
             # A labelled pos(t) has a multiplier to show: that of its first row, t ≤ value.
-            shown = k == 0 and node.label and isinstance(node, cp.maximum | cp.minimum)
             self._add_constraint(constraint, None)
-            if shown:
+            if k == 0 and isinstance(node, cp.maximum | cp.minimum) and node.label:
                 self.blocks[-1] = replace(self.blocks[-1], name=self._fresh(node.label))
         while reader.new_variables:
             for constraint in reader.new_variables.pop().domain:
@@ -221,12 +220,12 @@ class _Reader:
 
 def _label_of(term: cp.Expression) -> str | None:
     """The label of a term, looking through the sums and coefficients around it."""
-    while term.label is None and isinstance(term, cv.AffAtom):
+    while cv.label(term) is None and isinstance(term, cv.AffAtom):
         varying = [arg for arg in term.args if not arg.is_constant()]
         if len(varying) != 1:
             return None
         term = varying[0]
-    return term.label
+    return cv.label(term)
 
 
 def _refuse_nonfinite(form: BlockForm) -> None:

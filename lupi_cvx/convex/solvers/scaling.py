@@ -16,7 +16,7 @@ from .answer import Answer
 
 @dataclass(frozen=True, eq=False)
 class Scaled:
-    """``form`` is in the unknowns ``θ / columns`` and arguments ``t / rows``, divided by ``cost``."""
+    """``form`` has unknowns ``θ / columns`` and arguments ``t / rows``, divided by ``cost``."""
 
     form: BlockForm
     columns: Array
