@@ -68,6 +68,9 @@ class Ball(Constraint):
     def multiplier(self, u: Array) -> Array:
         return np.array([self.price * np.linalg.norm(u)])
 
+    def from_multiplier(self, written: Array, t: Array) -> Array:
+        return written / self.price * t / (np.linalg.norm(t) or 1.0)
+
     def recession(self) -> Atom:
         return Zero(self.size)
 

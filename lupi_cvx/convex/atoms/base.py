@@ -92,6 +92,10 @@ class Atom(ABC):
         """The multiplier of the term or constraint as it was written."""
         return u
 
+    def from_multiplier(self, written: Array, t: Array) -> Array:
+        """The inverse of :meth:`multiplier`, at the argument ``t``."""
+        return written
+
     def pooled(self, x: Array) -> Array:
         """The largest entry of each unit, repeated over its rows."""
         return np.repeat(x.reshape(-1, self.dim).max(axis=1), self.dim)

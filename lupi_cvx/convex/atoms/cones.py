@@ -221,6 +221,10 @@ class SemidefiniteCone(Cone):
     def multiplier(self, u: Array) -> Array:
         return self._to_primal(self._table(u))[:, self.layout].ravel()
 
+    def from_multiplier(self, written: Array, t: Array) -> Array:
+        U = written.reshape(self.count, self.order, self.order)
+        return self._gather(list((U + U.mT) / 2)).ravel()
+
     def _spell(self, s: cp.Expression) -> tuple[list[cp.Constraint], list[cp.Variable]]:
         cones = [s[k][self.layout] >> 0 for k in range(self.count)]
         return cones, [cone.dual_variables[0] for cone in cones]

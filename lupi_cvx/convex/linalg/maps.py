@@ -111,6 +111,17 @@ class LinearMap:
         panels = (Panel(p.left[rows], p.matrix, p.columns) for p in self.panels)
         return LinearMap(self.sparse[rows], tuple(p for p in panels if p.left.nnz))
 
+    def keeping(self, columns: Array) -> LinearMap:
+        """``A`` with zeros outside the marked columns."""
+        sparse = sp.csr_array(self.sparse * columns)
+        sparse.eliminate_zeros()
+        panels = (
+            Panel(p.left, np.ascontiguousarray(p.matrix[:, kept]), p.columns[kept])
+            for p in self.panels
+            if (kept := columns[p.columns]).any()
+        )
+        return LinearMap(sparse, tuple(panels))
+
     def widened(self, columns: sp.csr_array) -> LinearMap:
         """``[A, columns]``."""
         return LinearMap(sp.hstack([self.sparse, columns], format="csr"), self.panels)

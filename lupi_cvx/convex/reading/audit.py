@@ -14,8 +14,10 @@ import cvxpy as cp
 import numpy as np
 
 from ..arrays import EPS, Array, Name, quotient
+from ..atoms import Nonpositive
 from ..form import BlockForm, gather
 from . import internals as cv
+from .cones import cone_of
 
 AGREEMENT = 1e-9  # relative to the size of the sums involved
 FEASIBILITY = 1e-11
@@ -97,6 +99,14 @@ class BallCheck(Check):
         return np.array([np.linalg.norm(form.blocks[k].atom.multiplier(u[form.rows[k]]))])
 
 
+class Epigraph(NamedTuple):
+    """A node read through its conic form, and the unknowns that stand for its value."""
+
+    node: cp.Expression
+    owner: Name
+    columns: Array
+
+
 class Audit(NamedTuple):
     """What the user's own expressions say at the answer."""
 
@@ -113,7 +123,7 @@ class Reading:
     form: BlockForm
     checks: list[Check]
     positions: dict[int, Array]
-    epigraphs: dict[int, Array]
+    epigraphs: dict[int, Epigraph]
     truncated: bool
 
     @np.errstate(all="ignore")
@@ -142,6 +152,33 @@ class Reading:
                 value += self.form.sign * written.item()
         return Audit(value, float(discrepancy), broken)
 
+    @property
+    def has_opaque_nodes(self) -> bool:
+        """Whether some node's value can only be found by optimising."""
+        return any(cv.is_opaque(epigraph.node) for epigraph in self.epigraphs.values())
+
+    @np.errstate(all="ignore")
+    def evaluated(self, theta: Array) -> tuple[Array, dict[Name, tuple[Array, Array]]]:
+        """θ with each epigraph at its node's true value; and the entries outside a node's domain.
+
+        Evaluating is no test of the domain: ``inv_pos(−1)`` comes out as −1.
+        """
+        evaluator, outside = _Evaluator(self, theta.copy()), {}
+        for node, owner, _ in self.epigraphs.values():
+            evaluator.in_domain = True
+            evaluator.value(node)
+            for constraint in cv.own_domain(node):
+                atom, expr, _ = cone_of(constraint)  # type: ignore[misc]
+                t = cv.dense(evaluator.value(expr)).ravel()
+                by = np.abs(atom.nearest(t) - t)
+                # An equality in a domain, such as symmetry, holds only to rounding.
+                by *= by > (0 if isinstance(atom, Nonpositive) else AGREEMENT * np.abs(theta).max())
+                if by.any():
+                    outside[owner] = np.flatnonzero(by), by[by > 0]
+            if not evaluator.in_domain:
+                outside.setdefault(owner, (np.zeros(1, dtype=int), np.full(1, np.inf)))
+        return evaluator.theta, outside
+
     def _compare(self, theta: Array) -> list[tuple[Check, Array, Array, Array, bool]]:
         evaluator = _Evaluator(self, theta.copy())
         written = []
@@ -163,23 +200,23 @@ class _Evaluator:
 
     def __init__(self, reading: Reading, theta: Array) -> None:
         self.reading, self.theta, self.in_domain = reading, theta, True
-        self.known: dict[int, Any] = {}
+        self.known: dict[int, tuple[cp.Expression, Any]] = {}
 
     def value(self, expr: cp.Expression) -> Any:
         if id(expr) not in self.known:
-            self.known[id(expr)] = self._compute(expr)
-        return self.known[id(expr)]
+            self.known[id(expr)] = expr, self._compute(expr)  # holding it keeps its id unique
+        return self.known[id(expr)][1]
 
     def _compute(self, expr: cp.Expression) -> Any:
         if isinstance(expr, cp.Variable):
             return gather(self.theta, self.reading.positions[expr.id])
         if expr.is_constant():
             return expr.value
-        columns = self.reading.epigraphs.get(id(expr))
-        if columns is None:
+        if id(expr) not in self.reading.epigraphs:
             return np.reshape(
                 cv.dense(expr.numeric([self.value(a) for a in expr.args])), expr.shape
             )
+        columns = self.reading.epigraphs[id(expr)].columns
         if not cv.is_opaque(expr):
             true = cv.dense(expr.numeric([self.value(arg) for arg in expr.args])).ravel()
             inside = np.abs(true) < 1e100

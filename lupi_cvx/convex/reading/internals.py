@@ -1,6 +1,7 @@
 """Every use of CVXPY beyond its stable interface."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import cvxpy as cp
@@ -95,7 +96,7 @@ def conic(node: cp.Expression, args: Sequence[Any]) -> tuple[cp.Expression, list
     """CVXPY's conic form of one nonlinear node applied to affine ``args``."""
     if is_opaque(node):
         context = SolverInfo(
-            cp.CLARABEL, [cp.NonNeg, cp.Zero, cp.SOC, cp.ExpCone, cp.PowCone3D, cp.PSD]
+            cp.CLARABEL, {cp.NonNeg, cp.Zero, cp.SOC, cp.ExpCone, cp.PowCone3D, cp.PSD}
         )
         return Dcp2Cone(solver_context=context).canonicalize_tree(node, False)
     if isinstance(node, Power):
@@ -127,3 +128,26 @@ def simpler_cones(constraint: cp.Constraint) -> list[cp.Constraint]:
 def record_outcome(problem: cp.Problem, status: str, value: float) -> None:
     """Set ``problem.status`` and ``problem.value``, as ``problem.solve()`` does."""
     problem._status, problem._value = status, value
+
+
+def value_of(variable: cp.Variable) -> Any:
+    """The variable's value, without the warning that a sparse variable gives."""
+    is_sparse = variable.sparse_idx is not None and variable._value is not None
+    return variable.value_sparse if is_sparse else variable._value
+
+
+@contextmanager
+def values_kept(problem: cp.Problem) -> Iterator[None]:
+    """Put the primal and dual values back afterwards."""
+    leaves = problem.variables() + [d for c in problem.constraints for d in c.dual_variables]
+    values = [leaf._value for leaf in leaves]
+    try:
+        yield
+    finally:
+        for leaf, value in zip(leaves, values, strict=True):
+            leaf._value = value
+
+
+def own_domain(node: cp.Expression) -> list[cp.Constraint]:
+    """The constraints under which the atom at the top of ``node`` has a value."""
+    return [] if is_opaque(node) else node._domain()

@@ -13,7 +13,7 @@ from ..form import Block, BlockForm
 from . import internals as cv
 from .admission import admit, terms_of
 from .affine import Affine
-from .audit import BallCheck, Check, Reading, RowsCheck, TermCheck
+from .audit import BallCheck, Check, Epigraph, Reading, RowsCheck, TermCheck
 from .cones import cone_of
 from .expressions import NODE, ExpressionReader
 from .losses import Loss, is_euclidean_norm, layout, recognise
@@ -34,7 +34,7 @@ class _Reader:
         self.blocks: list[Block] = []
         self.arguments: list[Affine] = []
         self.checks: list[Check] = []
-        self.epigraphs: dict[int, Array] = {}
+        self.epigraphs: dict[int, Epigraph] = {}
         self.names: set[Name] = {c.label for c in problem.constraints}
         self.owner: Name = ""
         self.truncated = False
@@ -184,7 +184,7 @@ class _Reader:
     def _epigraph(self, node: cp.Expression) -> Array:
         """Add the conic form of ``node``, and return the unknowns that stand for its value."""
         if id(node) in self.epigraphs:
-            return self.epigraphs[id(node)]
+            return self.epigraphs[id(node)].columns
         args = [] if cv.is_opaque(node) else [self._affine_stand_in(arg) for arg in node.args]
         value, constraints = cv.conic(node, args)
         reader = self.expressions
@@ -197,7 +197,7 @@ class _Reader:
             columns = reader.unknowns(node.size)
             excess = reader.read(value) - Affine.select(columns)
             self._add(Nonpositive(node.size), excess if node.is_convex() else -excess)
-        self.epigraphs[id(node)] = columns
+        self.epigraphs[id(node)] = Epigraph(node, self.owner, columns)
         for k, constraint in enumerate(constraints):
             # A labelled pos(t) has a multiplier to show: that of its first row, t ≤ value.
             self._add_constraint(constraint, None)

@@ -1,0 +1,140 @@
+"""Run a problem through every solver, and set what each claims beside what holds."""
+
+from __future__ import annotations
+
+import time
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import cvxpy as cp
+import numpy as np
+
+from ..reading import Reading, read
+from ..reading.internals import values_kept
+from ..result import Result
+from ..search import search
+from ..solve import audited, checked_solver, checked_tolerance
+from .verdict import Verdict
+from .verify import given_point, judge
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One solver's attempt.
+
+    Attributes
+    ----------
+    claimed : str
+        CVXPY's status, ``"failed"``, or ``"unsupported"`` if the solver lacks a cone.
+    verified : str
+        The status of the verdict on its point. For a claim that there is no optimum it is
+        ``"confirmed"``, ``"refuted"`` or ``"undecided"``, and with no claim it is empty.
+    seconds : float
+        The time of ``problem.solve``, with CVXPY's compilation.
+    """
+
+    solver: str
+    claimed: str
+    verified: str
+    seconds: float
+    verdict: Verdict | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """A table of :class:`Run`; index it by solver name. ``result`` is our own solution."""
+
+    runs: list[Run]
+    result: Result
+
+    def __iter__(self) -> Iterator[Run]:
+        return iter(self.runs)
+
+    def __len__(self) -> int:
+        return len(self.runs)
+
+    def __getitem__(self, solver: str) -> Run:
+        return {run.solver: run for run in self.runs}[solver.upper()]
+
+    def __repr__(self) -> str:
+        bounds = self.result.certificate
+        lines = [
+            f"{'solver':<10}{'claimed':<22}{'verified':<12}{'value':>19}{'excess':>11}{'seconds':>9}"
+        ]
+        for run in self.runs:
+            value = f"{run.verdict.value:.12g}" if run.verdict else ""
+            excess = f"{run.verdict.excess[1]:.1e}" if run.verdict else ""
+            lines.append(
+                f"{run.solver:<10}{run.claimed:<22}{run.verified:<12}{value:>19}{excess:>11}"
+                f"{run.seconds:>9.3f}"
+            )
+        lines.append(
+            f"checked: {self.result.status}, in [{bounds.lower:.12g}, {bounds.upper:.12g}]"
+        )
+        return "\n".join(lines)
+
+
+def compare(
+    problem: cp.Problem, solvers: Sequence[str] | None = None, tol: float = 1e-6
+) -> Comparison:
+    """Solve ``problem`` with each solver at its own defaults, and verify each answer.
+
+    The problem's variables are left as they are.
+
+    Parameters
+    ----------
+    problem : cvxpy.Problem
+    solvers : sequence of str, optional
+        By default, every continuous solver that CVXPY has installed.
+    tol : float, default 1e-6
+        As in :func:`verify`.
+
+    Returns
+    -------
+    Comparison
+    """
+    tol, installed = checked_tolerance(tol), cp.installed_solvers()
+    if solvers is None:
+        solvers = [name for name in installed if not name.endswith("_MI")]
+    names = [checked_solver(name) for name in ([solvers] if isinstance(solvers, str) else solvers)]
+    if own := [name for name in names if name not in installed]:
+        raise ValueError(f"solvers has {own[0]!r}, which is the judge. Name CVXPY's solvers only.")
+    reading = read(problem)
+    result = audited(reading, search(reading.form, "auto", tol), tol)
+    with values_kept(problem):
+        return Comparison([_run(reading, result, name) for name in names], result)
+
+
+def _run(reading: Reading, result: Result, solver: str) -> Run:
+    # A fresh problem has no compiled data, warm start or options left from another solve.
+    problem = cp.Problem(reading.problem.objective, reading.problem.constraints)
+    start = time.perf_counter()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            problem.solve(solver=solver, warm_start=False)
+            claimed = problem.status
+        except (cp.SolverError, ArithmeticError, ValueError) as error:
+            claimed = "unsupported" if "cannot solve" in str(error) else "failed"
+    seconds = time.perf_counter() - start
+
+    if claimed in cp.settings.INF_OR_UNB:
+        return Run(solver, claimed, _judge_claim(claimed, result), seconds)
+    if claimed not in cp.settings.SOLUTION_PRESENT:
+        return Run(solver, claimed, "", seconds)
+    try:
+        theta = given_point(reading, None)
+    except ValueError:  # its point is not finite
+        return Run(solver, claimed, "infeasible", seconds)
+    verdict = judge(reading, result, theta)
+    return Run(solver, claimed, verdict.status, seconds, verdict)
+
+
+def _judge_claim(claimed: str, result: Result) -> str:
+    if result.outcome.ray is not None:
+        return "confirmed" if result.status in claimed else "refuted"
+    bounds = result.outcome.bounds
+    may_be_infeasible = "infeasible" in claimed and bounds.upper == np.inf
+    may_be_unbounded = "unbounded" in claimed and bounds.lower == -np.inf
+    return "undecided" if may_be_infeasible or may_be_unbounded else "refuted"

@@ -1,0 +1,84 @@
+"""Which of the KKT conditions fail, by name and row."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..arrays import Array, Name, quotient
+from ..atoms import Linear, Quadratic
+from ..form import BlockForm, gather, shaped
+from ..search import search
+from .verdict import Kind, Violation
+
+STIFFNESS = 100.0
+
+
+def given_multipliers(form: BlockForm, t: Array, multipliers: Mapping[Name, Any]) -> Array:
+    """The user's multipliers as rows of ``u``, with NaN for the rest."""
+    named = {block.name: (block, rows) for block, rows in form if block.name is not None}
+    u = np.full(len(t), np.nan)
+    for name, given in multipliers.items():
+        if name not in named:
+            known = ", ".join(map(repr, list(named)[:12]))
+            raise ValueError(f"multipliers has {name!r}, but the problem's are named {known}.")
+        block, rows = named[name]
+        layout: Any = block.layout
+        value = shaped(given, layout.shape, f"multipliers[{name!r}]")
+        u[rows] = block.atom.from_multiplier(value[layout >= 0], t[rows])
+    return u
+
+
+def gaps(form: BlockForm, t: Array, u: Array, allowed: float) -> list[Violation]:
+    """The rows that hold most of the gap ``f(t) + f*(u) − u't``, where it exceeds ``allowed``."""
+    t, found = form.nearest(t), []
+    for block, rows in form:
+        atom = block.atom
+        if block.name is not None and not np.isnan(u[rows]).any():
+            pairing = (u[rows] * t[rows]).reshape(-1, atom.dim).sum(axis=1)
+            gap = atom.value(t[rows]) + atom.conjugate(atom.clip(u[rows])) - pairing
+            kind: Kind = "stationarity" if atom.smooth else "complementarity"
+            if gap.sum() > allowed:
+                found += Violation.in_block(kind, block, gap * (gap > allowed / len(gap)))
+    return found
+
+
+def judge_multipliers(
+    form: BlockForm, theta: Array, u: Array, reach: Array, allowed: float, tol: float
+) -> list[Violation]:
+    """Check the user's multipliers (the entries of ``u`` that are not NaN) at their point."""
+    known, found = ~np.isnan(u), []
+    for block, rows in form:
+        if known[rows].all():
+            outside = np.abs(u[rows] - block.atom.clip(u[rows]))
+            size = np.abs(u[known] * form.row_norms[known]).max()
+            outside[outside * form.row_norms[rows] <= tol * size] = 0
+            by_unit = outside.reshape(-1, block.atom.dim).max(axis=1)
+            found += Violation.in_block("sign", block, by_unit)
+    found += gaps(form, form.arguments(theta), u, allowed)
+
+    u = _with_best_others(form, theta, u, reach, tol)
+    residual, balance = np.abs(form.A.rmatvec(u)), form.A.abs_rmatvec(u)
+    # The gap is quadratic in this residual, and a residual that cannot move it is harmless.
+    residual[(residual <= np.sqrt(tol) / 10 * balance) | (residual * reach <= allowed)] = 0
+    for name, positions in form.variables.items():
+        found += Violation.among("stationarity", name, gather(residual, positions))
+    return found
+
+
+def _with_best_others(form: BlockForm, theta: Array, u: Array, reach: Array, tol: float) -> Array:
+    """Fill in the multipliers that were not given, so as to come nearest to stationarity.
+
+    They are those of the Lagrangian in the given ones, with θ held in place by a stiff spring.
+    """
+    known = ~np.isnan(u)
+    atoms = [Linear(u[rows]) if known[rows].all() else block.atom for block, rows in form]
+    lagrangian = form.restricted(atoms)
+    force = form.A.abs_rmatvec(np.where(known, u, 0.0))
+    work = max(float(force @ reach), form.magnitude(form.arguments(theta))) / len(theta)
+    spring = Quadratic(STIFFNESS * quotient(work or 1.0, reach**2, 1.0))
+    held = lagrangian.extended(spring, sp.eye_array(len(theta), format="csr"), -theta)
+    return np.where(known, u, search(held, "auto", tol).bounds.u[: len(u)])

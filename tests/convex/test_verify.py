@@ -1,0 +1,181 @@
+import pickle
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from sklearn.svm import SVC
+
+from lupi_cvx.convex import compare, solve, verify
+from problems.suites.hard_cases import OPTIMA, hard_cases, problem
+
+CASES = hard_cases()
+rng = np.random.default_rng(0)
+X = rng.standard_normal((60, 3))
+y = np.sign(X[:, 0] + 0.5 * rng.standard_normal(60))
+LIBSVM = SVC(kernel="linear", C=2, tol=1e-10).fit(X, y)
+ANSWER = {"w": LIBSVM.coef_, "b": LIBSVM.intercept_}
+ALPHA = np.zeros(60)
+ALPHA[LIBSVM.support_] = np.abs(LIBSVM.dual_coef_[0])
+
+
+def svm():
+    w, b, xi = cp.Variable(3, name="w"), cp.Variable(name="b"), cp.Variable(60, name="xi")
+    margin = (cp.multiply(y, X @ w + b) >= 1 - xi).set_label("margin")
+    return cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + 2 * cp.sum(xi)), [margin, xi >= 0])
+
+
+def faults(verdict):
+    return {(v.kind, v.name): v.rows.tolist() for v in verdict.violations}
+
+
+def test_libsvm_is_optimal_once_its_slacks_are_filled_in():
+    task = svm()
+    verdict = verify(task, ANSWER)
+    assert (verdict.status, verdict.violations) == ("optimal", [])
+    hinge = np.maximum(0, 1 - y * LIBSVM.decision_function(X))
+    np.testing.assert_allclose(verdict.values["xi"], hinge, atol=1e-8)
+    assert task.var_dict["w"].value is None
+    assert pickle.loads(pickle.dumps(verdict)).excess == verdict.excess
+
+
+def test_the_excess_is_bounded_on_both_sides():
+    w, b = 1.1 * LIBSVM.coef_[0], 0.3
+    verdict = verify(svm(), {"w": w.tolist(), "b": b})
+    excess = w @ w / 2 + 2 * np.maximum(0, 1 - y * (X @ w + b)).sum() - solve(svm()).value
+    assert verdict.status == "suboptimal"
+    assert verdict.excess == pytest.approx((excess, excess), rel=1e-8)
+    assert ("complementarity", "margin") in faults(verdict)
+
+
+def test_maximising_keeps_the_excess_positive():
+    x = cp.Variable(name="x")
+    verdict = verify(cp.Problem(cp.Maximize(3 - cp.square(x - 1))), {x: 3})
+    assert (verdict.status, verdict.value) == ("suboptimal", -1)
+    assert verdict.excess == pytest.approx((4, 4))
+
+
+def test_broken_rows_are_named():
+    values = dict(solve(svm()).values)
+    rows = np.flatnonzero(values["xi"] > 0.5)[:2]
+    values["xi"][rows] -= 0.25
+    values["xi"][np.argmax(y * LIBSVM.decision_function(X))] = -0.01
+    verdict = verify(svm(), values)
+    assert verdict.status == "infeasible"
+    assert faults(verdict)["constraint", "margin"] == rows.tolist()
+    assert len(faults(verdict)["constraint", 1]) == 1
+    np.testing.assert_allclose(verdict.violations[0].amounts, 0.25)
+    assert f"{rows[0]} (by 0.25)" in str(verdict)
+
+
+def test_a_point_that_cannot_be_completed_is_infeasible():
+    x, z = cp.Variable(2, name="x"), cp.Variable(name="z")
+    task = cp.Problem(cp.Minimize(cp.sum_squares(x) + z), [x - z == 1, z >= -1])
+    assert verify(task, {"x": [0, 1]}).status == "infeasible"
+    assert verify(task, {"x": [-1, -1]}).status == "infeasible"
+    assert verify(task, {"x": [1e-10, -1e-10]}).status == "optimal"
+    assert verify(task, {"x": [1, 1]}).status == "suboptimal"
+
+
+@pytest.mark.parametrize("spoil", [0, 1e-10])
+def test_a_solvers_residue_is_forgiven(spoil):
+    x = cp.Variable(3, name="x", nonneg=True)
+    cost = cp.norm(x - np.array([2, 0.5, -1])) + cp.log_sum_exp(x) / 10
+    task = cp.Problem(cp.Minimize(cost), [cp.norm1(x) <= 1, cp.norm(x) <= 2])
+    task.solve("CLARABEL")
+    x.save_value(x.value + spoil * np.array([5, 0, -50]))
+    assert verify(task).status == "optimal"
+
+
+def test_a_point_outside_the_domain_is_infeasible():
+    x = cp.Variable(2, name="x")
+    task = cp.Problem(cp.Minimize(cp.sum(cp.inv_pos(x)).set_label("load") + cp.sum(x)))
+    verdict = verify(task, {"x": [1, -1]})
+    assert (verdict.status, faults(verdict)) == ("infeasible", {("domain", "load"): [1]})
+
+
+def test_a_wide_gap_alone_is_undecided():
+    columns = np.column_stack([X, X[:, 0] + X[:, 1]])
+    w = cp.Variable(4, name="w")
+    task = cp.Problem(cp.Minimize(cp.sum_squares(columns @ w - y)))
+    assert verify(task, {"w": np.linalg.lstsq(columns, y)[0]}).status == "undecided"
+    assert verify(task, {"w": np.zeros(4)}).status == "suboptimal"
+
+
+def test_problems_with_no_optimum():
+    x = cp.Variable(name="x")
+    assert verify(cp.Problem(cp.Minimize(x), [x <= 1]), {"x": 0}).status == "suboptimal"
+    nearly = cp.Problem(cp.Minimize(x), [x <= 1, x >= 1 + 1e-7])
+    assert verify(nearly, {"x": 1}).status != "optimal"
+
+
+def test_an_optimum_of_zero():
+    w = cp.Variable(3, name="w")
+    task = cp.Problem(cp.Minimize(cp.sum_squares(X @ w - X.sum(axis=1))))
+    assert verify(task, {"w": np.ones(3) + 1e-10}).status == "optimal"
+    assert verify(task, {"w": np.ones(3) + 1e-4}).status == "suboptimal"
+
+
+def test_right_multipliers_pass():
+    assert verify(svm(), ANSWER, {"margin": ALPHA}).violations == []
+    assert verify(svm(), ANSWER, {"margin": ALPHA, 1: 2 - ALPHA}).violations == []
+
+
+def test_cvxpys_own_multipliers_pass():
+    x, S = cp.Variable(3, name="x"), cp.Variable((2, 2), symmetric=True, name="S")
+    cost = cp.sum_squares(x - [1, 2, 3]) + cp.sum_squares(S - np.array([[1, 3], [3, 1]]))
+    task = cp.Problem(cp.Minimize(cost), [x[0] - x[1] == 1, 3 * cp.norm(x[1:]) <= 2, S >> 0])
+    task.solve("CLARABEL")
+    verdict = verify(task, multipliers=dict(enumerate(c.dual_value for c in task.constraints)))
+    assert (verdict.status, verdict.violations) == ("optimal", [])
+
+
+def test_wrong_multipliers_are_named():
+    idle = np.flatnonzero(ALPHA == 0)
+    alpha = ALPHA.copy()
+    alpha[idle[:2]] = -0.5, 1.0
+    verdict = verify(svm(), ANSWER, {"margin": alpha})
+    assert verdict.status == "optimal"
+    assert faults(verdict)["sign", "margin"] == [idle[0]]
+    assert faults(verdict)["complementarity", "margin"] == [idle[1]]
+    assert ("stationarity", "b") in faults(verdict)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "no variable has a value"),
+        ([{"weights": 1}], "values has 'weights', but .* 'w'"),
+        ([{"w": [1, 2]}], r"values\['w'\] has shape \(2,\)"),
+        ([{"b": np.nan}], "NaN"),
+        ([ANSWER, {"alpha": ALPHA}], "multipliers has 'alpha'"),
+    ],
+)
+def test_bad_input(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        verify(svm(), *arguments)
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if len(CASES[name]["y"]) <= 200])
+def test_no_verdict_on_clarabel_is_false(name):
+    optimum = OPTIMA[name]["objective"]
+    verdict = compare(problem(CASES[name]), ["CLARABEL"])["CLARABEL"].verdict
+    if verdict is not None:
+        excess, slack = verdict.value - optimum, 1e-12 * optimum
+        assert verdict.excess[0] - slack <= excess <= verdict.excess[1] + slack
+        if verdict.status in ("optimal", "suboptimal"):
+            assert (verdict.status == "optimal") == (abs(excess) <= 1e-6 * optimum)
+
+
+def test_compare_tabulates_claims_and_leaves_the_problem_alone():
+    task = problem(CASES["svm/wide_times_1e4/C=1"])
+    table = compare(task)
+    assert table["clarabel"].claimed == "optimal" != table["clarabel"].verified
+    assert (table["SCIPY"].claimed, table["SCIPY"].verified) == ("unsupported", "")
+    assert all(run.solver in str(table) for run in table)
+    assert task.var_dict["w"].value is None
+
+
+def test_compare_checks_claims_of_infeasibility():
+    x = cp.Variable()
+    table = compare(cp.Problem(cp.Minimize(x), [x >= 1, x <= 0]), ["CLARABEL", "SCS"])
+    assert [(run.claimed, run.verified) for run in table] == [("infeasible", "confirmed")] * 2
