@@ -1,0 +1,9 @@
+"""Bounds that rounding cannot break.
+
+``checker.py`` alone decides what is proved, using ``atoms.py``, ``matrix.py`` and ``rationals.py``.
+The other modules only propose points to it, so a fault in them can widen a bound but not break it.
+"""
+
+from .proving import Proof, prove
+
+__all__ = ["Proof", "prove"]

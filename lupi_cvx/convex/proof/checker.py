@@ -1,0 +1,81 @@
+"""Weak duality in exact arithmetic: the one place where a bound is established.
+
+For every θ, and every u with ``A'u = 0``, the inequality ``f(t) ≥ u't − f*(u)`` gives
+
+    a'u − Σ f_k*(u_k)  ≤  optimum  ≤  Σ f_k(A_k θ + a_k).
+
+The points may come from anywhere. One that does not qualify raises ``OutsideError``.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from fractions import Fraction
+
+import numpy as np
+
+from ..arrays import Array
+from ..atoms import Constraint
+from ..form import BlockForm
+from .atoms import ExactAtom, OutsideError, described, exact_atom, require
+from .matrix import ExactMatrix
+from .rationals import ZERO, exact, sum_above
+
+
+class ExactForm:
+    """A block form, as a minimisation, with each of its floats taken as an exact rational."""
+
+    def __init__(self, form: BlockForm) -> None:
+        _require_finite(form)
+        self.form = form
+        self.atoms = [exact_atom(block) for block in form.blocks]
+        self.A, self.a = ExactMatrix.of_map(form.A), exact(form.a)
+
+    def arguments(self, theta: Array) -> Array:
+        """``t = Aθ + a``."""
+        return self.A.matvec(theta) + self.a
+
+    def upper_bound(self, theta: Array) -> Fraction:
+        """At least the objective at θ, which must meet every constraint."""
+        t = self.arguments(theta)
+        return self._total(lambda f, rows: f.value(t[rows]), "the point breaks {}")
+
+    def lower_bound(self, u: Array) -> Fraction:
+        """At most the dual objective at u, which must be dual feasible."""
+        conjugates = self._total(
+            lambda f, rows: f.conjugate(u[rows]), "the multipliers of {} are out of range"
+        )
+        if self.A.T.matvec(u).any():
+            raise OutsideError("the equations A'u = 0 do not hold exactly")
+        return -sum_above(-self.a * u) - conjugates
+
+    def check_descent_ray(self, d: Array) -> None:
+        """Require that from any feasible point the objective falls without end along ``d``."""
+        along = self.A.matvec(d)
+        if not self._total(lambda f, rows: f.slope(along[rows]), "{} stops the ray") < 0:
+            raise OutsideError("the objective does not fall along the ray")
+
+    def check_farkas_ray(self, u: Array) -> None:
+        """Require that ``u`` rules out every point.
+
+        A point that met the constraints would make their indicators sum to 0, so no lower bound
+        on that sum could be positive.
+        """
+        require(all(isinstance(block.atom, Constraint) for block in self.form.blocks))
+        if not self.lower_bound(u) > 0:
+            raise OutsideError("the ray shows no contradiction")
+
+    def _total(self, term: Callable[[ExactAtom, slice], Fraction], complaint: str) -> Fraction:
+        total = ZERO
+        for atom, (block, rows) in zip(self.atoms, self.form, strict=True):
+            try:
+                total += term(atom, rows)
+            except OutsideError:
+                raise OutsideError(complaint.format(described(block))) from None
+        return total
+
+
+def _require_finite(form: BlockForm) -> None:
+    panels = (x for panel in form.A.panels for x in (panel.left.data, panel.matrix))
+    if not all(np.isfinite(x).all() for x in (form.a, form.A.sparse.data, *panels)):
+        raise ValueError("result has NaN or infinity in its form. Solve the problem again.")

@@ -1,0 +1,86 @@
+"""Propose rational points that meet every constraint, near a floating-point one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..arrays import EPS, Array, quotient
+from ..atoms import Atom, Constraint, Nonpositive, Zero
+from ..certificates.primal import repair
+from ..form import BlockForm, Rows
+from ..linalg.factor import Factor
+from ..linalg.systems import System, Weighted, factorize
+from .checker import ExactForm
+from .elimination import solve_exactly
+from .rationals import exact
+from .refinement import refine
+
+ROUNDS = 6
+MARGINS = (4.0, 1e3)  # how far inside to aim, in rounding errors
+
+
+def primal_points(problem: ExactForm, theta: Array, u: Array) -> Iterator[Array]:
+    """Candidates for the checker, the most promising first. ``u`` says which moves are dear."""
+    form = problem.form
+    yield exact(theta)
+    theta = repair(form, theta, u).theta
+    yield from _on_faces(problem, theta, u)
+    for margin in MARGINS:
+        yield from _on_faces(problem, _pushed_inside(form, theta, u, margin), u)
+
+
+def _on_faces(problem: ExactForm, theta: Array, u: Array) -> Iterator[Array]:
+    """Meet the equalities exactly, and with them each inequality that is found broken."""
+    form, point = problem.form, exact(theta)
+    pinned, inequality = form.mask(Zero), form.mask(Nonpositive)
+    for _ in range(ROUNDS):
+        if pinned.any():
+            point = _on_face(problem, theta, u, pinned)
+        yield point
+        broken = inequality & ~pinned & (problem.arguments(point) > 0)
+        if not broken.any():
+            return
+        pinned = pinned | broken
+
+
+def _on_face(problem: ExactForm, theta: Array, u: Array, pinned: Array) -> Array:
+    """θ moved so that the ``pinned`` rows of ``t`` vanish, with least harm to the others."""
+    form = problem.form
+    t = np.where(pinned, 0.0, form.nearest(form.arguments(theta)))
+    B = Weighted(form.A, _metric(form, t, u))
+
+    def residual(point: Array) -> Array:
+        return np.where(pinned, problem.arguments(point), 0)
+
+    def correction(system: System, r: Array) -> tuple[Array, float]:
+        g = B.F.rmatvec(r)
+        return exact(system.refined(np.zeros(len(theta)), g)[0]), float(np.linalg.norm(g))
+
+    near = refine(exact(theta), B, residual, correction)
+    room = quotient(1.0, form.A.abs_rmatvec(B.F.row_norms()))
+    return near + solve_exactly(problem.A, -residual(near), room, pinned)
+
+
+def _pushed_inside(form: BlockForm, theta: Array, u: Array, margin: float) -> Array:
+    """θ moved away from the boundary, wherever the constraints leave an interior."""
+    t = form.arguments(theta)
+    aim = form.inward(form.nearest(t), margin * form.rounding(theta))
+    F = _metric(form, aim, u)
+    system = factorize(Weighted(form.A, F))
+    return theta + system.refined(np.zeros(len(theta)), F.rmatvec(t - aim))[0]
+
+
+def _metric(form: BlockForm, t: Array, u: Array) -> Factor:
+    """Weights under which a step of length 1 reaches a boundary, or costs a rounding error."""
+    mu, u = max(EPS * form.magnitude(t), 1e-200), form.clip(u)
+
+    def weight(atom: Atom, rows: Rows) -> Factor:
+        if not isinstance(atom, Constraint):
+            return atom.dikin(u[rows], mu).times(1 / mu)
+        F = atom.barrier(t[rows])
+        on_boundary = np.isnan(F.diagonal).any() or not np.isfinite(F.values).all()
+        return Factor(np.full(atom.size, np.inf)) if on_boundary else F
+
+    return form.factor(weight, stiffness=1e4)

@@ -1,0 +1,218 @@
+"""The public call: propose exact points, and report what the checker makes of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from fractions import Fraction
+from math import inf
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import Array
+from ..atoms import Constraint
+from ..certificates.rays import feasibility_form, recession_form
+from ..form import BlockForm
+from ..result import Result
+from ..wording import listed
+from .atoms import OutsideError, described
+from .checker import ExactForm
+from .dual import dual_points, idle_multipliers
+from .primal import primal_points
+from .rationals import ZERO, above
+
+Bound = Fraction | float  # a float only if it is infinite
+
+
+@dataclass(frozen=True, repr=False)
+class Proof:
+    """``lower ≤ optimum ≤ upper``, with no rounding error left unaccounted for.
+
+    Attributes
+    ----------
+    lower, upper : Fraction or float
+        The bounds, in the sign of the problem as written. A side that is not proved is infinite.
+        Both are the same infinity if the problem is proved infeasible or unbounded.
+    statement : str
+        The problem that the bounds are for.
+    reason : str
+        Why a side or a ray is not proved; empty if all are.
+    theta, u : tuple of Fraction, or None
+        The feasible point and the dual feasible multipliers (or Farkas ray) behind the bounds,
+        for the columns and the rows of the form.
+    """
+
+    lower: Bound
+    upper: Bound
+    statement: str
+    reason: str = ""
+    theta: tuple[Fraction, ...] | None = None
+    u: tuple[Fraction, ...] | None = None
+
+    @property
+    def gap(self) -> float:
+        """``(upper − lower) / |optimum|`` at its worst; 0 if the bounds are equal."""
+        if self.lower == self.upper:
+            return 0.0
+        if self.lower <= 0 <= self.upper or self.lower == -inf or self.upper == inf:
+            return inf
+        gap = (self.upper - self.lower) / min(abs(self.lower), abs(self.upper))
+        return float(gap) if gap < 1e308 else inf
+
+    def __repr__(self) -> str:
+        return f"<Proof: optimum in {self._interval()}, gap {self.gap:.1e}>"
+
+    def __str__(self) -> str:
+        lines = {"optimum": f"in {self._interval()}", "gap": f"{self.gap:.1e} relative"}
+        lines |= {"reason": self.reason, "problem": self.statement}
+        return "\n".join(f"{key:<9}{text}" for key, text in lines.items() if text)
+
+    def _interval(self) -> str:
+        return f"[{_printed(self.lower, ROUND_FLOOR)}, {_printed(self.upper, ROUND_CEILING)}]"
+
+
+def _printed(x: Bound, rounding: str) -> str:
+    """Rounded outward, so that the printed interval is true as well."""
+    if isinstance(x, float):
+        return str(x)
+    context = Context(prec=15, rounding=rounding)
+    return f"{context.divide(Decimal(x.numerator), Decimal(x.denominator)):g}"
+
+
+def prove(result: Any) -> Proof:
+    """Prove ``a'u − Σ f_k*(u_k) ≤ optimum ≤ Σ f_k(A_k θ + a_k)`` in rational arithmetic.
+
+    The problem proved is ``result.form``, with each float in it taken as an exact rational. The
+    result's point and multipliers serve only as hints: poor ones give wide bounds, never false
+    ones. No solver is run.
+
+    Parameters
+    ----------
+    result : Result or Fit
+
+    Returns
+    -------
+    Proof
+
+    Raises
+    ------
+    ValueError
+        If the form has an atom with no exact counterpart: an exponential, power or semidefinite
+        cone.
+    """
+    result = getattr(result, "result", result)
+    if not isinstance(result, Result):
+        raise TypeError(
+            f"result is a {type(result).__name__}, but prove needs a Result or a Fit. "
+            "Pass what solve or fit returned."
+        )
+    form = result.form
+    with np.errstate(all="ignore"):
+        lower, upper = _sides(ExactForm(form), result)
+    low, high = lower.bound, upper.bound
+    if form.sign == -1:
+        low, high = -high, -low
+    reason = "; ".join(side.reason for side in (lower, upper) if side.reason)
+    return Proof(low, high, _statement(form), reason, upper.point, lower.point)
+
+
+class _Side(NamedTuple):
+    bound: Any
+    point: tuple[Fraction, ...] | None = None
+    reason: str = ""
+
+
+def _sides(problem: ExactForm, result: Result) -> tuple[_Side, _Side]:
+    """The lower and the upper side, for the form as a minimisation."""
+    (m, n), outcome = problem.A.shape, result.outcome
+    theta, u = _hint(outcome.bounds.theta, n), _hint(outcome.bounds.u, m)
+    upper = _first(problem.upper_bound, primal_points(problem, theta, u))
+    if outcome.ray is not None and upper.point is None:
+        if (farkas := _infeasible(problem.form, u)).point is not None:
+            return farkas._replace(bound=inf), _Side(inf)
+        upper = upper._replace(reason=f"{upper.reason}, nor an exact Farkas ray: {farkas.reason}")
+
+    lower = _first(problem.lower_bound, dual_points(problem, theta, u))
+    if lower.point is None or lower.bound < 0:
+        idle = _first(problem.lower_bound, [idle_multipliers(problem)])
+        if idle.point is not None and (lower.point is None or idle.bound > lower.bound):
+            lower = idle
+    if outcome.ray is not None and upper.point is not None and lower.point is None:
+        if (descent := _unbounded(problem, outcome.ray)).point is not None:
+            return _Side(-inf), upper._replace(bound=-inf)
+        lower = lower._replace(reason=f"{lower.reason}, nor an exact ray: {descent.reason}")
+
+    no_point = f"no exactly feasible point was found: {upper.reason}"
+    no_multipliers = (
+        f"no exactly dual feasible multipliers were found: {lower.reason}. Unpenalised columns "
+        "that are dependent only up to rounding can cause this; drop one, or add a ridge term"
+    )
+    return (
+        lower._replace(bound=-above(-lower.bound))
+        if lower.point is not None
+        else _Side(-inf, None, no_multipliers),
+        upper._replace(bound=above(upper.bound))
+        if upper.point is not None
+        else _Side(inf, None, no_point),
+    )
+
+
+def _infeasible(form: BlockForm, u: Array) -> _Side:
+    constraints, rows = ExactForm(feasibility_form(form)), form.mask(Constraint)
+    rays = dual_points(constraints, np.zeros(form.A.shape[1]), u[rows])
+    side = _first(constraints.check_farkas_ray, rays)
+    if side.point is None:
+        return side
+    ray = np.full(len(u), ZERO)
+    ray[rows] = side.point
+    return side._replace(point=tuple(ray))
+
+
+def _unbounded(problem: ExactForm, ray: Array) -> _Side:
+    recession = ExactForm(recession_form(problem.form))
+    m, n = recession.A.shape
+    rays = primal_points(recession, _hint(ray, n), np.zeros(m))
+    return _first(problem.check_descent_ray, (d[: problem.A.shape[1]] for d in rays))
+
+
+def _first(check: Callable[[Array], Any], candidates: Iterable[Array]) -> _Side:
+    """The first candidate that passes the check, or else why the last one failed."""
+    reason = "the floating-point steps broke down"
+    try:
+        for candidate in candidates:
+            try:
+                return _Side(check(candidate), tuple(candidate))
+            except OutsideError as error:
+                reason = str(error)
+    except OutsideError as error:
+        reason = str(error)
+    except (ArithmeticError, ValueError, RuntimeError):
+        pass  # wild hints overflow, or leave a factorisation singular
+    return _Side(None, None, reason)
+
+
+def _hint(x: Any, size: int) -> Array:
+    """A finite vector, with zero for whatever is missing."""
+    if np.shape(x) != (size,):
+        return np.zeros(size)
+    return np.nan_to_num(np.asarray(x, dtype=float), posinf=0.0, neginf=0.0)
+
+
+def _statement(form: BlockForm) -> str:
+    def blocks(constraints: bool) -> list[str]:
+        return [
+            f"{type(block.atom).__name__}[{block.atom.size}] from {described(block)}"
+            for block in form.blocks
+            if isinstance(block.atom, Constraint) == constraints
+        ]
+
+    objective, constraints = listed(blocks(False), " + ") or "0", listed(blocks(True), ", ")
+    goal = f"minimise {objective}" if form.sign == 1 else f"maximise −({objective})"
+    m, n = form.A.shape
+    return (
+        f"The stored block form, with every float taken as an exact rational: {goal}"
+        f"{f' subject to {constraints}' if constraints else ''}, "
+        f"on the rows of t = Aθ + a, where A is {m}×{n}."
+    )
