@@ -152,9 +152,14 @@ class BlockForm:
         return u
 
     @cached_property
+    def column_norms(self) -> Array:
+        """The size of each column of ``A``, leaving out the linear terms."""
+        return self.A.abs_rmatvec(~self.mask(Linear))
+
+    @cached_property
     def row_norms(self) -> Array:
         """The size of each row of ``A``, once its columns are brought to one scale."""
-        return self.A.abs_matvec(quotient(1.0, self.A.abs_rmatvec(~self.mask(Linear))))
+        return self.A.abs_matvec(quotient(1.0, self.column_norms))
 
     def levelled(self, weights: Array) -> Array:
         """For each row, the weight that would make it as heavy as the heaviest."""
@@ -176,6 +181,10 @@ class BlockForm:
         index = np.concatenate([np.arange(r.start, r.stop) for _, r, _ in kept] or [np.arange(0)])
         blocks = tuple(replace(block, atom=atom) for block, _, atom in kept)
         return replace(self, A=self.A.take(index), a=self.a[index], blocks=blocks)
+
+    def fixed(self, theta: Array, free: Array) -> BlockForm:
+        """The form in the ``free`` unknowns, with the others held at θ."""
+        return replace(self, A=self.A.keeping(free), a=self.arguments(np.where(free, 0.0, theta)))
 
     def extended(self, atom: Atom, A: sp.csr_array, a: Array) -> BlockForm:
         """The form with one more block, ``atom`` applied to ``Aθ + a``."""

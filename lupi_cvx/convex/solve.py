@@ -8,11 +8,14 @@ from numbers import Real
 import cvxpy as cp
 import numpy as np
 
+from .arrays import Array
 from .certificates.bounds import Bounds
+from .certificates.dual import lower_bound
 from .reading import Reading, read
 from .reading.internals import record_outcome
 from .result import Result
 from .search import Outcome, search, solver_names
+from .solvers import external
 
 
 def solve(problem: cp.Problem, solver: str = "auto", tol: float = 1e-6) -> Result:
@@ -67,6 +70,8 @@ def audited(reading: Reading, outcome: Outcome, tol: float) -> Result:
     doubt = ""
     if (name := reading.misread(np.nan_to_num(bounds.theta))) is not None:
         doubt = f"the block form does not agree with {name!r} as written"
+    elif _conic_forms_are_too_high(reading, np.nan_to_num(bounds.theta, nan=1.0)):
+        doubt = "CVXPY's conic form of some atom does not agree with the atom's value"
     elif bounds.upper == -np.inf and reading.truncated:
         doubt = "a quad_form matrix is singular only to rounding; use sum_squares of its factor"
     elif np.isfinite(bounds.upper):
@@ -83,6 +88,21 @@ def audited(reading: Reading, outcome: Outcome, tol: float) -> Result:
         outcome = replace(outcome, ray=None)
         bounds = Bounds(bounds.theta, bounds.u, reason=doubt)
     return Result.of(form, replace(outcome, bounds=bounds), tol, value)
+
+
+def _conic_forms_are_too_high(reading: Reading, theta: Array) -> bool:
+    if (probe := reading.conic_probe(theta)) is None:
+        return False
+    form, ceiling = probe
+    answer = external.run(form, "CLARABEL")
+    if (
+        answer.theta is None
+        or answer.u is None
+        or form.objective(form.arguments(answer.theta)) < ceiling
+    ):
+        return False
+    with np.errstate(all="ignore"):
+        return lower_bound(form, answer.theta, answer.u).value > ceiling
 
 
 def _write_back(problem: cp.Problem, result: Result) -> None:

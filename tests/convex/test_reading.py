@@ -69,6 +69,10 @@ CONSTRAINTS = {
     "balls": lambda x, W: [2 * cp.norm(x - 1) <= 0.3, cp.sum_squares(W) / 4 <= 0.1],
     "ellipsoid": lambda x, W: [cp.quad_form(x, G) + 3 * cp.sum_squares(W) <= 1],
     "ball of radius zero": lambda x, W: [cp.norm(x - 1) <= 0],
+    "quad_form below affine": lambda x, W: [
+        cp.quad_form(x, G) <= W[0, 0],
+        -(x @ G @ x) >= -W[1, 1],
+    ],
     "row norms": lambda x, W: [cp.norm(W, axis=1) <= x / 4],
     "convex below concave": lambda x, W: [cp.sum_squares(W) <= cp.log(x[0])],
     "second order": lambda x, W: [cp.SOC(x[:3] / 9, W), cp.SOC(x / 5, W + 1, axis=1)],
@@ -183,3 +187,22 @@ def test_a_misreading_that_agrees_at_the_answer_is_caught(monkeypatch):
     result = solve(cp.Problem(cp.Minimize(cp.norm1(x).set_label("size") - 2 * cp.sum(x) + 1)))
     assert (result.status, result.certificate.lower) == ("uncertified", -np.inf)
     assert "'size'" in result.reason
+
+
+def test_a_conic_form_that_is_too_high_away_from_the_answer_is_caught(monkeypatch):
+    conic = reader.cv.conic
+
+    def too_steep(node, args):
+        return conic(node, [10 * args[0]])
+
+    monkeypatch.setattr(reader.cv, "conic", too_steep)
+    result = solve(cp.Problem(cp.Minimize(cp.norm(x - 1) - 2 * cp.sum(x))))
+    assert (result.status, result.certificate.lower) == ("uncertified", -np.inf)
+
+
+def test_exponents_are_taken_as_typed():
+    p, weights = 1.0014, np.array([1.0, 1.0004])
+    result = solve(cp.Problem(cp.Minimize(cp.pnorm(x, p)), [cp.sum(x) == 2]))
+    assert (result.status, result.value) == ("optimal", pytest.approx(2 ** (1 / p), rel=1e-8))
+    result = solve(cp.Problem(cp.Maximize(cp.geo_mean(x, weights)), [x <= [1, 1000]]))
+    assert result.value == pytest.approx(1000 ** (weights[1] / weights.sum()))

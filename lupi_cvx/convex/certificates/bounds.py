@@ -85,12 +85,23 @@ def bounds_at(point: Point, u: Array) -> Bounds:
 def with_point(bounds: Bounds, point: Point) -> Bounds:
     """``bounds`` with the upper bound taken at another point."""
     primal = point.upper_bound(bounds.u)
+    floor = _floor(point, bounds.u, primal.allowance) if primal.value < np.inf else 0.0
+    return replace(bounds, theta=point.theta, upper=primal.value, floor=floor)
+
+
+def _floor(point: Point, u: Array, allowance: float) -> float:
+    """The level below which the objective cannot be told from zero."""
+    form = point.form
     vanishing = sum(
         min(64 * atom.resolution(), 2 * abs(atom.value(point.t[rows]).sum()))
-        for atom, rows in point.form.costs
+        for atom, rows in form.costs
     )
-    floor = 64 * primal.allowance + vanishing + 1e-150 if primal.value < np.inf else 0.0
-    return replace(bounds, theta=point.theta, upper=primal.value, floor=float(floor))
+    # A huge θ has huge rounding errors, which must not pass for the problem's own.
+    own = form.magnitude(np.abs(form.a)) + sum(
+        atom.pooled(np.abs(u[rows])) @ np.abs(form.a[rows]) + atom.conjugate(u[rows]).sum()
+        for atom, rows in form.constraints
+    )
+    return float(min(64 * allowance + vanishing, 1e-11 * own) + 1e-150)
 
 
 @np.errstate(all="ignore")

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import EPS, Array, quotient
-from ..atoms import Atom, Constraint, Zero
+from ..atoms import Atom, Constraint, Nonpositive
 from ..form import BlockForm, Rows
 from ..linalg.factor import Factor
 from ..linalg.systems import Orthogonal, Weighted, factorize, fits_qr
 
-ROUNDS = 10
+ROUNDS = 5
 
 
 class UpperBound(NamedTuple):
@@ -63,22 +64,41 @@ def repair(form: BlockForm, theta: Array, u: Array) -> Point:
 
     A feasible set may have no interior; then the result is feasible only up to rounding.
     """
-    point = first = Point(form, theta)
-    fallback = None
-    for attempt in range(ROUNDS):
+    first, fallback = Point(form, theta), None
+    for point in _walk(first, u, pin=0.0):
         if point.is_feasible():
             if point.is_feasible_by(1):
                 return point
             fallback = fallback or point
-        point = Point(form, _step(point, u, attempt))
-        if not np.isfinite(point.t).all():
-            break
-    return fallback or (point if point.is_feasible() else first)
+    if fallback is not None:
+        return fallback
+    # With no interior, some inequalities are equalities in disguise: those that are nearly tight.
+    pinned = (point for pin in (1.0, 30.0, 1e3) for point in _walk(first, u, pin))
+    return next((point for point in pinned if point.is_feasible()), first)
 
 
-def _step(point: Point, u: Array, attempt: int) -> Array:
+def _walk(point: Point, u: Array, pin: float) -> Iterator[Point]:
+    """Successive steps from ``point``, each also with its specks of rounding set to zero."""
+    form = point.form
+    yield point
+    for attempt in range(ROUNDS):
+        theta = _step(point, u, pin, careful=attempt >= 2 or pin > 0)
+        if not np.isfinite(theta).all():
+            return
+        # An entry that the constraints force to zero gets there only up to rounding.
+        theta[np.abs(theta) < 1e-4 * np.abs(point.theta)] = 0
+        point = Point(form, theta)
+        yield point
+        heft = np.abs(theta) * form.column_norms
+        specks = (heft < 1e3 * EPS * heft.max(initial=0.0)) & (heft > 0)
+        if specks.any():
+            yield Point(form, np.where(specks, 0.0, theta))
+
+
+def _step(point: Point, u: Array, pin: float, careful: bool) -> Array:
+    """One least-squares step; rows within ``pin`` margins of their boundary are put on it."""
     form, t = point.form, point.t
-    violation = form.violation(t)
+    violation, constrained = form.violation(t), form.mask(Constraint)
     # Aim inside by the size of the worst violation, but less where a multiplier makes it dear.
     depth = quotient(violation, form.row_norms).max() * form.row_norms
     cheap = quotient((np.abs(u) * violation).max(), np.abs(u), np.inf)
@@ -86,7 +106,9 @@ def _step(point: Point, u: Array, attempt: int) -> Array:
     scale = quotient(margin, form.row_norms).max() * form.row_norms
     margin = np.where(margin > 0, margin, EPS * scale)
     target = form.inward(form.nearest(t), margin)
-    mu = max(np.abs(u) @ (margin * form.mask(Constraint)), EPS * form.magnitude(t), 1e-200)
+    if pin:
+        target[form.mask(Nonpositive) & (t >= -pin * np.maximum(depth, margin))] = 0
+    mu = max(np.abs(u) @ (margin * constrained), EPS * form.magnitude(t), 1e-200)
     u = form.clip(u)
 
     def weight(atom: Atom, rows: Rows) -> Factor:
@@ -94,13 +116,7 @@ def _step(point: Point, u: Array, attempt: int) -> Array:
             return atom.barrier(target[rows])
         return atom.dikin(u[rows], mu).times(1 / mu)
 
-    F = form.factor(weight, stiffness=1e3)
+    F = form.factor(weight, stiffness=1e6 if careful else 1e3)
     B = Weighted(form.A, F)
-    keep = np.ones(B.shape[1], dtype=bool)
-    system = Orthogonal(B, keep) if attempt >= 2 and fits_qr(B) else factorize(B)
-    # Every other try gives up the margin, in case the set has no interior.
-    aim = form.nearest(t) if attempt >= 4 and attempt % 2 else target
-    aim[form.mask(Zero)] = 0
-    theta = point.theta + system.refined(np.zeros(B.shape[1]), F.rmatvec(t - aim))[0]
-    # An entry that the constraints force to zero gets there only up to rounding.
-    return np.where(np.abs(theta) < 1e-4 * np.abs(point.theta), 0.0, theta)
+    system = Orthogonal(B, np.ones(B.shape[1], bool)) if careful and fits_qr(B) else factorize(B)
+    return point.theta + system.refined(np.zeros(B.shape[1]), F.rmatvec(t - target))[0]

@@ -25,11 +25,10 @@ class Completion(NamedTuple):
 def complete(form: BlockForm, theta: Array, tol: float) -> Completion:
     """Fill the NaN entries of θ with their best values."""
     free = np.isnan(theta)
-    given = np.where(free, 0.0, theta)
-    A, a = form.A.keeping(free), form.arguments(given)
+    fixed = form.fixed(theta, free)
     # What the given entries break on their own is for the caller to judge.
-    settled = ~form.pooled(A.abs_matvec(free) > 0)
-    fixed = replace(form, A=A, a=np.where(settled, form.nearest(a), a))
+    settled = ~form.pooled(fixed.A.abs_matvec(free) > 0)
+    fixed = replace(fixed, a=np.where(settled, form.nearest(fixed.a), fixed.a))
     bounds = search(fixed, "auto", tol).bounds
     impossible = bounds.lower == np.inf
     if bounds.upper == np.inf:

@@ -92,7 +92,7 @@ def judge(
     violation = form.violation(point.t) * written
     size = np.where(form.a == 0, form.A.abs_matvec(reach), form.A.abs_matvec(theta) + abs(form.a))
     gross = violation > tol * form.pooled(size)
-    allowed = _allowed(result, form.magnitude(size))
+    allowed = _allowed(result, value)
     least = value - rounding if completion is None else min(completion.lower, value)
     excess = float(least - best.upper), float(value + rounding - best.lower)
 
@@ -138,13 +138,15 @@ def _infeasible(completion: Completion | None, is_whole: bool, gross: Array) -> 
     return "undecided", "no feasible values were found for the variables left out"
 
 
-def _allowed(result: Result, magnitude: float) -> float:
+def _allowed(result: Result, value: float) -> float:
     """The excess that passes: relative to the optimum, or to the terms if that is zero."""
     lower, upper = result.certificate.lower, result.certificate.upper
     if max(abs(lower), abs(upper)) <= result.certificate.floor:
-        return max(2 * result.certificate.floor, 64 * EPS * magnitude)
+        return max(
+            2 * result.certificate.floor, 64 * EPS * result.form.magnitude(abs(result.form.a))
+        )
     finite = [abs(bound) for bound in (lower, upper) if np.isfinite(bound)]
-    return result.tol * max(finite, default=magnitude)
+    return result.tol * max(finite, default=abs(value))
 
 
 def _reach(form: BlockForm, theta: Array, optimum: Array) -> Array:

@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
+import scipy.sparse as sp
 
 from ..arrays import EPS, Array, Name, quotient
-from ..atoms import Nonpositive
+from ..atoms import Constraint, Linear, Nonpositive
 from ..form import BlockForm, gather
 from . import internals as cv
 from .cones import cone_of
@@ -179,6 +180,37 @@ class Reading:
                 outside.setdefault(owner, (np.zeros(1, dtype=int), np.full(1, np.inf)))
         return evaluator.theta, outside
 
+    def conic_probe(self, theta: Array) -> tuple[BlockForm, float] | None:
+        """A problem that evaluates the conic forms at a random point near θ, and a ceiling.
+
+        An optimum above the ceiling shows a misreading. Returns None
+        if there are no such forms, or the points tried leave their domains.
+        """
+        form, rng = self.form, np.random.default_rng(0)
+        if not self.epigraphs or self.has_opaque_nodes:
+            return None
+        jitter = (np.abs(theta) + np.abs(theta).mean()) * rng.standard_normal(len(theta))
+        for guess in (theta + jitter / 2, theta * rng.uniform(0.8, 1.25, len(theta)), 0.9 * theta):
+            point, outside = self.evaluated(guess)
+            if not outside:
+                break
+        else:
+            return None
+        free, slope = np.ones(len(theta), dtype=bool), np.zeros(len(theta))
+        for positions in form.variables.values():
+            free[positions[positions >= 0]] = False
+        for node, _, columns in self.epigraphs.values():
+            size = np.abs(point[columns]).max() or 1.0
+            slope[columns] = (1 if node.is_convex() else -1) / size
+        graphs = form.fixed(point, free).restricted(
+            [
+                b.atom if b.name is None and isinstance(b.atom, Constraint) else None
+                for b in form.blocks
+            ]
+        )
+        probe = graphs.extended(Linear(np.ones(1)), sp.csr_array(slope[None]), np.zeros(1))
+        return probe, float(slope @ point + 1e-6 * np.count_nonzero(slope))
+
     def _compare(self, theta: Array) -> list[tuple[Check, Array, Array, Array, bool]]:
         evaluator = _Evaluator(self, theta.copy())
         written = []
@@ -218,7 +250,7 @@ class _Evaluator:
             )
         columns = self.reading.epigraphs[id(expr)].columns
         if not cv.is_opaque(expr):
-            true = cv.dense(expr.numeric([self.value(arg) for arg in expr.args])).ravel()
+            true = cv.dense(cv.as_typed(expr).numeric([self.value(a) for a in expr.args])).ravel()
             inside = np.abs(true) < 1e100
             self.in_domain &= bool(inside.all())
             self.theta[columns] = np.where(inside, true, self.theta[columns])

@@ -26,6 +26,7 @@ from cvxpy.atoms.affine.wraps import Wrap
 from cvxpy.atoms.atom import Atom
 from cvxpy.atoms.elementwise.huber import HuberAtom
 from cvxpy.atoms.elementwise.power import Power
+from cvxpy.atoms.geo_mean import GeoMean
 from cvxpy.atoms.perspective import PerspectiveAtom
 from cvxpy.atoms.pnorm import Pnorm
 from cvxpy.atoms.quad_form import QuadForm
@@ -92,6 +93,20 @@ def _row_major(shape: tuple[int, ...]) -> Array:
     return np.arange(int(np.prod(shape))).reshape(shape).ravel(order="F")
 
 
+def as_typed(node: cp.Expression) -> cp.Expression:
+    """The node with the exponents that were typed. CVXPY rounds them, so that 1.0004 becomes 1."""
+    if isinstance(node, Power):
+        p = float(node.p.value)
+        rounded = cp.power(node.args[0], p)
+        is_exact = rounded.approx_error <= EPS * abs(p)
+        return rounded if is_exact else cp.power(node.args[0], p, approx=False)
+    if isinstance(node, Pnorm) and node.approx_error > EPS * abs(node.p):
+        return Pnorm(node.args[0], *node.get_data())
+    if isinstance(node, GeoMean) and node.approx_error > 4 * EPS:
+        return GeoMean(node.args[0], *node.get_data())
+    return node
+
+
 def conic(node: cp.Expression, args: Sequence[Any]) -> tuple[cp.Expression, list[cp.Constraint]]:
     """CVXPY's conic form of one nonlinear node applied to affine ``args``."""
     if is_opaque(node):
@@ -99,12 +114,7 @@ def conic(node: cp.Expression, args: Sequence[Any]) -> tuple[cp.Expression, list
             cp.CLARABEL, {cp.NonNeg, cp.Zero, cp.SOC, cp.ExpCone, cp.PowCone3D, cp.PSD}
         )
         return Dcp2Cone(solver_context=context).canonicalize_tree(node, False)
-    if isinstance(node, Power):
-        # CVXPY would round the exponent to a nearby fraction: 1.0004 becomes 1.
-        p = float(node.p.value)
-        node = cp.power(args[0], p)
-        if node.approx_error > EPS * abs(p):
-            node = cp.power(args[0], p, approx=False)
+    node = as_typed(node)
     if type(node) not in CANON_METHODS or getattr(node, "quad_approx", None):
         raise ValueError(
             f"problem uses {type(node).__name__}, which has no exact conic form, so no bound on "

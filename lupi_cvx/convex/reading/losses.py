@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
@@ -99,17 +100,24 @@ def _log_sum_exp(node: cp.Expression, s: Array, read: Read) -> Loss:
 
 
 def _quadratic_form(node: cp.Expression, s: float, read: Read) -> Loss:
-    """``s·x'Px`` as a sum of squares, accurate for each variable on its own scale."""
-    x, P = node.args[0], node.args[1].value
-    diagonal = 2 * s * P.diagonal()
+    weights, argument, truncated = as_squares(node.args[0], s * node.args[1].value)
+    return replace(_rowwise(Quadratic, argument, 2 * weights, read), truncated=truncated)
+
+
+def as_squares(x: cp.Expression, P: Any) -> tuple[Array, cp.Expression, bool]:
+    """Write ``x'Px`` as ``Σ s_i t_i²``, accurately for each variable on its own scale.
+
+    Returns ``s``, ``t``, and whether a matrix singular only to rounding was taken as singular.
+    """
+    x, diagonal = cp.vec(x, order="C"), P.diagonal()
     nonzeros = P.count_nonzero() if sp.issparse(P) else np.count_nonzero(P)
-    if not s or (nonzeros == np.count_nonzero(diagonal) and (diagonal >= 0).all()):
-        return _rowwise(Quadratic, x, diagonal, read)
+    if nonzeros == np.count_nonzero(diagonal) and (diagonal >= 0).all():
+        return diagonal, x, False
 
     P = cv.dense(P)
     scale = np.sqrt(np.abs(diagonal))
     scale[scale == 0] = scale.max() or 1.0
-    eigenvalues, Q = la.eigh(s * (P + P.T) / scale / scale[:, None])
+    eigenvalues, Q = la.eigh((P + P.T) / 2 / scale / scale[:, None])
     if eigenvalues[0] < -1e-12 * eigenvalues[-1]:
         raise ValueError(
             f"problem has a quad_form whose matrix is indefinite (eigenvalue {eigenvalues[0]:.1e} "
@@ -118,10 +126,8 @@ def _quadratic_form(node: cp.Expression, s: float, read: Read) -> Loss:
         )
     # Dropping eigenvalues only lowers the function, so lower bounds stay true.
     kept = eigenvalues > np.sqrt(len(P)) * 4 * EPS * eigenvalues[-1]
-    rank = int(kept.sum())
-    argument = (Q[:, kept].T * scale) @ cp.vec(x, order="C")
-    truncated = rank < len(P) and exact_rank(P) != rank
-    return Loss(Quadratic(eigenvalues[kept]), read(argument), np.arange(rank), truncated)
+    truncated = not kept.all() and exact_rank(P) != kept.sum()
+    return eigenvalues[kept], (Q[:, kept].T * scale) @ x, truncated
 
 
 def layout(kept: Array, shape: tuple[int, ...]) -> Array:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
@@ -16,7 +17,7 @@ from .affine import Affine
 from .audit import BallCheck, Check, Epigraph, Reading, RowsCheck, TermCheck
 from .cones import cone_of
 from .expressions import NODE, ExpressionReader
-from .losses import Loss, is_euclidean_norm, layout, recognise
+from .losses import Loss, as_squares, is_euclidean_norm, layout, recognise
 
 
 def read(problem: cp.Problem) -> Reading:
@@ -186,7 +187,7 @@ class _Reader:
         if id(node) in self.epigraphs:
             return self.epigraphs[id(node)].columns
         args = [] if cv.is_opaque(node) else [self._affine_stand_in(arg) for arg in node.args]
-        value, constraints = cv.conic(node, args)
+        value, constraints = self._conic(node, args)
         reader = self.expressions
         is_new = (
             isinstance(value, cp.Variable) and value.id not in reader.positions | reader.aliases
@@ -207,6 +208,17 @@ class _Reader:
             for constraint in reader.new_variables.pop().domain:
                 self._add_constraint(constraint, None)
         return columns
+
+    def _conic(self, node: cp.Expression, args: list[Any]) -> tuple[Any, list[cp.Constraint]]:
+        if not isinstance(node, cv.QuadForm) or not args[1].is_constant():
+            return cv.conic(node, args)
+        # CVXPY's own factor of a nearly singular matrix can be wrong in the fifth digit.
+        sign = 1 if node.is_convex() else -1
+        weights, t, truncated = as_squares(args[0], sign * args[1].value)
+        self.truncated |= truncated
+        squares = cp.sum_squares(cp.multiply(np.sqrt(weights), t))
+        value, constraints = cv.conic(squares, squares.args)
+        return value if sign == 1 else -value, constraints
 
     def _affine_stand_in(self, arg: cp.Expression) -> cp.Expression:
         if arg.is_constant():

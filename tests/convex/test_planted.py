@@ -1,0 +1,27 @@
+import numpy as np
+import pytest
+
+from lupi_cvx.convex import solve
+from problems.suites.planted import planted
+from problems.suites.prototypes import PROBLEMS
+
+
+@pytest.mark.parametrize("start", range(0, 300, 50))
+def test_no_interval_misses_a_planted_optimum(start):
+    certified = 0
+    for seed in range(start, start + 50):
+        problem, optimum, rounding = planted(seed)
+        result = solve(problem)
+        bounds = result.certificate
+        assert bounds.lower - rounding <= optimum <= bounds.upper + rounding, seed
+        certified += result.status == "optimal"
+    assert certified >= 40
+
+
+@pytest.mark.parametrize("family", sorted({name.split("/")[0] for name in PROBLEMS}))
+@pytest.mark.parametrize(("n", "seed"), [(40, 0), (200, 1)])
+def test_prototypes_are_certified_and_their_spellings_agree(family, n, seed):
+    results = [solve(build(n, seed)) for name, build in PROBLEMS.items() if family in name]
+    assert {result.status for result in results} == {"optimal"}
+    bounds = np.sort(np.abs([(r.certificate.lower, r.certificate.upper) for r in results]))
+    assert bounds[:, 0].max() <= bounds[:, 1].min() * (1 + 1e-13)
