@@ -26,7 +26,7 @@ class ExactForm:
     """A block form, as a minimisation, with each of its floats taken as an exact rational."""
 
     def __init__(self, form: BlockForm) -> None:
-        _require_finite(form)
+        _require_well_formed(form)
         self.form = form
         self.atoms = [exact_atom(block) for block in form.blocks]
         self.A, self.a = ExactMatrix.of_map(form.A), exact(form.a)
@@ -75,7 +75,9 @@ class ExactForm:
         return total
 
 
-def _require_finite(form: BlockForm) -> None:
+def _require_well_formed(form: BlockForm) -> None:
+    if not sum(block.atom.size for block in form.blocks) == len(form.a) == form.A.shape[0]:
+        raise ValueError("result has a form whose atoms do not cover its rows. Solve it again.")
     panels = (x for panel in form.A.panels for x in (panel.left.data, panel.matrix))
     if not all(np.isfinite(x).all() for x in (form.a, form.A.sparse.data, *panels)):
         raise ValueError("result has NaN or infinity in its form. Solve the problem again.")

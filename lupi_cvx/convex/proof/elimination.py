@@ -18,7 +18,7 @@ from ..arrays import Array, quotient
 from . import lifting
 from .atoms import OutsideError
 from .matrix import ExactMatrix
-from .rationals import ZERO, binary_exponent, over_one_denominator
+from .rationals import ZERO, over_one_denominator
 
 FILLS = (0, 8, 64)  # the entries that one pivot may update, in successive passes
 SPREAD = 64  # a pivot, times its room, is within this many bits of the largest in its equation
@@ -71,20 +71,19 @@ class _System:
                 self._eliminate(j, i)
         return len(self.equations) < before
 
-    def _reach(self, i: int, coefficient: Any) -> int:
-        return binary_exponent(coefficient) + self.room_bits[i]
-
     def _pivot(self, equation: Equation, fill: int) -> int | None:
         """Markowitz's rule: the least fill among the entries that are large enough."""
+        uses, bits = self.uses, self.room_bits
         most_uses = 1 + fill // (len(equation) - 1) if len(equation) > 1 else math.inf
-        cheap = {
-            i: self._reach(i, c) for i, c in equation.items() if len(self.uses[i]) <= most_uses
-        }
-        if not cheap:
+        if not (cheap := [i for i in equation if len(uses[i]) <= most_uses]):
             return None
-        least = max(self._reach(i, c) for i, c in equation.items()) - SPREAD
-        large = [i for i, reach in cheap.items() if reach >= least]
-        return min(large, key=lambda i: (len(self.uses[i]), -cheap[i]), default=None)
+        reach = {
+            i: c.numerator.bit_length() - c.denominator.bit_length() + bits[i]
+            for i, c in equation.items()
+        }
+        least = max(reach.values()) - SPREAD
+        large = (i for i in cheap if reach[i] >= least)
+        return min(large, key=lambda i: (len(uses[i]), -reach[i]), default=None)
 
     def _eliminate(self, j: int, i: int) -> None:
         equation = self.equations.pop(j)

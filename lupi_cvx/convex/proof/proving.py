@@ -25,6 +25,15 @@ from .rationals import ZERO, above
 
 Bound = Fraction | float  # a float only if it is infinite
 
+NO_POINT = (
+    "no exactly feasible point was found ({}). Constraints that agree only up to rounding can "
+    "cause this; drop redundant equalities, or leave the inequalities some room."
+)
+NO_MULTIPLIERS = (
+    "no exactly dual feasible multipliers were found ({}). A direction that is flat only up to "
+    "rounding can cause this; drop a dependent column, fix one intercept, or add a ridge term."
+)
+
 
 @dataclass(frozen=True, repr=False)
 class Proof:
@@ -53,12 +62,16 @@ class Proof:
 
     @property
     def gap(self) -> float:
-        """``(upper − lower) / |optimum|`` at its worst; 0 if the bounds are equal."""
+        """``(upper − lower) / |optimum|`` at its worst, so infinite if the optimum may be zero.
+
+        It is 0 if the bounds are equal.
+        """
         if self.lower == self.upper:
             return 0.0
-        if self.lower <= 0 <= self.upper or self.lower == -inf or self.upper == inf:
+        lower, upper = self.lower, self.upper
+        if isinstance(lower, float) or isinstance(upper, float) or lower <= 0 <= upper:
             return inf
-        gap = (self.upper - self.lower) / min(abs(self.lower), abs(self.upper))
+        gap = (upper - lower) / min(abs(lower), abs(upper))
         return float(gap) if gap < 1e308 else inf
 
     def __repr__(self) -> str:
@@ -114,7 +127,7 @@ def prove(result: Any) -> Proof:
     low, high = lower.bound, upper.bound
     if form.sign == -1:
         low, high = -high, -low
-    reason = "; ".join(side.reason for side in (lower, upper) if side.reason)
+    reason = " Also, ".join(side.reason for side in (lower, upper) if side.reason)
     return Proof(low, high, _statement(form), reason, upper.point, lower.point)
 
 
@@ -132,7 +145,7 @@ def _sides(problem: ExactForm, result: Result) -> tuple[_Side, _Side]:
     if outcome.ray is not None and upper.point is None:
         if (farkas := _infeasible(problem.form, u)).point is not None:
             return farkas._replace(bound=inf), _Side(inf)
-        upper = upper._replace(reason=f"{upper.reason}, nor an exact Farkas ray: {farkas.reason}")
+        upper = upper._replace(reason=f"{upper.reason}; for the Farkas ray, {farkas.reason}")
 
     lower = _first(problem.lower_bound, dual_points(problem, theta, u))
     if lower.point is None or lower.bound < 0:
@@ -142,21 +155,15 @@ def _sides(problem: ExactForm, result: Result) -> tuple[_Side, _Side]:
     if outcome.ray is not None and upper.point is not None and lower.point is None:
         if (descent := _unbounded(problem, outcome.ray)).point is not None:
             return _Side(-inf), upper._replace(bound=-inf)
-        lower = lower._replace(reason=f"{lower.reason}, nor an exact ray: {descent.reason}")
+        lower = lower._replace(reason=f"{lower.reason}; for the ray, {descent.reason}")
 
-    no_point = f"no exactly feasible point was found: {upper.reason}"
-    no_multipliers = (
-        f"no exactly dual feasible multipliers were found: {lower.reason}. Unpenalised columns "
-        "that are dependent only up to rounding can cause this; drop one, or add a ridge term"
-    )
-    return (
-        lower._replace(bound=-above(-lower.bound))
-        if lower.point is not None
-        else _Side(-inf, None, no_multipliers),
-        upper._replace(bound=above(upper.bound))
-        if upper.point is not None
-        else _Side(inf, None, no_point),
-    )
+    return _shortened(lower, -1, NO_MULTIPLIERS), _shortened(upper, 1, NO_POINT)
+
+
+def _shortened(side: _Side, outward: int, complaint: str) -> _Side:
+    if side.point is None:
+        return _Side(outward * inf, None, complaint.format(side.reason))
+    return side._replace(bound=outward * above(outward * side.bound))
 
 
 def _infeasible(form: BlockForm, u: Array) -> _Side:

@@ -39,7 +39,7 @@ def sum_of_squares(x: Iterable[Fraction]) -> Fraction:
     return Fraction(sum(n * n), d * d)
 
 
-def binary_exponent(x: Fraction | int) -> int:
+def binary_exponent(x: Fraction) -> int:
     """``log₂|x|``, to within one."""
     return x.numerator.bit_length() - x.denominator.bit_length()
 
