@@ -1,6 +1,8 @@
 """Convex learning with a teacher or privileged information, with checked certificates."""
 
-from lupi_cvx.convex import Result, solve
+from lupi_cvx.convex import Certificate, Comparison, Result, Verdict, compare, solve
+from lupi_cvx.convex.proof import Proof, prove
+from lupi_cvx.convex.storage import load
 from lupi_cvx.data import Data
 from lupi_cvx.features import CCA, Kernel, Standardize
 from lupi_cvx.findings import Finding
@@ -25,7 +27,9 @@ __all__ = [
     "SVM",
     "AnchoredERM",
     "CanonicalShrinkage",
+    "Certificate",
     "CoRegularization",
+    "Comparison",
     "ConstrainedERM",
     "Data",
     "Finding",
@@ -38,10 +42,15 @@ __all__ = [
     "Kernel",
     "Model",
     "OracleSVM",
+    "Proof",
     "RegularizedERM",
     "Result",
     "SVMPlus",
     "Standardize",
+    "Verdict",
+    "compare",
     "fit",
+    "load",
+    "prove",
     "solve",
 ]

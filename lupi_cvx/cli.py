@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from lupi_cvx import demo
+from lupi_cvx import checking, demo
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -18,5 +18,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     commands.add_parser(
         "demo", help="fit and certify the main formulations on the breast-cancer data"
     ).set_defaults(run=lambda _: demo.run())
+    check = commands.add_parser(
+        "check",
+        help="recompute the bounds in a saved certificate, without a solver",
+        epilog="Exits with 0 if the certificate holds, 1 if it does not, and 2 on an error.",
+    )
+    check.add_argument("file", metavar="FILE", help="a file written by Result.save")
+    check.add_argument("--exact", action="store_true", help="also prove the bounds exactly")
+    check.add_argument("--json", action="store_true", help="print one JSON object")
+    check.add_argument("--tol", type=float, help="the relative gap to pass (default: the file's)")
+    check.set_defaults(run=lambda a: checking.run(a.file, a.exact, a.json, a.tol))
     arguments = parser.parse_args(argv)
     return int(arguments.run(arguments))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -154,6 +155,26 @@ class Result:
         if bounds.gap > self.tol:
             bounds = bounds.best(bounds_at(point, np.nan_to_num(before.u)))
         return Result.of(self.form, replace(self.outcome, bounds=bounds, ray=None), self.tol)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the problem, the point and the multipliers to one portable ``.npz`` file.
+
+        ``lupi_cvx.load`` and ``lupi-cvx check`` read it and recompute the bounds. The file holds
+        the problem's data. An existing file is replaced whole, or else left as it was.
+
+        Parameters
+        ----------
+        path : str or path-like
+            Used exactly as given; no suffix is added.
+
+        Raises
+        ------
+        ValueError
+            If the problem is beyond the limits that ``load`` accepts.
+        """
+        from .storage import save  # storage builds Results, so it imports this module
+
+        save(self, path)
 
     def _by_variable(self, theta: Array) -> dict[str, Array]:
         if np.isnan(theta).any():

@@ -1,0 +1,97 @@
+"""The ``check`` command: recompute a saved certificate, and say whether it holds."""
+
+import json
+import math
+import sys
+from fractions import Fraction
+from typing import Any
+
+from lupi_cvx.convex import Result
+from lupi_cvx.convex.proof import Proof, prove
+from lupi_cvx.convex.solve import checked_tolerance
+from lupi_cvx.convex.storage import load
+from lupi_cvx.convex.storage.errors import printable
+
+HOLDS, FAILS, ERROR = 0, 1, 2
+
+
+def run(path: str, exact: bool = False, as_json: bool = False, tol: float | None = None) -> int:
+    """Print the findings on the file at ``path``, and return the exit status."""
+    try:
+        tol = None if tol is None else checked_tolerance(tol)
+        result = load(path)
+        if tol is not None:
+            result = Result.of(result.form, result.outcome, tol, result.form.sign * result.value)
+        proof = prove(result) if exact else None
+    except (ValueError, OSError) as error:
+        return _refuse(str(error), as_json)
+    except MemoryError:
+        return _refuse(f"{path!r} is too large to check in this machine's memory.", as_json)
+
+    holds = result.status != "uncertified" and (proof is None or _bears_out(proof, result))
+    if as_json:
+        print(json.dumps(_record(result, proof, holds), allow_nan=False))
+    else:
+        print("\n".join(map(printable, _lines(result, proof, holds))))
+    return HOLDS if holds else FAILS
+
+
+def _refuse(message: str, as_json: bool) -> int:
+    print(f"lupi-cvx: {printable(message)}", file=sys.stderr)
+    if as_json:
+        print(json.dumps({"holds": False, "error": message}))
+    return ERROR
+
+
+def _bears_out(proof: Proof, result: Result) -> bool:
+    if result.status != "optimal":
+        return proof.lower == proof.upper == result.value
+    floor = result.certificate.floor
+    is_zero = -floor <= proof.lower and proof.upper <= floor
+    return is_zero or proof.gap <= result.tol
+
+
+def _lines(result: Result, proof: Proof | None, holds: bool) -> list[str]:
+    certificate = result.certificate
+    lines = {"status": result.status, "reason": result.reason}
+    if result.outcome.ray is None:
+        lines["optimum"] = f"in [{certificate.lower!r}, {certificate.upper!r}]"
+        lines["gap"] = f"{certificate.gap:.1e} relative (tol {result.tol:g})"
+        if max(abs(certificate.lower), abs(certificate.upper)) <= certificate.floor:
+            lines["gap"] += f"; the optimum is zero to within {certificate.floor:.1e}"
+    if proof is not None:
+        lines["proved"] = repr(proof).removeprefix("<Proof: ").removesuffix(">")
+        lines |= {"unproved": proof.reason, "problem": proof.statement}
+    lines["holds"] = "yes" if holds else "no"
+    return [f"{key:<9}{text}" for key, text in lines.items() if text]
+
+
+def _record(result: Result, proof: Proof | None, holds: bool) -> dict[str, Any]:
+    certificate = result.certificate
+    record: dict[str, Any] = {
+        "holds": bool(holds),
+        "status": result.status,
+        "reason": result.reason,
+        "value": _number(result.value),
+        "lower": _number(certificate.lower),
+        "upper": _number(certificate.upper),
+        "gap": _number(certificate.gap),
+        "floor": _number(certificate.floor),
+        "tol": result.tol,
+    }
+    if proof is not None:
+        record["proof"] = {
+            "lower": _number(proof.lower),
+            "upper": _number(proof.upper),
+            "gap": _number(proof.gap),
+            "reason": proof.reason,
+            "statement": proof.statement,
+        }
+    return record
+
+
+def _number(x: Fraction | float) -> str | float | None:
+    """JSON has neither fractions nor infinities."""
+    if isinstance(x, Fraction):
+        return str(x)
+    return float(x) if math.isfinite(x) else None

@@ -1,0 +1,98 @@
+"""A result as the named arrays of the current format version."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..arrays import Array, Name
+from ..form import Block
+from ..linalg.maps import LinearMap
+from ..result import Result
+from .catalogue import ATOMS, NAMES
+from .errors import CertificateFileError
+
+FLOAT, INDEX = "<f8", "<i4"
+
+
+def encode(result: Result) -> dict[str, Array]:
+    """Everything that the file holds, apart from its version and its seal."""
+    form, outcome = result.form, result.outcome
+    bounds, certificate = outcome.bounds, outcome.bounds.certificate
+    panels, matrices = _encode_map(form.A)
+    header = {
+        "sense": "minimize" if form.sign == 1 else "maximize",
+        "blocks": [_describe(block) for block in form.blocks],
+        "panels": panels,
+        "variables": [{"name": name, "shape": at.shape} for name, at in form.variables.items()],
+        "status": result.status,
+        "reason": result.reason if bounds.lower > bounds.upper else bounds.reason,
+        "solver": outcome.solver,
+        "solver_status": outcome.claim,
+    }
+    parts = (ATOMS[NAMES[type(block.atom)]].parts(block.atom) for block in form.blocks)
+    claimed = certificate.lower, certificate.upper, certificate.floor, form.sign * result.value
+    arrays = {
+        "header": np.frombuffer(json.dumps(header).encode(), np.uint8),
+        "tol": np.array(result.tol, FLOAT),
+        "claimed": np.array(claimed, FLOAT),
+        "point": np.asarray(bounds.theta, FLOAT),
+        "multipliers": np.asarray(bounds.u, FLOAT),
+        "offset": np.asarray(form.a, FLOAT),
+        "parameters": _joined((x for part in parts for x in part), FLOAT),
+        "layouts": _joined((b.layout for b in form.blocks if b.layout is not None), INDEX),
+        "positions": _joined(form.variables.values(), INDEX),
+        **matrices,
+    }
+    if result.status == "unbounded":
+        arrays["direction"] = np.asarray(outcome.ray, FLOAT)
+    return arrays
+
+
+def _describe(block: Block) -> dict[str, Any]:
+    if type(block.atom) not in NAMES:
+        raise CertificateFileError(
+            f"the file format has no name for the atom {type(block.atom).__name__} in "
+            f"{block.owner!r}. Pickle the result instead."
+        )
+    return {
+        "atom": NAMES[type(block.atom)],
+        "units": int(block.atom.units),
+        "dim": int(block.atom.dim),
+        "owner": _plain(block.owner),
+        "name": _plain(block.name),
+        "shape": None if block.layout is None else block.layout.shape,
+    }
+
+
+def _plain(name: Name | None) -> Name | None:
+    return int(name) if isinstance(name, np.integer) else name
+
+
+def _joined(parts: Iterable[Any], dtype: str) -> Array:
+    return np.concatenate([np.empty(0, dtype), *map(np.ravel, parts)]).astype(dtype)
+
+
+def _encode_map(A: LinearMap) -> tuple[list[int], dict[str, Array]]:
+    """The number of each panel's matrix, and the arrays. A shared matrix is written once."""
+    arrays, numbers = _encode_sparse("sparse", A.sparse), dict[int, int]()
+    for k, panel in enumerate(A.panels):
+        number = numbers.setdefault(id(panel.matrix), len(numbers))
+        arrays[f"matrix{number}"] = np.asarray(panel.matrix, FLOAT)
+        arrays[f"panel{k}_columns"] = np.asarray(panel.columns, INDEX)
+        arrays |= _encode_sparse(f"panel{k}", panel.left)
+    return [numbers[id(panel.matrix)] for panel in A.panels], arrays
+
+
+def _encode_sparse(prefix: str, matrix: sp.csr_array) -> dict[str, Array]:
+    matrix = sp.csr_array(matrix, copy=True)
+    matrix.sum_duplicates()
+    return {
+        f"{prefix}_data": np.asarray(matrix.data, FLOAT),
+        f"{prefix}_indices": np.asarray(matrix.indices, INDEX),
+        f"{prefix}_indptr": np.asarray(matrix.indptr, INDEX),
+    }

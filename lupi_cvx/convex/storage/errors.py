@@ -1,0 +1,25 @@
+"""Refusing a file, and quoting it safely."""
+
+
+class CertificateFileError(ValueError):
+    """A file is not a whole, valid certificate within the limits of this release."""
+
+
+def require(condition: object, fault: str) -> None:
+    """Refuse the file, for the given fault, unless ``condition`` holds."""
+    if not condition:
+        raise CertificateFileError(f"{fault}. Get a fresh copy, or write it with Result.save.")
+
+
+def within(size: float, limit: float, what: str) -> None:
+    """Refuse the file if ``size`` is over ``limit``."""
+    if size > limit:
+        raise CertificateFileError(
+            f"it is too large, with {size:,.0f} {what} where the limit is {limit:,.0f}. "
+            "Certify a smaller problem, or pickle a result that you trust."
+        )
+
+
+def printable(text: str) -> str:
+    """``text`` on one line, with everything that a terminal might act on escaped."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
