@@ -21,6 +21,7 @@ from lupi_cvx.formulations import (
     SVMPlus,
 )
 from lupi_cvx.model import Model
+from lupi_cvx.verifying import verify
 
 __all__ = [
     "CCA",
@@ -53,4 +54,5 @@ __all__ = [
     "load",
     "prove",
     "solve",
+    "verify",
 ]

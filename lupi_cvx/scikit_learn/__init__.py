@@ -1,0 +1,31 @@
+"""The problems that scikit-learn's estimators solve, each in its own conventions."""
+
+from typing import Any
+
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.svm import SVC, LinearSVC
+from sklearn.utils.validation import check_is_fitted
+
+from lupi_cvx.scikit_learn import linear, svc
+from lupi_cvx.scikit_learn.training import Statement, Training
+
+# Looked up by exact type, since a subclass may minimise something else.
+STATEMENTS = {
+    SVC: svc.svc,
+    LinearSVC: linear.linear_svc,
+    LogisticRegression: linear.logistic_regression,
+    Ridge: linear.ridge,
+}
+
+
+def statement(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> Statement:
+    """Return the problem that ``estimator.fit(X, y, sample_weight)`` poses, and its answer."""
+    if type(estimator) not in STATEMENTS:
+        raise ValueError(
+            "estimator must be a fitted SVC, LinearSVC, LogisticRegression or Ridge, but its type "
+            f"is {type(estimator).__name__}, whose objective is not known exactly. For a pipeline, "
+            "pass its last step and the transformed X. After cross-validation, refit the plain "
+            "estimator with the chosen parameters. Otherwise write the problem in CVXPY."
+        )
+    check_is_fitted(estimator, msg="estimator is a %(name)s that is not fitted. Call fit first.")
+    return STATEMENTS[type(estimator)](estimator, Training(estimator, X, y, sample_weight))

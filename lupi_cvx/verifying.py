@@ -1,0 +1,68 @@
+"""One call to judge an answer from elsewhere: a point of a problem, or a fitted estimator."""
+
+from collections.abc import Mapping
+from typing import Any, overload
+
+import cvxpy as cp
+from sklearn.base import BaseEstimator
+
+from lupi_cvx import convex
+from lupi_cvx.convex import Verdict
+from lupi_cvx.scikit_learn import statement
+
+
+@overload
+def verify(
+    problem: cp.Problem,
+    values: Mapping[Any, Any] | None = None,
+    multipliers: Mapping[Any, Any] | None = None,
+    tol: float = 1e-6,
+) -> Verdict: ...
+
+
+@overload
+def verify(
+    estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any = None, tol: float = 1e-6
+) -> Verdict: ...
+
+
+def verify(*args: Any, **kwargs: Any) -> Verdict:
+    """Bound ``objective(answer) − optimum`` for an answer from anywhere.
+
+    Call it as ``verify(problem, values=None, multipliers=None, tol=1e-6)`` or as
+    ``verify(estimator, X, y, sample_weight=None, tol=1e-6)``.
+
+    Parameters
+    ----------
+    problem : cvxpy.Problem
+    values : mapping, optional
+        The point, by variable or by name; by default the variables' ``.value``. Variables left
+        out are optimised with the given ones fixed.
+    multipliers : mapping, optional
+        Any of the multipliers, keyed as in ``Result.multipliers``.
+    estimator : SVC, LinearSVC, LogisticRegression or Ridge
+        A fitted scikit-learn model. Its coefficients are judged on its own objective.
+    X, y, sample_weight
+        What was passed to its ``fit``.
+    tol : float, default 1e-6
+        The relative excess, and the relative violation, that still pass as optimal.
+
+    Returns
+    -------
+    Verdict
+
+    Raises
+    ------
+    ValueError
+        If the problem is not convex, or the estimator's objective cannot be stated exactly.
+    """
+    if "estimator" in kwargs or (args and hasattr(args[0], "get_params")):
+        return _verify_estimator(*args, **kwargs)
+    return convex.verify(*args, **kwargs)
+
+
+def _verify_estimator(
+    estimator: Any, X: Any = None, y: Any = None, sample_weight: Any = None, tol: float = 1e-6
+) -> Verdict:
+    problem, values = statement(estimator, X, y, sample_weight)
+    return convex.verify(problem, values, tol=tol)
