@@ -6,22 +6,27 @@ from ..atoms import LogSumExp, SemidefiniteCone
 from ..form import BlockForm
 from .errors import within
 
-FREE_ENTRIES = 50_000_000
-ENTRIES_PER_NUMBER = 64
-
 
 def check_cost(form: BlockForm, numbers: int) -> None:
-    """Bound the entries that the checker forms, by the count of ``numbers`` in the file."""
+    """Bound the matrices that the checker forms, by the count of ``numbers`` in the file."""
     panels = form.A.panels
-    entries = float(sum(panel.left.nnz * len(panel.columns) for panel in panels))
+    products = sum(panel.left.nnz * len(panel.columns) for panel in panels)
+    within(products, 50_000_000 + 1024 * numbers, "entries in its panels' products")
+    # A panel is factored on its shorter side, even if its matrix is a single row.
+    systems = sum(min(panel.left.nnz, len(panel.columns)) ** 2 for panel in panels)
+    within(systems, 4_000_000 + 64 * numbers, "entries in its panels' linear systems")
+    within(_couplings(form), 50_000_000 + 64 * numbers, "entries that couple its rows")
+
+
+def _couplings(form: BlockForm) -> float:
+    """The entries made by the atoms that mix each row of a unit with all the others."""
+    panels, entries = form.A.panels, 0.0
     stored = sum((p.left.indptr for p in panels), form.A.sparse.indptr.astype(float))
     columns = form.A.shape[1] + sum(len(panel.matrix) for panel in panels)
-    # These atoms mix each row of a unit with all the others.
     for block, rows in form:
         if isinstance(atom := block.atom, LogSumExp | SemidefiniteCone):
             in_unit = np.diff(stored[rows.start : rows.stop + 1 : atom.dim])
             if isinstance(atom, SemidefiniteCone):
                 in_unit = np.minimum(in_unit, columns)
             entries += atom.dim * np.maximum(in_unit, atom.dim).sum()
-    limit = FREE_ENTRIES + ENTRIES_PER_NUMBER * numbers
-    within(entries, limit, "matrix entries to form in its check")
+    return entries

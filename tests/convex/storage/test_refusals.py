@@ -99,7 +99,10 @@ def bare(atom, units, dim, n=1, **more):
 def test_small_files_whose_check_would_explode(refused):
     refused(pack(bare("semidefinite_cone", 1, 300 * 301 // 2)), "too large")
     refused(pack(bare("log_sum_exp", 1, 50_000, parameters=np.ones(1))), "impossible sizes")
-    k = 30_000
+
+
+@pytest.mark.parametrize("k", [7000, 30_000])
+def test_a_huge_panel_of_rank_one(k, refused):
     outer = bare("zero", k, 1, k, matrix0=np.ones((1, k)), panel0_data=np.ones(k))
     outer["header"]["panels"] = [0]
     outer["panel0_columns"], outer["panel0_indices"] = np.arange(k, dtype="<i4"), np.zeros(k, "<i4")

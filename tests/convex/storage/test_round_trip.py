@@ -147,6 +147,14 @@ def test_a_shared_dense_matrix_is_stored_once_and_whole(path):
     np.testing.assert_array_equal(members["matrix0"], X)
 
 
+def test_rows_that_are_used_many_times_are_within_the_limits(path):
+    X, w = np.random.default_rng(0).standard_normal((300, 500)), cp.Variable(500)
+    scores, (i, j) = X @ w, np.triu_indices(300, 1)
+    form = read(cp.Problem(cp.Minimize(cp.sum(cp.pos(1 - scores[i] + scores[j]))))).form
+    lc.Result.of(form, Outcome(Bounds.unknown(form), "SCS"), 1e-6).save(path)
+    np.testing.assert_array_equal(lc.load(path).form.A.panels[0].matrix, X)
+
+
 @pytest.mark.parametrize("name", PROBLEMS)
 def test_version_1_files_open_whole_and_with_no_solver(name, monkeypatch):
     # These files are a promise to users. Never write them again.
