@@ -57,7 +57,7 @@ def _lines(result: Result, proof: Proof | None, holds: bool) -> list[str]:
     if result.outcome.ray is None:
         lines["optimum"] = f"in [{certificate.lower!r}, {certificate.upper!r}]"
         lines["gap"] = f"{certificate.gap:.1e} relative (tol {result.tol:g})"
-        if max(abs(certificate.lower), abs(certificate.upper)) <= certificate.floor:
+        if certificate.is_zero:
             lines["gap"] += f"; the optimum is zero to within {certificate.floor:.1e}"
     if proof is not None:
         lines["proved"] = repr(proof).removeprefix("<Proof: ").removesuffix(">")

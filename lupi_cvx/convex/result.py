@@ -17,7 +17,7 @@ from .certificates.bounds import Certificate, bounds_at, with_point
 from .certificates.primal import Point
 from .form import BlockForm, gather
 from .search import Outcome
-from .wording import listed, rows_by_name
+from .wording import listed, printable, rows_by_name
 
 Status = Literal["optimal", "infeasible", "unbounded", "uncertified"]
 
@@ -228,4 +228,4 @@ class Result:
                 if len(rows)
             ]
             lines["active"] = listed(counts, ", ") or ("none" if self.active else "")
-        return "\n".join(f"{key:<9}{text}" for key, text in lines.items() if text)
+        return "\n".join(f"{key:<9}{printable(text)}" for key, text in lines.items() if text)

@@ -18,3 +18,8 @@ def rows_by_name(rows: Mapping[Name, Array]) -> list[str]:
         + listed([str(i) for i in index], ", ", most=20)
         for name, index in rows.items()
     ]
+
+
+def printable(text: str) -> str:
+    """Escape control codes, which a name read from a file could carry to the terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

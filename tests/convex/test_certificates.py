@@ -1,5 +1,7 @@
 """The checker against wrong answers, degenerate problems and problems with no optimum."""
 
+import dataclasses
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -72,6 +74,8 @@ ZERO_OPTIMA = {
     "underdetermined": (cp.sum_squares(A[:2] @ x - b[:2]),),
     "separable hinge": (cp.sum(cp.pos(1 - cp.multiply(np.sign(A @ x0), A @ x))),),
     "separable logistic": (cp.mean(cp.logistic(-cp.multiply(np.sign(A @ x0), A @ x))),),
+    "largest error": (cp.norm_inf(x - x0),),
+    "no variables": (0,),
     "on a bound": (cp.sum(x), x >= 0),
     "by cancellation": (cp.sum(x) - 4, x >= 1),
     "feasibility": (0, A @ x <= 1 + b**2, cp.sum(x) == 0.1),
@@ -91,6 +95,15 @@ def test_a_tiny_optimum_is_not_taken_for_zero():
     result = solve(problem(CASES[name]))
     assert result.certificate.floor < 1e-9 * OPTIMA[name]["objective"]
     assert result.at({"w": 1.01 * result.values["w"]}).status == "uncertified"
+
+
+def test_the_rounding_of_a_heavy_loss_does_not_excuse_a_small_term():
+    # The optimum is 1e-9 at x = 1, where an error of 1e-15 in the hinge is worth far more.
+    result = minimise(1e-9 * cp.square(x[0]) + 1e9 * cp.pos(1 - x[0]))
+    assert result.status == "optimal"
+    assert not result.certificate.is_zero
+    on_the_kink = result.at({"x": np.ones(4)}).certificate
+    assert not dataclasses.replace(on_the_kink, lower=0.0).is_zero
 
 
 def test_exactly_dependent_columns_are_certified():

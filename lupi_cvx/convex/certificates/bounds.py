@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import EPS, Array
+from ..atoms import Constraint, Linear
 from ..form import BlockForm
 from .dual import lower_bound
 from .primal import Point, repair
@@ -29,9 +30,14 @@ class Certificate:
     floor: float = 0.0
 
     @property
+    def is_zero(self) -> bool:
+        """Whether the bounds enclose zero and lie within the floor."""
+        return -self.floor <= self.lower <= 0 <= self.upper <= self.floor
+
+    @property
     def gap(self) -> float:
-        """``(upper − lower) / |optimum|`` at its worst; 0 if both bounds are within the floor."""
-        if max(abs(self.lower), abs(self.upper)) <= self.floor:
+        """``(upper − lower) / |optimum|`` at its worst; 0 for an optimum of zero."""
+        if self.is_zero:
             return 0.0
         if self.lower <= 0 <= self.upper or not np.isfinite(self.upper - self.lower):
             return np.inf
@@ -84,24 +90,29 @@ def bounds_at(point: Point, u: Array) -> Bounds:
 
 def with_point(bounds: Bounds, point: Point) -> Bounds:
     """``bounds`` with the upper bound taken at another point."""
-    primal = point.upper_bound(bounds.u)
-    floor = _floor(point, bounds.u, primal.allowance) if primal.value < np.inf else 0.0
-    return replace(bounds, theta=point.theta, upper=primal.value, floor=floor)
+    upper = point.upper_bound(bounds.u).value
+    floor = zero_floor(point, bounds.u) if upper < np.inf else 0.0
+    return replace(bounds, theta=point.theta, upper=upper, floor=floor)
 
 
-def _floor(point: Point, u: Array, allowance: float) -> float:
-    """The level below which the objective cannot be told from zero."""
-    form = point.form
-    vanishing = sum(
-        min(64 * atom.resolution(), 2 * abs(atom.value(point.t[rows]).sum()))
-        for atom, rows in form.costs
-    )
+def zero_floor(point: Point, u: Array) -> float:
+    """The level below which the objective at ``point`` cannot be told from zero."""
+    form, constrained = point.form, point.form.mask(Constraint)
+    # Huge multipliers that cancel each other must not raise the floor over a real gap.
+    level = form.levelled(u * ~constrained)
+    prices = constrained * form.pooled(np.minimum(np.abs(u), 1e4 * level))
+    floor = 64 * (prices @ point.error + 8 * EPS * form.magnitude(point.t))
+    for atom, rows in form.costs:
+        rounding = point.rounding_of(atom, rows)
+        if isinstance(atom, Linear):
+            floor += 64 * rounding
+        else:  # a loss's rounding excuses its own value, and not that of a small term beside it
+            value = abs(atom.value(point.t[rows]).sum())
+            floor += rounding + min(value, 64 * (rounding + atom.resolution()))
     # A huge θ has huge rounding errors, which must not pass for the problem's own.
-    own = form.magnitude(np.abs(form.a)) + sum(
-        atom.pooled(np.abs(u[rows])) @ np.abs(form.a[rows]) + atom.conjugate(u[rows]).sum()
-        for atom, rows in form.constraints
-    )
-    return float(min(64 * allowance + vanishing, 1e-11 * own) + 1e-150)
+    own = form.magnitude(np.abs(form.a)) + prices @ np.abs(form.a)
+    own += sum(atom.conjugate(prices[rows]).sum() for atom, rows in form.constraints)
+    return float(min(floor * (1 + 1e-9), 1e-11 * own) + 1e-150)
 
 
 @np.errstate(all="ignore")
@@ -125,5 +136,6 @@ def certify(form: BlockForm, theta: Array, u: Array, aim: float) -> Bounds:
             trial = with_point(bounds, sparse)
             if trial.upper < bounds.upper:
                 bounds = trial.best(bounds_at(sparse, idle)).best(bounds_at(sparse, bounds.u))
-        bounds = replace(bounds, reason=reason)
+        floor = max(bounds.floor, zero_floor(Point(form, bounds.theta), u))
+        bounds = replace(bounds, floor=floor, reason=reason)
     return bounds

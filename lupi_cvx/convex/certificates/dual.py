@@ -81,7 +81,7 @@ class _Checker:
             mu = max(gap, least_mu, 1e-14 * self.magnitude, 1e-200)
             F = form.factor(lambda atom, rows, u=u, mu=mu: atom.dikin(u[rows], mu))  # type: ignore[misc]
             try:
-                system, keep, reach = self._trusted_system(Weighted(form.A, F), noise)
+                system, keep, reach, covered = self._trusted_system(Weighted(form.A, F), noise)
             except _DependentError as error:
                 return LowerBound(-np.inf, u, str(error))
 
@@ -89,10 +89,10 @@ class _Checker:
             length = float(np.linalg.norm(y))
             moved = self._moved(u, F.matvec(y), snap=length > 0.5)
             if length <= 0.5:
-                excess = quotient(np.abs(form.A.rmatvec(moved)), noise)
-                if (excess[~keep] > 8).any():
+                residual = np.abs(form.A.rmatvec(moved))
+                if (residual > 8 * noise)[~keep].any():
                     break
-                eta = reach * (1 + excess[keep].max(initial=0.0))
+                eta = reach * (1 + quotient(residual, covered).max())
                 if eta <= 0.5:
                     value, rounding = self.lagrangian(moved)
                     shift = np.linalg.norm(F.rmatvec(self.t - self.inside))
@@ -118,11 +118,12 @@ class _Checker:
                         moved[rows] = np.where(forced, edge, moved[rows])
         return self.form.clip(moved)
 
-    def _trusted_system(self, B: Weighted, noise: Array) -> tuple[System, Array, float]:
-        """A factorisation that passes the probes, the columns it spans, and η for ``noise``."""
+    def _trusted_system(self, B: Weighted, noise: Array) -> tuple[System, Array, float, Array]:
+        """A factorisation that passes the probes, its columns, and η for residuals of a size."""
         for system, keep in self._systems(B):
-            if (reach := _reach(system, keep, noise)) < np.inf:
-                return system, keep, reach
+            size = _probe_size(B, keep, noise)
+            if (reach := _reach(system, keep, size)) < np.inf:
+                return system, keep, reach, size
         raise _DependentError(
             "unpenalised columns are nearly but not exactly dependent, so rounding hides the "
             "optimum; drop one of them or add a ridge term"
@@ -148,8 +149,15 @@ class _DependentError(Exception):
     """No factorisation could be trusted."""
 
 
-def _reach(system: System, keep: Array, noise: Array) -> float:
-    """How far into the ellipsoid it takes to cancel a residual of size ``noise``.
+def _probe_size(B: Weighted, keep: Array, noise: Array) -> Array:
+    """At least ``noise``, and in no column so light that the rounding of the others drowns it."""
+    heft = np.abs(B.rmatvec(np.random.default_rng(1).standard_normal((B.shape[0], 2)))).max(axis=1)
+    share = max(1e-6 * quotient(noise, heft)[keep].max(initial=0.0), EPS)
+    return keep * np.maximum(noise, share * heft)
+
+
+def _reach(system: System, keep: Array, size: Array) -> float:
+    """How far into the ellipsoid it takes to cancel a residual of this size.
 
     Random residuals are solved for and multiplied back, so the factorisation is not trusted: a
     direction that it misses fails the test, except with probability below 1e-9.
@@ -157,10 +165,6 @@ def _reach(system: System, keep: Array, noise: Array) -> float:
     if not keep.any():
         return 0.0
     B, rng = system.B, np.random.default_rng(0)
-    heft = np.abs(B.rmatvec(rng.standard_normal((B.shape[0], 2)))).max(axis=1)
-    # No column may be probed so lightly that the rounding of the others drowns it.
-    size = keep * np.maximum(noise, 1e-6 * heft * quotient(noise, heft)[keep].max())
-    size = np.maximum(size, keep * EPS * heft)
     probes = size[:, None] * rng.standard_normal((len(size), PROBES))
     y, last = np.zeros((B.shape[0], PROBES)), np.inf
     residual = probes

@@ -47,13 +47,17 @@ class Point:
         modest = not offset or (violation <= 1e-6 * offset * form.row_norms).all()
         return bool(modest) and self.is_feasible_by(-1)
 
+    def rounding_of(self, atom: Atom, rows: Rows) -> float:
+        """The most that the error in its argument can add to a cost."""
+        t, error = self.t[rows], self.error[rows]
+        worst = np.maximum(atom.value(t + error), atom.value(t - error))
+        return float(np.maximum(worst - atom.value(t), 0).sum())
+
     def upper_bound(self, u: Array) -> UpperBound:
         """The objective plus rounding, with each violation charged at its multiplier."""
         form, t, error = self.form, self.t, self.error
         allowance = 8 * EPS * form.magnitude(t)
-        for atom, rows in form.costs:
-            worst = np.maximum(atom.value(t[rows] + error[rows]), atom.value(t[rows] - error[rows]))
-            allowance += np.maximum(worst - atom.value(t[rows]), 0).sum()
+        allowance += sum(self.rounding_of(atom, rows) for atom, rows in form.costs)
         allowance += np.abs(u) @ (form.violation(t) + error * form.mask(Constraint))
         value = form.objective(t) + allowance if self.is_feasible() else np.inf
         return UpperBound(float(value), self.theta, float(allowance))

@@ -141,7 +141,7 @@ def _infeasible(completion: Completion | None, is_whole: bool, gross: Array) -> 
 def _allowed(result: Result, value: float) -> float:
     """The excess that passes: relative to the optimum, or to the terms if that is zero."""
     lower, upper = result.certificate.lower, result.certificate.upper
-    if max(abs(lower), abs(upper)) <= result.certificate.floor:
+    if result.certificate.is_zero:
         return max(
             2 * result.certificate.floor, 64 * EPS * result.form.magnitude(abs(result.form.a))
         )

@@ -5,6 +5,7 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+import scipy.sparse as sp
 
 from ..form import BlockForm
 from .answer import Answer
@@ -31,7 +32,7 @@ def run(form: BlockForm, solver: str) -> Answer:
     """Spell the form in CVXPY and hand it to ``solver``."""
     A, n = form.A.tocsr(), form.A.shape[1]
     theta = cp.Variable(max(n, 1))  # CVXPY has no empty variables
-    A.resize(A.shape[0], theta.size)
+    A = A if n else sp.csr_array((A.shape[0], 1))
     spellings = [atom.spell(A[rows] @ theta + form.a[rows]) for atom, rows in form.atoms]
     problem = cp.Problem(
         cp.Minimize(sum(spelling.cost for spelling in spellings)),

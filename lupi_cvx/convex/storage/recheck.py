@@ -10,19 +10,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import EPS, Array
+from ..arrays import Array
 from ..atoms import Constraint
-from ..certificates.bounds import Bounds, with_point
-from ..certificates.dual import LowerBound, lower_bound
+from ..certificates.bounds import Bounds, zero_floor
+from ..certificates.dual import lower_bound
 from ..certificates.primal import Point
 from ..certificates.rays import farkas_ray, feasibility_form, is_descent_ray, recession_form
-from ..form import BlockForm
 from ..result import Result
 from ..search import Outcome
 from .decoding import Claim
 
 SAME = 1e-6  # multipliers that repair moves by less than this share are kept as stored
-HEAVIEST = 1e4  # in the floor, a constraint's multiplier counts for at most this many costs
 
 
 @np.errstate(all="ignore")
@@ -53,7 +51,7 @@ def _bounds(claim: Claim) -> Bounds:
     if not np.isfinite(point.error).all():
         return replace(bounds, reason="the point overflows")
     if claim.bounds.lower > -np.inf and np.isfinite(u).all():
-        dual = _lower_bound(point, u, claim.bounds.lower)
+        dual = lower_bound(form, point.theta, u, point.error)
         bounds = replace(bounds, reason=dual.reason)
         if np.isfinite(dual.value):
             bounds = replace(bounds, u=_as_stored(u, dual.u), lower=dual.value)
@@ -71,26 +69,7 @@ def _highest_floor(point: Point, u: Array) -> float:
     form = point.form
     level = form.levelled(u * ~form.mask(Constraint))
     # The writer may have priced rounding with other multipliers than these, so all count a little.
-    # Huge ones that cancel each other would raise the floor over any gap, so none counts much.
-    prices = np.minimum(np.abs(u) + level, HEAVIEST * level)
-    return with_point(Bounds(point.theta, prices), point).floor
-
-
-def _lower_bound(point: Point, u: Array, wanted: float) -> LowerBound:
-    form = point.form
-    first = lower_bound(form, point.theta, u, point.error)
-    if first.value >= wanted:
-        return first
-    # Repair leaves specks where a multiplier must be zero, and a second repair trips over them.
-    cleared = _cleared(form, u)
-    if np.array_equal(cleared, u):
-        return first
-    second = lower_bound(form, point.theta, cleared, point.error)
-    return second if second.value > first.value else first
-
-
-def _cleared(form: BlockForm, u: Array) -> Array:
-    return np.where(np.abs(u) < EPS * form.levelled(u), 0.0, u)
+    return zero_floor(point, np.abs(u) + level * form.mask(Constraint))
 
 
 def _no_more_than(claimed: Bounds, found: Bounds) -> Bounds:
@@ -99,9 +78,9 @@ def _no_more_than(claimed: Bounds, found: Bounds) -> Bounds:
     lower = min(claimed.lower, certificate.lower) if claimed.lower > -np.inf else -np.inf
     upper = max(claimed.upper, certificate.upper) if claimed.upper < np.inf else np.inf
     floor = claimed.floor if 0 <= claimed.floor < np.inf else 0.0
-    if max(abs(certificate.lower), abs(certificate.upper)) > found.floor:
+    if not certificate.is_zero:
         floor = min(floor, found.floor)
-    elif max(abs(claimed.lower), abs(claimed.upper)) <= floor:  # both find an optimum of zero
+    elif claimed.certificate.is_zero:  # both find an optimum of zero
         floor = max(floor, abs(lower), abs(upper))
     return Bounds(found.theta, found.u, lower, upper, floor, claimed.reason or found.reason)
 
@@ -110,8 +89,7 @@ def _farkas_ray(claim: Claim) -> Array | None:
     form, u = claim.form, claim.bounds.u
     if not form.constraints or not np.isfinite(u).all():
         return None
-    if (ray := farkas_ray(form, u)) is None:
-        ray = farkas_ray(form, _cleared(form, u))
+    ray = farkas_ray(form, u)
     return None if ray is None or not np.isfinite(ray).all() else _as_stored(u, ray)
 
 
