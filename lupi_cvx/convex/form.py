@@ -18,7 +18,8 @@ import scipy.sparse as sp
 from .arrays import EPS, Array, Name, quotient
 from .atoms import Atom, Constraint, Linear
 from .linalg.factor import Factor
-from .linalg.maps import LinearMap, as_slice
+from .linalg.indexing import as_slice
+from .linalg.maps import LinearMap
 
 Rows = Array | slice
 

@@ -12,12 +12,13 @@ import numpy as np
 from .arrays import Array
 from .certificates.bounds import Bounds, certify
 from .form import BlockForm
-from .solvers import external
+from .solvers import external, newton
 from .solvers.answer import Answer
 from .solvers.rays import find_descent_ray, find_farkas_ray, find_feasible_point
 from .solvers.scaling import rescale
 
 AIM = 1e-8  # keep trying while the gap is above this, even if it is already within ``tol``
+LARGE = 200_000  # dense entries
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +34,7 @@ class Outcome:
 @cache
 def solver_names() -> tuple[str, ...]:
     """The names that ``solver=`` accepts."""
-    return ("auto", *cp.installed_solvers())
+    return ("auto", "newton", *cp.installed_solvers())
 
 
 def search(form: BlockForm, solver: str, tol: float) -> Outcome:
@@ -41,7 +42,7 @@ def search(form: BlockForm, solver: str, tol: float) -> Outcome:
     aim = min(tol, AIM)
     best = Outcome(Bounds.unknown(form), solver)
     rays_tried = False
-    for name, answer in _attempts(form, solver, lambda: best.bounds):  # noqa: B023
+    for name, answer in _attempts(form, solver, tol, lambda: best.bounds):  # noqa: B023
         bounds = best.bounds
         if answer.theta is not None:
             u = np.zeros(len(form.a)) if answer.u is None else answer.u
@@ -59,9 +60,26 @@ def search(form: BlockForm, solver: str, tol: float) -> Outcome:
 
 
 def _attempts(
-    form: BlockForm, solver: str, known: Callable[[], Bounds]
+    form: BlockForm, solver: str, tol: float, known: Callable[[], Bounds]
 ) -> Iterator[tuple[str, Answer]]:
-    name = "CLARABEL" if solver == "auto" else solver
+    obstacle = newton.unsupported(form)
+    if solver == "newton" and obstacle:
+        raise ValueError(f"solver='newton' does not handle {obstacle}. Use solver='auto'.")
+    own = (("newton", answer) for answer in newton.answers(form))
+    may_choose = solver == "auto" and not obstacle
+    if solver == "newton" or (may_choose and newton.is_faster(form)):
+        yield from own
+    # A general solver would take hours on a large dense problem, so a pass is left as it is.
+    is_large = sum(panel.matrix.size for panel in form.A.panels) > LARGE
+    if solver != "newton" and not (is_large and known().gap <= tol):
+        yield from _external_attempts(form, "CLARABEL" if solver == "auto" else solver, known)
+    if may_choose and newton.is_affordable(form):
+        yield from own
+
+
+def _external_attempts(
+    form: BlockForm, name: str, known: Callable[[], Bounds]
+) -> Iterator[tuple[str, Answer]]:
     yield name, external.run(form, name)
     scaled = rescale(form)
     yield name, scaled.restored(external.run(scaled.form, name))

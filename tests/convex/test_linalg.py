@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from lupi_cvx.convex.linalg import maps, systems
+from lupi_cvx.convex.linalg import indexing, maps, plans, systems
 from lupi_cvx.convex.linalg.factor import Factor
-from lupi_cvx.convex.linalg.gram import gram
 from lupi_cvx.convex.linalg.rank import exact_rank, independent_columns
 
 
@@ -12,7 +11,7 @@ from lupi_cvx.convex.linalg.rank import exact_rank, independent_columns
 def structured(monkeypatch):
     """An SVM with slack variables: 7 weights, an intercept and 30 slacks."""
     monkeypatch.setattr(maps, "SMALL", 0)
-    monkeypatch.setattr(maps, "CHUNK", 100)
+    monkeypatch.setattr(indexing, "CHUNK", 100)
     rng = np.random.default_rng(0)
     X, y = rng.standard_normal((30, 7)), rng.choice([-1.0, 1.0], 30)
     sparse = np.zeros((67, 38))
@@ -33,14 +32,18 @@ def test_products_match_the_dense_matrix(structured):
     np.testing.assert_allclose(A.rmatvec(u), u @ dense)
     np.testing.assert_allclose(A.abs_matvec(x), abs(dense) @ abs(x))
     np.testing.assert_allclose(A.abs_rmatvec(u), abs(u) @ abs(dense))
-    np.testing.assert_allclose(gram(A, np.arange(38)), dense.T @ dense, atol=1e-12)
+    np.testing.assert_allclose(A.compacted().toarray(), dense)
+    for d in (u, 3 * u, u * (u > 0.5), u**2):  # fresh, remembered, mostly zero, fresh
+        np.testing.assert_allclose(A.gram(d), dense.T * d**2 @ dense, atol=1e-11)
 
 
 def test_slacks_are_found_to_be_local(structured):
-    assert np.flatnonzero(systems.local_columns(structured[0])).tolist() == list(range(8, 38))
+    assert np.flatnonzero(plans.local_columns(structured[0])).tolist() == list(range(8, 38))
 
 
-@pytest.mark.parametrize("name", ["Dense", "PrimalSpace", "DualSpace", "SparseSpace", "Orthogonal"])
+@pytest.mark.parametrize(
+    "name", ["Dense", "PrimalSpace", "Eliminated", "DualSpace", "SparseSpace", "Orthogonal"]
+)
 def test_every_factorisation_solves_the_same_system(structured, name):
     A, dense = structured
     rng = np.random.default_rng(2)
@@ -48,7 +51,7 @@ def test_every_factorisation_solves_the_same_system(structured, name):
     F = Factor(10 ** rng.uniform(-1, 1, 67), *coupling, 1)
     B, M = systems.Weighted(A, F), F.transposed() @ dense
     single = (np.arange(68) >= 30) & (np.arange(68) < 67)
-    extra = {"PrimalSpace": [systems.local_columns(B.map)], "DualSpace": [single]}.get(name, [])
+    extra = {"Eliminated": [plans.local_columns(B.map)], "DualSpace": [single]}.get(name, [])
     q, g = rng.standard_normal((38, 2)), rng.standard_normal((68, 2))
     x, y = getattr(systems, name)(B, np.ones(38, bool), *extra).solve(q, g)
     np.testing.assert_allclose(x, np.linalg.solve(M.T @ M, q - M.T @ g), atol=1e-9)

@@ -80,6 +80,10 @@ class Atom(ABC):
         """``∇f(t)``, for a smooth atom."""
         raise NotImplementedError
 
+    def hessian(self, t: Array) -> Factor:
+        """A factor of ``∇²f(t)``, for an atom with no kinks in its gradient."""
+        raise NotImplementedError
+
     def resolution(self) -> float:
         """The value below which ``f`` cannot be told from an infimum that it never attains."""
         return 0.0

@@ -26,10 +26,6 @@ class Entropic(Atom):
     def units(self) -> int:
         return len(self.weight)
 
-    def hessian(self, t: Array) -> Factor:
-        """A factor of ``∇²f(t)``."""
-        raise NotImplementedError
-
     def resolution(self) -> float:
         return EPS * float(self.weight.sum())
 

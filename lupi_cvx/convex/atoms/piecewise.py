@@ -72,6 +72,12 @@ class Linear(Loss):
     def value(self, t: Array) -> Array:
         return self.weight * t
 
+    def gradient(self, t: Array) -> Array:
+        return self.weight
+
+    def hessian(self, t: Array) -> Factor:
+        return Factor(np.zeros(len(t)))
+
     def spell(self, t: cp.Expression) -> Spelling:
         return Spelling(self.weight @ t, [], lambda: self.weight)
 
@@ -126,6 +132,9 @@ class Quadratic(SmoothLoss):
 
     def value(self, t: Array) -> Array:
         return self.weight * t * t / 2
+
+    def hessian(self, t: Array) -> Factor:
+        return Factor(np.sqrt(self.weight))
 
     def recession(self) -> Atom:
         return Zero(self.size)

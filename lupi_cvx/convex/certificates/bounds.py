@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import EPS, Array
-from ..atoms import Constraint, Linear
+from ..atoms import Constraint, Hinge, Linear
 from ..form import BlockForm
 from .dual import lower_bound
-from .primal import Point, repair
+from .primal import Point, off_kinks, repair
 
 
 @dataclass(frozen=True)
@@ -127,6 +127,8 @@ def certify(form: BlockForm, theta: Array, u: Array, aim: float) -> Bounds:
             if atom.smooth:
                 implied[rows] = atom.gradient(point.t[rows])
         bounds = bounds.best(bounds_at(point, implied))
+    if bounds.gap > aim and form.mask(Hinge).any():
+        bounds = bounds.best(with_point(bounds, off_kinks(point, bounds.u)))
     if bounds.gap > aim and not bounds.lower > 0:
         # An optimum of zero is met only by exact zeros, which no iteration arrives at.
         idle, reason = form.clip(np.zeros_like(u)), bounds.reason

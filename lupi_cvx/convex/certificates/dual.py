@@ -19,7 +19,8 @@ from ..atoms import Piecewise
 from ..form import BlockForm
 from ..linalg.factor import Factor
 from ..linalg.rank import independent_columns
-from ..linalg.systems import Orthogonal, System, Weighted, factorize, fits_qr
+from ..linalg.plans import factorize, fits_qr
+from ..linalg.systems import Orthogonal, System, Weighted
 
 ROUNDS = 12
 NUDGES = (0.0, 1e-12, 1e-10, 1e-8, 1e-6)  # the share of the objective given up to gain room
@@ -137,7 +138,7 @@ class _Checker:
         if basis is not None and not basis.all():
             keep = basis
             yield factorize(B, keep), keep
-        if fits_qr(B):
+        if fits_qr(B.shape):
             yield Orthogonal(B, keep), keep
 
     def _directions(self, F: Factor) -> sp.csr_array:

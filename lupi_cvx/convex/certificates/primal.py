@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import EPS, Array, quotient
-from ..atoms import Atom, Constraint, Nonpositive
+from ..atoms import Atom, Constraint, Hinge, Nonpositive
 from ..form import BlockForm, Rows
 from ..linalg.factor import Factor
-from ..linalg.systems import Orthogonal, Weighted, factorize, fits_qr
+from ..linalg.plans import factorize, fits_qr
+from ..linalg.systems import Orthogonal, Weighted
 
 ROUNDS = 5
 
@@ -81,6 +83,23 @@ def repair(form: BlockForm, theta: Array, u: Array) -> Point:
     return next((point for point in pinned if point.is_feasible()), first)
 
 
+def off_kinks(point: Point, u: Array) -> Point:
+    """Move the hinge rows that have small multipliers to the flat side of their kinks.
+
+    Rounding at a kink costs the whole weight, while staying clear of it costs only the multiplier.
+    """
+    form, a = point.form, point.form.a.copy()
+    for atom, rows in form.costs:
+        if isinstance(atom, Hinge):
+            exempt = u[rows] > atom.weight / 100
+            a[rows] -= exempt * (2 * np.abs(point.t[rows]) + point.error[rows] / EPS)
+    blocks = [
+        replace(b, atom=Nonpositive(b.atom.size)) if isinstance(b.atom, Hinge) else b
+        for b in form.blocks
+    ]
+    return Point(form, repair(replace(form, a=a, blocks=tuple(blocks)), point.theta, u).theta)
+
+
 def _walk(point: Point, u: Array, pin: float) -> Iterator[Point]:
     """Successive steps from ``point``, each also with its specks of rounding set to zero."""
     form = point.form
@@ -122,5 +141,7 @@ def _step(point: Point, u: Array, pin: float, careful: bool) -> Array:
 
     F = form.factor(weight, stiffness=1e6 if careful else 1e3)
     B = Weighted(form.A, F)
-    system = Orthogonal(B, np.ones(B.shape[1], bool)) if careful and fits_qr(B) else factorize(B)
+    system = (
+        Orthogonal(B, np.ones(B.shape[1], bool)) if careful and fits_qr(B.shape) else factorize(B)
+    )
     return point.theta + system.refined(np.zeros(B.shape[1]), F.rmatvec(t - target))[0]

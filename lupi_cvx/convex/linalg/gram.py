@@ -1,41 +1,150 @@
-"""The Gram matrix of a structured map, which is most of the cost of a Newton step."""
+"""Weighted Gram matrices of a structured map, which are most of the cost of a Newton step."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
+import scipy.sparse as sp
 
-from ..arrays import Array
-from .maps import LinearMap, as_slice, chunks
+from ..arrays import EPS, Array
+from .indexing import as_slice, chunks
+
+if TYPE_CHECKING:
+    from .maps import LinearMap, Panel
+
+MOST_RUNS = 16
 
 
-def gram(B: LinearMap, columns: Array) -> Array:
-    """Return ``B[:, columns].T @ B[:, columns]``; ``columns`` must include every panel's."""
-    position = np.full(B.shape[1], -1)
-    position[columns] = np.arange(len(columns))
-    sparse = B.sparse if len(columns) == B.shape[1] else B.sparse[:, columns]
-    is_dense = np.diff(sparse.indptr) > len(columns) // 8 + 8
-    for panel in B.panels:
-        is_dense |= np.diff(panel.left.indptr) > 0
+class Gram:
+    """``d ↦ B'B`` for ``B = diag(d) A[:, columns]``; ``columns`` must include every panel's.
 
-    rest = sparse[np.flatnonzero(~is_dense)]
-    H = (rest.T @ rest).toarray()
-    dense_rows = np.flatnonzero(is_dense)
-    sparse = sparse[dense_rows]
-    lefts = [panel.left[dense_rows] for panel in B.panels]
-    for rows in chunks(len(dense_rows), len(columns)):
-        pieces = [
-            (position[panel.columns], part @ panel.matrix)
-            for panel, left in zip(B.panels, lefts, strict=True)
-            if (part := left[rows]).nnz
-        ]
-        if (part := sparse[rows]).nnz:
-            used = np.flatnonzero(np.bincount(part.indices))
-            pieces.append((used, part[:, used].toarray()))
-        for i, (here, left_piece) in enumerate(pieces):
-            H[_block(here, here)] += left_piece.T @ left_piece
-            for there, right_piece in pieces[:i]:
-                product = left_piece.T @ right_piece
-                H[_block(here, there)] += product
-                H[_block(there, here)] += product.T
-    return H
+    The rows are sorted once into bands that read the same dense matrices.
+    """
+
+    def __init__(self, A: LinearMap, columns: Array) -> None:
+        self.order = len(columns)
+        position = np.full(A.shape[1], -1)
+        position[columns] = np.arange(self.order)
+        sparse = A.sparse if self.order == A.shape[1] else A.sparse[:, columns]
+        counts = [np.diff(panel.left.indptr) for panel in A.panels]
+        widths = np.diff(sparse.indptr)
+        # Rows get the same signature if they use the same panels in the same way.
+        signature = (widths > self.order // 8 + 8).astype(np.int64)
+        for count in counts:
+            signature = 3 * signature + np.minimum(count, 2)
+            if len(counts) > 30:
+                signature = np.unique(np.append(signature, 0), return_inverse=True)[1][:-1]
+
+        self.sparse_rows = np.flatnonzero((signature == 0) & (widths > 0))
+        self.sparse = sparse[self.sparse_rows]
+        self.is_diagonal = bool((widths[self.sparse_rows] == 1).all())
+        self.bands = []
+        for value in (
+            np.flatnonzero(np.bincount(signature)) if len(counts) < 8 else np.unique(signature)
+        ):
+            if value:
+                rows = np.flatnonzero(signature == value)
+                panels = [p for p, count in zip(A.panels, counts, strict=True) if count[rows[0]]]
+                self.bands += [_Band(run, panels, sparse, position) for run in _runs(rows, panels)]
+
+    def __call__(self, d: Array) -> Array:
+        S, weights = self.sparse, d[self.sparse_rows]
+        if self.is_diagonal:
+            H = np.diag(np.bincount(S.indices, (weights * S.data) ** 2, self.order).astype(float))
+        else:
+            S = sp.diags_array(weights) @ S
+            H = (S.T @ S).toarray()
+        for band in self.bands:
+            band.add_to(H, d[band.rows])
+        return H
+
+
+def _runs(rows: Array, panels: list[Panel]) -> list[Array]:
+    """Cut where a matrix is read again from its top, which is where another block begins."""
+    if not panels:
+        return [rows]
+    left = panels[0].left
+    cuts = np.flatnonzero(np.diff(left.indices[left.indptr[rows]]) < 0) + 1
+    return np.split(rows, cuts) if len(cuts) < MOST_RUNS else [rows]
+
+
+class _Piece:
+    """Some rows of ``left @ matrix``, read without a sparse product where they are mere multiples."""
+
+    def __init__(self, left: sp.csr_array, matrix: Array, rows: Array) -> None:
+        self.matrix, self.left = matrix, None
+        first = left.indptr[rows]
+        if left.indptr[rows[0] + 1] - first[0] > 1:
+            self.left = left[rows]
+        else:
+            self.source, self.scale = left.indices[first], left.data[first]
+            self.span = as_slice(self.source)
+
+    def write(self, out: Array, rows: Array | slice, d: Array) -> None:
+        if self.left is not None:
+            np.multiply(self.left[rows] @ self.matrix, d[:, None], out=out)
+            return
+        is_run = isinstance(self.span, slice)
+        part = self.matrix[self.span][rows] if is_run else self.matrix[self.source[rows]]
+        np.multiply(part, (d * self.scale[rows])[:, None], out=out)
+
+
+class _Band:
+    def __init__(
+        self, rows: Array, panels: list[Panel], sparse: sp.csr_array, position: Array
+    ) -> None:
+        self.rows = as_slice(rows)
+        self.pieces = [_Piece(panel.left, panel.matrix, rows) for panel in panels]
+        self.sparse = sparse[self.rows]
+        used = np.flatnonzero(np.bincount(self.sparse.indices))
+        self.sparse = self.sparse[:, used]
+        if len(used) <= 8:  # the intercepts
+            self.sparse = self.sparse.toarray()
+        self.columns = [position[panel.columns] for panel in panels] + [used]
+        self.edges = np.cumsum([0] + [len(columns) for columns in self.columns])
+        self.last: tuple[Array, Array] | None = None
+
+    def add_to(self, H: Array, d: Array) -> None:
+        if not d.any():
+            return
+        G = self._remembered(d)
+        if G is None:
+            G = self._product(d)
+            self.last = (d.copy(), G) if len(d) > 4 * len(G) else None
+        spans = list(zip(self.columns, pairwise(self.edges), strict=True))
+        for here, (a, b) in spans:
+            for there, (c, e) in spans:
+                H[_block(here, there)] += G[a:b, c:e]
+
+    def _remembered(self, d: Array) -> Array | None:
+        """A quadratic or a ball changes its weights only by a factor, so its Gram is kept."""
+        if self.last is None or not self.last[0][0]:
+            return None
+        before, G = self.last
+        ratio = d[0] / before[0]
+        for part in (slice(8), slice(None)):
+            if (np.abs(d[part] - ratio * before[part]) > 8 * EPS * np.abs(d[part])).any():
+                return None
+        return ratio**2 * G
+
+    def _product(self, d: Array) -> Array:
+        width = self.edges[-1]
+        live = np.flatnonzero(d) if np.count_nonzero(d) < 0.7 * len(d) else None
+        G, buffer = None, None
+        for chunk in chunks(len(d) if live is None else len(live), width):
+            rows = chunk if live is None else live[chunk]
+            weights = d[rows]
+            buffer = np.empty((len(weights), width)) if buffer is None else buffer[: len(weights)]
+            for piece, (a, b) in zip(self.pieces, pairwise(self.edges), strict=False):
+                piece.write(buffer[:, a:b], rows, weights)
+            rest = self.sparse[rows]
+            rest = rest.toarray() if sp.issparse(rest) else rest
+            np.multiply(rest, weights[:, None], out=buffer[:, self.edges[-2] :])
+            product = buffer.T @ buffer
+            G = product if G is None else np.add(G, product, out=G)
+        return G
 
 
 def _block(rows: Array, columns: Array) -> tuple[Array | slice, ...]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
@@ -11,15 +10,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..arrays import Array
+from .gram import Gram
+from .indexing import as_slice, chunks
 
 SMALL = 150_000  # entries; below this one dense product beats several structured ones
-CHUNK = 1 << 17  # entries of a dense matrix worked on at a time, so that they stay in cache
-
-
-def chunks(rows: int, width: int) -> Iterator[slice]:
-    """Cut ``rows`` rows of ``width`` entries into cache-sized runs."""
-    step = max(CHUNK // max(width, 1), min(width, 2048), 1)
-    return (slice(start, start + step) for start in range(0, rows, step))
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +53,15 @@ class LinearMap:
             widths = widths + count + (count > 0) * len(panel.columns)
         return widths
 
+    @cached_property
+    def gram(self) -> Gram:
+        """``d ↦ A' diag(d)² A``."""
+        return Gram(self, np.arange(self.shape[1]))
+
+    @cached_property
+    def _transposed(self) -> tuple[sp.csc_array, list[sp.csc_array]]:
+        return self.sparse.T, [panel.left.T for panel in self.panels]
+
     def matvec(self, x: Array) -> Array:
         """``A @ x``."""
         if self.small is not None:
@@ -72,9 +75,10 @@ class LinearMap:
         """``A.T @ u``."""
         if self.small is not None:
             return self.small.T @ u
-        r = self.sparse.T @ u
-        for panel in self.panels:
-            r[panel.columns] += ((panel.left.T @ u).T @ panel.matrix).T
+        sparse, lefts = self._transposed
+        r = sparse @ u
+        for left, panel in zip(lefts, self.panels, strict=True):
+            r[panel.columns] += ((left @ u).T @ panel.matrix).T
         return r
 
     @cached_property
@@ -122,6 +126,15 @@ class LinearMap:
         )
         return LinearMap(sparse, tuple(panels))
 
+    def compacted(self) -> LinearMap:
+        """The same map, holding only the dense rows that it uses."""
+        panels = []
+        for panel in self.panels:
+            rows = np.flatnonzero(np.diff(panel.left.indptr))
+            place = sp.eye_array(self.shape[0], format="csr")[:, rows]
+            panels.append(Panel(place, panel.left[rows] @ panel.matrix, panel.columns))
+        return LinearMap(self.sparse, tuple(panels))
+
     def widened(self, columns: sp.csr_array) -> LinearMap:
         """``[A, columns]``."""
         return LinearMap(sp.hstack([self.sparse, columns], format="csr"), self.panels)
@@ -145,10 +158,3 @@ class LinearMap:
             placed = (M.data, panel.columns[M.indices], M.indptr)
             total = total + panel.left @ sp.csr_array(placed, shape=(M.shape[0], self.shape[1]))
         return total
-
-
-def as_slice(index: Array) -> Array | slice:
-    """Return a slice for consecutive indices, which NumPy reads without a copy."""
-    if len(index) and (np.diff(index) == 1).all():
-        return slice(int(index[0]), int(index[-1]) + 1)
-    return index

@@ -1,4 +1,4 @@
-"""Solve ``y = Bx + g``, ``B'y = q`` for ``B = F'A``, in whichever space is smallest.
+"""Solve ``y = Bx + g``, ``B'y = q`` for ``B = F'A``.
 
 With ``g = 0`` this is the least-norm ``y`` that has ``B'y = q`` (dual repair); with ``q = 0`` it
 is least squares (primal repair); with both it is a Newton step. Singular systems get a
@@ -18,12 +18,8 @@ from scipy.sparse.linalg import splu
 
 from ..arrays import EPS, Array, quotient
 from .factor import Factor
-from .gram import gram
+from .gram import Gram
 from .maps import LinearMap
-
-DENSE_ORDER = 12_000  # the largest matrix that is factored densely: 1.2 GB
-QR_ENTRIES = 20_000_000
-LOCAL_ROWS = 8  # a per-row unknown appears in at most this many rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +42,16 @@ class Weighted:
     def toarray(self) -> Array:
         A = self.A.toarray() if self.A.small is None else self.A.small
         return self.F.rmatvec(A)
+
+    def gram(self) -> Array:
+        """``B'B``."""
+        H = self.A.gram(self.F.diagonal)
+        if self.F.width > 16:
+            H += self.A.premultiplied(self.F.extra_transposed).gram(np.ones(self.F.width))
+        elif self.F.width:
+            V = self.A.rmatvec(self.F.extra.toarray())
+            H += V @ V.T
+        return H
 
     @cached_property
     def map(self) -> LinearMap:
@@ -112,32 +118,39 @@ class Dense(System):
 
 
 class PrimalSpace(System):
+    """The normal equations of a tall problem."""
+
+    def __init__(self, B: Weighted, keep: Array) -> None:
+        self.B, self.H = B, Cholesky(B.gram(), keep)
+
+    def solve(self, q: Array, g: Array | None = None) -> tuple[Array, Array]:
+        x = self.H.solve(q if g is None or not g.any() else q - self.B.rmatvec(g))
+        return x, self.B.matvec(x) if g is None else self.B.matvec(x) + g
+
+
+class Eliminated(System):
     """The normal equations, after eliminating per-row unknowns such as slacks."""
 
     def __init__(self, B: Weighted, keep: Array, local: Array) -> None:
         self.B, self.local, self.shared = B, np.flatnonzero(local), np.flatnonzero(~local)
-        reduced = B.map
-        if len(self.local):
-            columns = reduced.sparse[:, self.local]
-            self.scale = quotient(keep[self.local], np.sqrt(columns.power(2).sum(axis=0)))
-            self.Q = sp.csr_array(columns * self.scale)
-            # Projecting the rows first avoids the cancellation in a Schur complement.
-            projector = sp.eye_array(B.shape[0], format="csr") - self.Q @ self.Q.T
-            reduced = reduced.premultiplied(projector)
-        self.H = Cholesky(gram(reduced, self.shared), keep[self.shared])
+        columns = B.map.sparse[:, self.local]
+        self.scale = quotient(keep[self.local], np.sqrt(columns.power(2).sum(axis=0)))
+        self.Q = sp.csr_array(columns * self.scale)
+        # Projecting the rows first avoids the cancellation in a Schur complement.
+        projector = sp.eye_array(B.shape[0], format="csr") - self.Q @ self.Q.T
+        gram = Gram(B.map.premultiplied(projector), self.shared)
+        self.H = Cholesky(gram(np.ones(B.shape[0])), keep[self.shared])
 
     def solve(self, q: Array, g: Array | None = None) -> tuple[Array, Array]:
         x, y = self._start(q, g)
         y = self._settle_local(x, y, q)
         step = np.zeros(q.shape)
-        step[self.shared] = self.H.solve((q - self.B.rmatvec(y) if y.any() else q)[self.shared])
+        step[self.shared] = self.H.solve((q - self.B.rmatvec(y))[self.shared])
         x += step
         return x, self._settle_local(x, y + self.B.matvec(step), q)
 
     def _settle_local(self, x: Array, y: Array, q: Array) -> Array:
         """Satisfy the equations of the per-row unknowns, updating them in ``x``."""
-        if not len(self.local):
-            return y
         z = _times(self.scale, q[self.local]) - self.Q.T @ y
         x[self.local] += _times(self.scale, z)
         return y + self.Q @ z
@@ -219,45 +232,3 @@ class Orthogonal(System):
         x[self.pivots] = la.solve_triangular(self.R, z, check_finite=False)
         y[self.order] += self.Q @ z
         return _times(self.scale, x), y
-
-
-def local_columns(A: LinearMap) -> Array:
-    """Mark columns that appear in few rows and never two in one row."""
-    S = A.sparse
-    count = np.bincount(S.indices, minlength=A.shape[1])
-    local = count <= LOCAL_ROWS
-    for panel in A.panels:
-        local[panel.columns] = False
-    entries = local[S.indices]
-    rows = np.repeat(np.arange(A.shape[0]), np.diff(S.indptr))[entries]
-    columns = S.indices[entries]
-    # Where candidates share a row, the one in the fewest rows wins.
-    rank = count[columns].astype(np.int64) * A.shape[1] + columns
-    winner = np.full(A.shape[0], np.iinfo(np.int64).max)
-    np.minimum.at(winner, rows, rank)
-    local[columns[rank > winner[rows]]] = False
-    return local
-
-
-def fits_qr(B: Weighted) -> bool:
-    """Whether :class:`Orthogonal` is affordable."""
-    m, n = B.shape
-    return m * n <= QR_ENTRIES and m * n * min(m, n) <= 1000 * QR_ENTRIES
-
-
-def factorize(B: Weighted, keep: Array | None = None) -> System:
-    """Factor ``B`` in the cheapest way that its structure allows."""
-    n = B.shape[1]
-    keep = np.ones(n, dtype=bool) if keep is None else keep
-    if B.A.small is not None and n <= 250:
-        return Dense(B, keep)
-    M = B.map
-    local = local_columns(M)
-    single = (M.widths == 1) & (np.diff(M.sparse.indptr) == 1)
-    primal = n - np.count_nonzero(local)
-    free = n - len(np.unique(M.sparse.indices[M.sparse.indptr[:-1][single]]))
-    dual = np.count_nonzero(~single & (M.widths > 0)) + free
-    order = min(primal, dual)
-    if order > DENSE_ORDER or (order > 1500 and not M.panels and M.sparse.nnz < 20 * sum(M.shape)):
-        return SparseSpace(B, keep)
-    return DualSpace(B, keep, single) if dual < 0.8 * primal else PrimalSpace(B, keep, local)

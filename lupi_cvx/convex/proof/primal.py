@@ -11,7 +11,8 @@ from ..atoms import Atom, Constraint, Nonpositive, Zero
 from ..certificates.primal import repair
 from ..form import BlockForm, Rows
 from ..linalg.factor import Factor
-from ..linalg.systems import System, Weighted, factorize
+from ..linalg.plans import factorize
+from ..linalg.systems import System, Weighted
 from .checker import ExactForm
 from .elimination import solve_exactly
 from .rationals import exact

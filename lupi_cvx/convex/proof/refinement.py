@@ -11,7 +11,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ..arrays import Array
-from ..linalg.systems import Orthogonal, System, Weighted, factorize, fits_qr
+from ..linalg.plans import factorize, fits_qr
+from ..linalg.systems import Orthogonal, System, Weighted
 
 TARGET = 2.0**-140  # the share of the room that the last step may take
 STEPS = 40
@@ -51,5 +52,5 @@ def _systems(B: Weighted, basis: Callable[[], Array | None]) -> Iterator[System]
     keep = basis()
     if keep is not None and not keep.all():
         yield factorize(B, keep)
-    if fits_qr(B):
+    if fits_qr(B.shape):
         yield Orthogonal(B, np.ones(B.shape[1], dtype=bool) if keep is None else keep)

@@ -1,0 +1,6 @@
+"""A dense primal-dual interior-point method, driven by the atoms of the block form."""
+
+from .scope import is_affordable, is_faster, unsupported
+from .working_set import answers
+
+__all__ = ["answers", "is_affordable", "is_faster", "unsupported"]

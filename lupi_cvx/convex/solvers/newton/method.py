@@ -1,0 +1,205 @@
+"""Mehrotra's predictor-corrector method over the block form."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ...arrays import EPS, Array, quotient
+from ...atoms import Atom, Ball, Entropic, Linear, Quadratic, Zero
+from ...form import BlockForm, Rows
+from ...linalg.plans import Plan, plan
+from ...linalg.systems import Orthogonal, System, Weighted
+from ..answer import Answer
+from .ball import Spherical
+from .parts import Boxed, Equality, Part, Smooth
+
+ACCURACY = 1e-11
+MOST_STEPS = 300
+
+
+def iterate(form: BlockForm, careful: bool = False, accuracy: float = ACCURACY) -> Iterator[Answer]:
+    """Yield an answer once it seems accurate, then better ones for as long as they are asked for.
+
+    ``careful`` solves each step by QR instead of the normal equations.
+    """
+    with np.errstate(all="ignore"):
+        method = _Method(form, careful)
+    best, least, offered, value, waited = None, np.inf, np.inf, 0.0, 0
+    resolution = sum(atom.resolution() for atom, _ in form.atoms)
+    for _ in range(MOST_STEPS):
+        with np.errstate(all="ignore"):
+            try:
+                error, value = (
+                    method.step(min(accuracy * value, offered / 100) / 3),
+                    abs(form.objective(method.t)),
+                )
+            except np.linalg.LinAlgError:
+                break
+        if not np.isfinite(error + value):
+            break
+        waited = 0 if error < 0.9 * least else waited + 1
+        if error < least:
+            best, least = Answer(method.theta, method.multipliers(), "stalled"), error
+        vanishes = value + error <= resolution  # an infimum of zero that is never attained
+        if error <= min(accuracy * value, offered / 30) or (vanishes and offered == np.inf):
+            yield Answer(method.theta, method.multipliers(), "optimal")
+            if offered <= 1e-6 * accuracy * value or not error:
+                return
+            best, offered = None, error
+        if waited > (3 if least < 1e-7 * value else 30) or value + error < 1e-40 * method.scale:
+            break
+    if best is not None:
+        yield best
+
+
+class _Direction(NamedTuple):
+    dtheta: Array
+    dt: Array
+    y: Array
+    pace: float  # the reciprocal of the longest step that keeps every pair positive
+
+
+class _Method:
+    def __init__(self, form: BlockForm, careful: bool) -> None:
+        self.form, self.careful = form, careful
+        self.theta, self.t = np.zeros(form.A.shape[1]), form.a
+        self.plan: Plan | None = None
+        size = _sizes(form)
+        self.scale = form.magnitude(size) or 1.0
+        pairs = sum(atom.units for atom, _ in form.atoms if not _is_smooth(atom))
+        mu = self.scale / max(pairs, 1)
+        self.parts = [(_part(atom, size[rows], mu), rows) for atom, rows in form.atoms]
+        self.pairs = sum(part.pairs for part, _ in self.parts)
+        self.curved = [(atom, rows) for atom, rows in form.atoms if isinstance(atom, Entropic)]
+        self.has_equalities = any(isinstance(part, Equality) for part, _ in self.parts)
+        self.closeness = 1.0  # the last error, relative to the objective
+
+    def multipliers(self) -> Array:
+        u = np.empty(len(self.t))
+        for part, rows in self.parts:
+            u[rows] = part.u
+        return u
+
+    def step(self, enough: float) -> float:
+        """Take one step, and estimate how far the objective then is from the optimum.
+
+        It aims no lower than the gap ``enough``, so that slacks stay above rounding.
+        """
+        system = self._factorise()
+        u = self.multipliers()
+        q, gap = -self.form.A.rmatvec(u), self._gap(0.0)
+        direction = self._direction(system, q, 0.0)
+        step = 1.0
+        if self.pairs:
+            shrink = (self._gap(1 / max(direction.pace, 1)) / gap) ** 3
+            # The barrier must not vanish while a curved loss is still far from its model.
+            target = max(shrink * gap, min(self._bend(system, direction) / 10, gap), 1e-6 * gap)
+            target = max(target, min(enough, gap / 2))
+            direction = self._direction(system, q, target / self.pairs)
+            step = 1 / max(direction.pace / (1 - min(0.01, max(self.closeness, 1e-4))), 1)
+        step = self._damped(system, direction, step, u)
+
+        self.theta = self.theta + step * direction.dtheta
+        self.t = self.t + step * direction.dt
+        du = system.B.F.matvec(direction.y)
+        for part, rows in self.parts:
+            part.advance(step)
+            if isinstance(part, Smooth):
+                part.u = part.u + step * du[rows]
+        error = self._gap(0.0) + (1 - step) ** 2 * direction.y @ direction.y
+        error += self._bend(system, direction)
+        for part, rows in self.parts:
+            if isinstance(part, Equality):
+                error += np.abs(part.u) @ np.abs(self.t[rows]) * (step < 1 or not self.pairs)
+        self.closeness = error / (abs(self.form.objective(self.t)) or np.inf)
+        return float(error)
+
+    def _factorise(self) -> System:
+        if self.closeness < 1e-5:  # rounding builds up in the running sum
+            self.t = self.form.arguments(self.theta)
+        factors = (part.linearise(self.t[rows]) for part, rows in self.parts)
+        F = self.form.factor(lambda atom, rows: next(factors), stiffness=1e3)
+        for part, rows in self.parts:
+            if isinstance(part, Equality):
+                part.stiffness = F.diagonal[rows]
+        B = Weighted(self.form.A, F)
+        if self.careful:
+            return Orthogonal(B, np.ones(B.shape[1], dtype=bool))
+        self.plan = self.plan or plan(B)
+        return self.plan.factor(B, np.ones(B.shape[1], dtype=bool))
+
+    def _direction(self, system: System, q: Array, mu: float) -> _Direction:
+        m, extras = len(self.t), []
+        g = np.empty(m)
+        for part, rows in self.parts:
+            offset = part.offset(mu)
+            g[rows] = offset[: len(part.u)]
+            extras.append(offset[len(part.u) :])
+        g = np.concatenate([g, *extras]) if system.B.F.width else g
+        is_final = bool(mu) or not self.pairs
+        refine = is_final and (self.has_equalities or self.closeness < 1e-5)
+        dtheta, y = system.refined(q, g, steps=int(refine))
+        dt, du = self.form.A.matvec(dtheta), system.B.F.matvec(y)
+        pace = max(part.follow(dt[rows], du[rows]) for part, rows in self.parts)
+        return _Direction(dtheta, dt, y, pace)
+
+    def _gap(self, step: float) -> float:
+        return sum(part.gap(step) for part, _ in self.parts)
+
+    def _curvature(self, system: System, dt: Array, rows: Rows) -> Array:
+        """``Δt ∘ ∇²f Δt`` on the rows of a curved loss."""
+        F = system.B.F
+        if not F.width:
+            return (F.diagonal[rows] * dt[rows]) ** 2
+        return (dt * F.matvec(F.rmatvec(dt)))[rows]
+
+    def _bend(self, system: System, direction: _Direction) -> float:
+        """About what the curved losses will still have to gain after a full step."""
+        dt = direction.dt
+        return sum(
+            abs(self._curvature(system, dt, rows) @ atom.pooled(np.minimum(dt[rows] ** 2 / 4, 1)))
+            for atom, rows in self.curved
+        )
+
+    def _damped(self, system: System, direction: _Direction, step: float, u: Array) -> float:
+        """Shorten the step until the curved losses rise little more than their model says."""
+        t, dt = self.t, direction.dt
+        if all(step * np.abs(dt[rows]).max() <= 1 for _, rows in self.curved):
+            return step  # the curvature changes by at most a factor of e
+        before = sum(atom.value(t[rows]).sum() for atom, rows in self.curved)
+        slope = sum(u[rows] @ dt[rows] for _, rows in self.curved)
+        modelled = sum(self._curvature(system, dt, rows).sum() for _, rows in self.curved)
+        allowed = max(modelled, min(direction.y @ direction.y, modelled + before))
+        for _ in range(60):
+            after = sum(atom.value(t[rows] + step * dt[rows]).sum() for atom, rows in self.curved)
+            if after - before - step * slope <= 0.9 * step * allowed + 16 * EPS * abs(before):
+                break
+            step /= 2
+        return step
+
+
+def _is_smooth(atom: Atom) -> bool:
+    return isinstance(atom, Linear | Quadratic | Entropic)
+
+
+def _part(atom: Atom, size: Array, mu: float) -> Part:
+    if _is_smooth(atom):
+        return Smooth(atom)
+    if isinstance(atom, Ball):
+        return Spherical(atom, mu)
+    return Equality(atom.size) if isinstance(atom, Zero) else Boxed(atom, size, mu)  # type: ignore[arg-type]
+
+
+def _sizes(form: BlockForm) -> Array:
+    """A generous guess at each argument's size, from the offsets that θ has to match."""
+    offset = np.where(form.mask(Entropic), 1.0, np.abs(form.a)) * ~form.mask(Linear)
+    for atom, rows in form.constraints:
+        if isinstance(atom, Ball) and not offset.any():
+            offset[rows] = atom.radius
+    levels = quotient(offset, form.row_norms)
+    level = np.median(levels[levels > 0]) if levels.any() else 1.0
+    size = np.maximum(level * form.row_norms, np.abs(form.a) * ~form.mask(Linear))
+    return np.where(size > 0, size, 1.0)

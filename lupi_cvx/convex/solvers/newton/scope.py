@@ -1,0 +1,35 @@
+"""Which problems the Newton method takes, and on which it beats a sparse solver."""
+
+import numpy as np
+
+from ...atoms import Ball, Entropic, Linear, Piecewise
+from ...form import BlockForm
+from ...linalg.factor import Factor
+from ...linalg.plans import plan
+from ...linalg.systems import Weighted
+
+
+def unsupported(form: BlockForm) -> str:
+    """Name a block that the method cannot take, or return an empty string."""
+    for block in form.blocks:
+        if not isinstance(block.atom, Piecewise | Entropic | Ball):
+            return f"the {type(block.atom).__name__} in {block.owner!r}"
+    return ""
+
+
+def is_faster(form: BlockForm) -> bool:
+    """Whether the data are dense, or so tall that the dense system is small beside them."""
+    if form.A.panels or form.A.shape[1] <= 32:
+        return True
+    order, entries = _order(form), form.A.sparse.nnz
+    coupled = np.count_nonzero(form.A.widths > 1)
+    return entries >= coupled * order / 4 or (order <= 1000 and coupled >= max(20 * order, 2000))
+
+
+def is_affordable(form: BlockForm) -> bool:
+    """Whether it is worth trying on a sparse problem that another solver could not finish."""
+    return _order(form) <= 5000
+
+
+def _order(form: BlockForm) -> int:
+    return plan(Weighted(form.A, Factor(1.0 * ~form.mask(Linear)))).order

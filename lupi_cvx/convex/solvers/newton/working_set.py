@@ -1,0 +1,70 @@
+"""Solve with a few of very many inequalities, adding those that the answer breaks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+
+from ...arrays import Array, quotient
+from ...atoms import Nonpositive
+from ...form import BlockForm
+from ...linalg.plans import fits_qr
+from ..answer import Answer
+from .method import ACCURACY, iterate
+
+ROUNDS = 20
+
+
+def answers(form: BlockForm) -> Iterator[Answer]:
+    """Yield answers from the cheapest way to the most careful; the caller stops when content."""
+    inequalities = np.flatnonzero(form.mask(Nonpositive))
+    # At most one inequality for each unknown is needed to hold the optimum in place.
+    batch = 6 * form.A.shape[1] + 300
+    if len(inequalities) > 4 * batch and len(inequalities) > len(form.a) / 2:
+        yield from _generate(form, inequalities, batch)
+    yield from iterate(form)
+    if fits_qr(form.A.shape):
+        yield from iterate(form, careful=True)
+
+
+def _generate(form: BlockForm, inequalities: Array, batch: int) -> Iterator[Answer]:
+    kept = ~form.mask(Nonpositive)
+    sample = np.random.default_rng(0).choice(inequalities, batch, replace=False)
+    kept[sample] = True
+    accuracy = 1e-3  # rough answers serve to choose rows
+    for attempt in range(ROUNDS):
+        attempts = iterate(_with_rows(form, kept), accuracy=accuracy)
+        first = next(attempts, None)
+        if first is None or first.theta is None or first.claim != "optimal":
+            return
+        excess = quotient(form.arguments(first.theta), form.row_norms)[inequalities]
+        broken = np.count_nonzero((excess > 0) & ~kept[inequalities])
+        if not broken and accuracy == ACCURACY:
+            for theta, u, claim in chain([first], attempts):
+                whole = np.zeros(len(kept))
+                whole[kept] = u
+                yield Answer(theta, whole, claim)
+            return
+        count = batch + min(broken, batch)
+        nearest = inequalities[np.argpartition(-excess, count)[:count]]
+        if attempt < 6:  # later rounds only add rows, so they cannot cycle
+            binding = np.flatnonzero(kept)[
+                np.argsort(-first.u * form.row_norms[kept])[: batch // 3]
+            ]
+            kept[inequalities] = False
+            kept[binding] = True
+        kept[nearest] = True
+        accuracy = ACCURACY if broken < batch / 4 else accuracy
+
+
+def _with_rows(form: BlockForm, kept: Array) -> BlockForm:
+    blocks = []
+    for block, rows in form:
+        if not isinstance(block.atom, Nonpositive):
+            blocks.append(block)
+        elif count := np.count_nonzero(kept[rows]):
+            blocks.append(replace(block, atom=Nonpositive(count)))
+    return BlockForm(form.A.take(np.flatnonzero(kept)).compacted(), form.a[kept], tuple(blocks))
