@@ -18,8 +18,8 @@ from ..arrays import EPS, Array, quotient
 from ..atoms import Piecewise
 from ..form import BlockForm
 from ..linalg.factor import Factor
-from ..linalg.rank import independent_columns
 from ..linalg.plans import factorize, fits_qr
+from ..linalg.rank import independent_columns
 from ..linalg.systems import Orthogonal, System, Weighted
 
 ROUNDS = 12

@@ -43,11 +43,23 @@ class Point:
         violation = form.violation(self.t)
         if not violation.any():
             return True
-        # At a huge θ rounding excuses anything, so it must be small beside the constants too.
         tight = form.mask(Constraint) & (form.pooled_slack(self.t) <= self.error)
+        # At a huge θ rounding excuses anything, so it must be small beside the constants too.
         offset = quotient(np.abs(form.a), form.row_norms)[tight].max(initial=0.0)
-        modest = not offset or (violation <= 1e-6 * offset * form.row_norms).all()
-        return bool(modest) and self.is_feasible_by(-1)
+        if offset and (violation > 1e-6 * offset * form.row_norms).any():
+            return False
+        return self.is_feasible_by(-1) or not form.violation(self._forgiven(tight)).any()
+
+    def _forgiven(self, tight: Array) -> Array:
+        """``t`` moved inward by the mean rounding of the tight rows that share its unknowns.
+
+        A row whose constant came from a cancellation is no more exact than its neighbours.
+        """
+        form = self.form
+        level = tight * quotient(self.error, form.row_norms)
+        by_column = quotient(form.A.abs_rmatvec(level), form.A.abs_rmatvec(tight))
+        nearby = form.A.abs_matvec(quotient(by_column, form.column_norms))
+        return form.inward(self.t, np.maximum(self.error, nearby))
 
     def rounding_of(self, atom: Atom, rows: Rows) -> float:
         """The most that the error in its argument can add to a cost."""

@@ -71,7 +71,7 @@ def _runs(rows: Array, panels: list[Panel]) -> list[Array]:
 
 
 class _Piece:
-    """Some rows of ``left @ matrix``, read without a sparse product where they are mere multiples."""
+    """Some rows of ``left @ matrix``; mere multiples are read without a sparse product."""
 
     def __init__(self, left: sp.csr_array, matrix: Array, rows: Array) -> None:
         self.matrix, self.left = matrix, None
@@ -132,7 +132,7 @@ class _Band:
     def _product(self, d: Array) -> Array:
         width = self.edges[-1]
         live = np.flatnonzero(d) if np.count_nonzero(d) < 0.7 * len(d) else None
-        G, buffer = None, None
+        G, buffer = np.zeros((width, width)), None
         for chunk in chunks(len(d) if live is None else len(live), width):
             rows = chunk if live is None else live[chunk]
             weights = d[rows]
@@ -142,8 +142,7 @@ class _Band:
             rest = self.sparse[rows]
             rest = rest.toarray() if sp.issparse(rest) else rest
             np.multiply(rest, weights[:, None], out=buffer[:, self.edges[-2] :])
-            product = buffer.T @ buffer
-            G = product if G is None else np.add(G, product, out=G)
+            G += buffer.T @ buffer
         return G
 
 

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from ..arrays import Array
 
 CHUNK = 1 << 16  # entries of a dense matrix worked on at a time

@@ -22,7 +22,7 @@ def is_faster(form: BlockForm) -> bool:
     if form.A.panels or form.A.shape[1] <= 32:
         return True
     order, entries = _order(form), form.A.sparse.nnz
-    coupled = np.count_nonzero(form.A.widths > 1)
+    coupled = int(np.count_nonzero(form.A.widths > 1))
     return entries >= coupled * order / 4 or (order <= 1000 and coupled >= max(20 * order, 2000))
 
 
