@@ -13,6 +13,7 @@ import numpy as np
 from sklearn.base import clone
 
 from lupi_cvx.convex import Result, solve
+from lupi_cvx.convex.threads import one_thread
 from lupi_cvx.data import Data
 from lupi_cvx.features import Stage
 from lupi_cvx.findings import Finding
@@ -81,6 +82,7 @@ class Fit(Model):
         return "\n".join(lines)
 
 
+@one_thread()
 def fit(
     formulation: Formulation,
     data: Data,
@@ -131,9 +133,9 @@ def fit(
     for finding in findings:
         if finding.point is not None:
             result = result.at(finding.point)
-        warnings.warn(finding.message, FitWarning, stacklevel=2)
+        warnings.warn(finding.message, FitWarning, stacklevel=3)
     if result.status != "optimal":
-        warnings.warn(f"{name} is uncertified: {result.reason}", FitWarning, stacklevel=2)
+        warnings.warn(f"{name} is uncertified: {result.reason}", FitWarning, stacklevel=3)
 
     maps = [stage.X_map_ for stage in stages]
     student = fold(maps, result.values["w"], result.values.get("b", 0.0))

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from types import UnionType
 from typing import Any
 
 import numpy as np
@@ -92,7 +93,7 @@ class BlockForm:
     def costs(self) -> list[tuple[Atom, Rows]]:
         return [(atom, rows) for atom, rows in self.atoms if not isinstance(atom, Constraint)]
 
-    def mask(self, kind: type | tuple[type, ...]) -> Array:
+    def mask(self, kind: type | UnionType) -> Array:
         """Mark the rows whose atom is of the given class."""
         marked = np.zeros(len(self.a), dtype=bool)
         for atom, rows in self.atoms:
@@ -105,7 +106,10 @@ class BlockForm:
 
     def rounding(self, theta: Array) -> Array:
         """The error to allow in each entry of :meth:`arguments`."""
-        return EPS * (2 + np.sqrt(self.A.widths)) * (self.A.abs_matvec(theta) + np.abs(self.a))
+        last = self.A.memory.get("absolute")
+        if last is None or not np.array_equal(last[0], theta):
+            last = self.A.memory["absolute"] = theta.copy(), self.A.abs_matvec(theta)
+        return EPS * (2 + np.sqrt(self.A.widths)) * (last[1] + np.abs(self.a))
 
     def objective(self, t: Array) -> float:
         return float(sum(atom.value(t[rows]).sum() for atom, rows in self.costs))

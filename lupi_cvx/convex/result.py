@@ -57,7 +57,8 @@ class Result:
             status, value = "infeasible" if bounds.lower == np.inf else "unbounded", bounds.upper
         elif value is None:
             value = form.objective(form.arguments(bounds.theta))
-        return cls(status, form.sign * value + 0.0, tol, form, outcome)
+        # A fresh copy of the form drops what was cached for the solve.
+        return cls(status, form.sign * value + 0.0, tol, replace(form, A=replace(form.A)), outcome)
 
     @property
     def solver(self) -> str:

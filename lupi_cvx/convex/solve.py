@@ -16,8 +16,10 @@ from .reading.internals import record_outcome
 from .result import Result
 from .search import Outcome, search, solver_names
 from .solvers import external
+from .threads import one_thread
 
 
+@one_thread()
 def solve(problem: cp.Problem, solver: str = "auto", tol: float = 1e-6) -> Result:
     """Find ``lower ≤ optimum ≤ upper`` for a convex problem, with a point and multipliers.
 

@@ -6,7 +6,9 @@ from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
+from scipy.linalg import lapack
 from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
+from sklearn.utils import gen_batches
 
 from lupi_cvx.data import Data
 from lupi_cvx.features.stage import FeatureMap, Stage, identity
@@ -43,8 +45,14 @@ class Kernel(Stage):
         The same for Z. Each defaults to the choice for X.
     privileged_gamma : float or "scale"
         γ for Z. It does not follow ``gamma``, since the views have different units.
+    landmarks : int, optional
+        Nyström features: use the Gram matrix of only this many rows, drawn at random. The model is
+        then a kernel expansion on those rows, and time and memory grow linearly with the data.
+    random_state : int
+        The seed for drawing the landmarks.
     max_rows : int
-        Refuse to form a Gram matrix on more rows than this.
+        Refuse to form a Gram matrix on more rows than this, or Nyström features with more than
+        ``20 · max_rows²`` entries.
     """
 
     def __init__(
@@ -58,6 +66,8 @@ class Kernel(Stage):
         privileged_gamma: float | str = "scale",
         privileged_degree: int | None = None,
         privileged_coef0: float | None = None,
+        landmarks: int | None = None,
+        random_state: int = 0,
         max_rows: int = 5000,
     ) -> None:
         self.kernel = kernel
@@ -68,11 +78,15 @@ class Kernel(Stage):
         self.privileged_gamma = privileged_gamma
         self.privileged_degree = privileged_degree
         self.privileged_coef0 = privileged_coef0
+        self.landmarks = landmarks
+        self.random_state = random_state
         self.max_rows = max_rows
         self._choices()
 
     def _choices(self) -> tuple["_Choice", "_Choice"]:
         check_count("max_rows", self.max_rows)
+        if self.landmarks is not None:
+            check_count("landmarks", self.landmarks)
         return _Choice("", self.kernel, self.gamma, self.degree, self.coef0), _Choice(
             "privileged_",
             self.kernel if self.privileged_kernel is None else self.privileged_kernel,
@@ -84,14 +98,28 @@ class Kernel(Stage):
     def _fit(self, X: Matrix, Z: Matrix | None) -> None:
         for_X, for_Z = self._choices()
         for name, rows, choice in ("X", X, for_X), ("Z", Z, for_Z):
-            if rows is not None and choice.kernel != "linear" and rows.shape[0] > self.max_rows:
-                raise ValueError(
-                    f"{name} has {rows.shape[0]} rows, unlabelled ones included, and max_rows is "
-                    f"{self.max_rows}: its Gram matrix would take {8e-9 * rows.shape[0] ** 2:.3g}"
-                    " GB, and the fit many times that. Use fewer rows, or raise max_rows."
-                )
-        self.X_map_ = for_X.feature_map(X)
-        self.Z_map_ = None if Z is None else for_Z.feature_map(Z)
+            if rows is not None and choice.kernel != "linear":
+                self._check_size(name, rows.shape[0])
+        self.X_map_ = for_X.feature_map(X, self._chosen(X.shape[0]))
+        self.Z_map_ = None if Z is None else for_Z.feature_map(Z, self._chosen(Z.shape[0]))
+
+    def _chosen(self, count: int) -> np.ndarray:
+        if self.landmarks is None or self.landmarks >= count:
+            return np.arange(count)
+        return np.sort(
+            np.random.default_rng(self.random_state).permutation(count)[: self.landmarks]
+        )
+
+    def _check_size(self, name: str, count: int) -> None:
+        width = min(count, self.landmarks or count)
+        if width <= self.max_rows and count * width <= 20 * self.max_rows**2:
+            return
+        remedy = "Use Nyström features, as in Kernel(landmarks=1000)"
+        raise ValueError(
+            f"{name} has {count} rows, unlabelled ones included, and max_rows is {self.max_rows}: "
+            f"its kernel features would take {8e-9 * count * width:.3g} GB, and the fit many times "
+            f"that. {'Use fewer Nyström landmarks' if self.landmarks else remedy}, or raise max_rows."
+        )
 
     def fit_data(self, data: Data) -> Data:
         """As for any stage, and record which views are now coordinates of a kernel."""
@@ -118,18 +146,17 @@ class _Choice:
         check_count(f"{self.prefix}degree", self.degree)
         check_positive(f"{self.prefix}coef0", self.coef0, zero=True)
 
-    def feature_map(self, rows: Matrix) -> FeatureMap:
+    def feature_map(self, rows: Matrix, chosen: np.ndarray) -> FeatureMap:
         if self.kernel == "linear":
             return identity  # the rows are already a factor of their Gram matrix
-        rows = dense(rows).copy()
-        function = self._function(rows)
+        function, rows = self._function(rows), dense(rows[chosen])
         name = f"{self.prefix}kernel"
         return KernelMap(name, function, rows, _projection(name, _gram(name, function, rows, rows)))
 
-    def _function(self, rows: np.ndarray) -> KernelFunction:
+    def _function(self, rows: Matrix) -> KernelFunction:
         if callable(self.kernel):
             return self.kernel
-        gamma = 1 / (rows.shape[1] * rows.var() or 1) if self.gamma == "scale" else self.gamma
+        gamma = 1 / (rows.shape[1] * _variance(rows) or 1) if self.gamma == "scale" else self.gamma
         if self.kernel == "rbf":
             return partial(_rbf, gamma=float(gamma))
         return partial(polynomial_kernel, gamma=gamma, degree=self.degree, coef0=self.coef0)
@@ -145,10 +172,17 @@ class KernelMap:
     projection: np.ndarray
 
     def __call__(self, new: Matrix) -> np.ndarray:
-        batches = (dense(new[i : i + BATCH_ROWS]) for i in range(0, new.shape[0], BATCH_ROWS))
-        return np.vstack(
-            [_gram(self.name, self.function, A, self.rows) @ self.projection for A in batches]
-        )
+        features = np.empty((new.shape[0], self.projection.shape[1]))
+        for batch in gen_batches(new.shape[0], BATCH_ROWS):
+            gram = _gram(self.name, self.function, dense(new[batch]), self.rows)
+            np.matmul(gram, self.projection, out=features[batch])
+        return features
+
+
+def _variance(rows: Matrix) -> float:
+    """The variance of all entries, without a dense copy of them all."""
+    mean, batches = rows.mean(), gen_batches(rows.shape[0], BATCH_ROWS)
+    return sum(np.sum((dense(rows[batch]) - mean) ** 2) for batch in batches) / np.prod(rows.shape)
 
 
 def _rbf(A: np.ndarray, B: np.ndarray, gamma: float) -> np.ndarray:
@@ -170,6 +204,10 @@ def _projection(name: str, gram: np.ndarray) -> np.ndarray:
     """Return ``(Φ⁺)'`` for the factor ``ΦΦ' = gram``."""
     if np.abs(gram - gram.T).max() > ROUNDING * np.abs(gram).max():
         raise ValueError(f"{name} is not symmetric: k(a, b) must equal k(b, a).")
+    # Where no eigenvalue would be dropped, Cholesky gives the same model ten times as fast.
+    factor, failed = lapack.dpotrf(gram, lower=True)
+    if not failed and lapack.dpocon(factor, np.abs(gram).sum(axis=0).max(), uplo="L")[0] > 1e-8:
+        return lapack.dtrtri(factor, lower=True)[0].T
     values, vectors = np.linalg.eigh(gram)
     if values[0] < -ROUNDING * values[-1]:
         raise ValueError(

@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from lupi_cvx.convex.linalg import indexing, maps, plans, systems
+from lupi_cvx.convex.linalg import indexing, maps, systems
+from lupi_cvx.convex.linalg.dual_space import DualSpace, split_rows
+from lupi_cvx.convex.linalg.elimination import Elimination, local_columns
 from lupi_cvx.convex.linalg.factor import Factor
 from lupi_cvx.convex.linalg.rank import exact_rank, independent_columns
 
@@ -37,25 +39,40 @@ def test_products_match_the_dense_matrix(structured):
         np.testing.assert_allclose(A.gram(d), dense.T * d**2 @ dense, atol=1e-11)
 
 
-def test_slacks_are_found_to_be_local(structured):
-    assert np.flatnonzero(plans.local_columns(structured[0])).tolist() == list(range(8, 38))
-
-
-@pytest.mark.parametrize(
-    "name", ["Dense", "PrimalSpace", "Eliminated", "DualSpace", "SparseSpace", "Orthogonal"]
-)
-def test_every_factorisation_solves_the_same_system(structured, name):
-    A, dense = structured
+def weighted(A, coupled):
     rng = np.random.default_rng(2)
-    coupling = np.arange(60, 67), np.zeros(7, int), rng.standard_normal(7)
-    F = Factor(10 ** rng.uniform(-1, 1, 67), *coupling, 1)
-    B, M = systems.Weighted(A, F), F.transposed() @ dense
-    single = (np.arange(68) >= 30) & (np.arange(68) < 67)
-    extra = {"Eliminated": [plans.local_columns(B.map)], "DualSpace": [single]}.get(name, [])
-    q, g = rng.standard_normal((38, 2)), rng.standard_normal((68, 2))
-    x, y = getattr(systems, name)(B, np.ones(38, bool), *extra).solve(q, g)
-    np.testing.assert_allclose(x, np.linalg.solve(M.T @ M, q - M.T @ g), atol=1e-9)
-    np.testing.assert_allclose(y, M @ x + g, atol=1e-9)
+    coupling = np.arange(60, 67), np.zeros(7, int), rng.standard_normal(7), 1
+    return systems.Weighted(A, Factor(10 ** rng.uniform(-1, 1, 67), *coupling[: 4 * coupled]))
+
+
+def test_slacks_are_found_to_be_local(structured):
+    local = local_columns(weighted(structured[0], True), np.ones(38, bool))
+    assert np.flatnonzero(local).tolist() == list(range(8, 38))
+
+
+FACTORISATIONS = {
+    "dense": systems.Dense,
+    "primal": systems.PrimalSpace,
+    "eliminated": lambda B, keep: Elimination(B, keep, local_columns(B, keep))(B),
+    "dual": lambda B, keep: DualSpace(B, keep, *split_rows(B)),
+    "sparse": systems.SparseSpace,
+    "orthogonal": systems.Orthogonal,
+}
+
+
+@pytest.mark.parametrize("coupled", [False, True])
+@pytest.mark.parametrize("name", FACTORISATIONS)
+def test_every_factorisation_solves_the_same_system(structured, name, coupled):
+    A, dense = structured
+    B, rng = weighted(A, coupled), np.random.default_rng(3)
+    for scale in (1, 3):  # the second time, some products are remembered
+        B = systems.Weighted(A, B.F.times(scale))
+        M, keep = B.F.transposed() @ dense, np.arange(38) != (2 if scale == 1 else -1)
+        q, g = rng.standard_normal((38, 2)), rng.standard_normal((len(M), 2))
+        x, y = FACTORISATIONS[name](B, keep).solve(q, g)
+        expected = np.linalg.solve((M.T @ M)[keep][:, keep], (q - M.T @ g)[keep])
+        np.testing.assert_allclose(x[keep], expected, atol=1e-9)
+        np.testing.assert_allclose(y, M[:, keep] @ x[keep] + g, atol=1e-9)
 
 
 def test_exact_rank_tells_exact_dependence_from_rounded():

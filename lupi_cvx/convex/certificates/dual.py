@@ -9,6 +9,7 @@ the gap at most doubles. If every residual of the size of rounding is cancelled 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ from ..linalg.systems import Orthogonal, System, Weighted
 ROUNDS = 12
 NUDGES = (0.0, 1e-12, 1e-10, 1e-8, 1e-6)  # the share of the objective given up to gain room
 PROBES = 4
+THIN = 30  # rows for each unknown that take the correction, in a tall problem
 
 
 class LowerBound(NamedTuple):
@@ -38,6 +40,10 @@ class LowerBound(NamedTuple):
 def lower_bound(form: BlockForm, theta: Array, u: Array, error: Array | None = None) -> LowerBound:
     """Repair ``u`` and bound the optimum from below; θ need not be feasible."""
     checker = _Checker(form, theta, form.rounding(theta) if error is None else error)
+    m, n = form.A.shape
+    is_tall = form.A.small is None and m > 2 * THIN * n > 0
+    if is_tall and (bound := checker.repair(form.clip(u), thin=True)).value > -np.inf:
+        return bound
     bound = checker.repair(form.clip(u))
     for share in NUDGES[1:]:
         if bound.value > -np.inf:
@@ -71,9 +77,10 @@ class _Checker:
         """The rounding error to allow in ``A'u``."""
         return EPS * (4 + np.sqrt(len(u))) * self.form.A.abs_rmatvec(u)
 
-    def repair(self, u: Array) -> LowerBound:
+    def repair(self, u: Array, thin: bool = False) -> LowerBound:
+        """Correct ``u`` and bound the optimum; ``thin`` tries once, with the heaviest rows."""
         form, least_mu, last_length = self.form, 0.0, np.inf
-        for _ in range(ROUNDS):
+        for _ in range(1 if thin else ROUNDS):
             value, rounding = self.lagrangian(u)
             noise = self.noise(u)
             if not noise.any():
@@ -81,14 +88,22 @@ class _Checker:
             gap = max(self.value - value + u @ (self.t - self.inside), 0.0) + rounding
             mu = max(gap, least_mu, 1e-14 * self.magnitude, 1e-200)
             F = form.factor(lambda atom, rows, u=u, mu=mu: atom.dikin(u[rows], mu))  # type: ignore[misc]
+            used = self._heaviest(F) if thin else slice(None)
+            B = (
+                Weighted(form.A.take(used).compacted(), F.part(used))
+                if thin
+                else Weighted(form.A, F)
+            )
             try:
-                system, keep, reach, covered = self._trusted_system(Weighted(form.A, F), noise)
+                system, keep, reach, covered = self._trusted_system(B, noise, thin)
             except _DependentError as error:
                 return LowerBound(-np.inf, u, str(error))
 
             y = system.refined(-form.A.rmatvec(u), steps=1)[1]
             length = float(np.linalg.norm(y))
-            moved = self._moved(u, F.matvec(y), snap=length > 0.5)
+            step = np.zeros(len(u))
+            step[used] = B.F.matvec(y)
+            moved = self._moved(u, step, snap=length > 0.5)
             if length <= 0.5:
                 residual = np.abs(form.A.rmatvec(moved))
                 if (residual > 8 * noise)[~keep].any():
@@ -107,6 +122,16 @@ class _Checker:
             u, last_length = moved, max(length, 1.0)
         return LowerBound(-np.inf, u, "the multipliers could not be made dual feasible")
 
+    def _heaviest(self, F: Factor) -> Array:
+        """Some rows with the most room. Any part of the ellipsoid serves the argument."""
+        form = self.form
+        room = F.row_norms() * form.row_norms
+        room *= np.random.default_rng(0).uniform(0.1, 1, len(room))  # spread the ties
+        least = np.partition(room, -THIN * form.A.shape[1])[-THIN * form.A.shape[1]]
+        chosen = (room > 0) & ((room >= least) | (form.A.widths == 1))
+        # Rows that move together are chosen together.
+        return np.flatnonzero(np.where(F.diagonal > 0, chosen, form.pooled(chosen)))
+
     def _moved(self, u: Array, step: Array, snap: bool) -> Array:
         moved = u + step
         if snap:
@@ -119,9 +144,11 @@ class _Checker:
                         moved[rows] = np.where(forced, edge, moved[rows])
         return self.form.clip(moved)
 
-    def _trusted_system(self, B: Weighted, noise: Array) -> tuple[System, Array, float, Array]:
+    def _trusted_system(
+        self, B: Weighted, noise: Array, thin: bool
+    ) -> tuple[System, Array, float, Array]:
         """A factorisation that passes the probes, its columns, and η for residuals of a size."""
-        for system, keep in self._systems(B):
+        for system, keep in islice(self._systems(B), 1 if thin else None):
             size = _probe_size(B, keep, noise)
             if (reach := _reach(system, keep, size)) < np.inf:
                 return system, keep, reach, size

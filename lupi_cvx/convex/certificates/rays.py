@@ -32,6 +32,9 @@ def farkas_ray(form: BlockForm, u: Array) -> Array | None:
         return None
     ray = np.zeros(len(u))
     ray[rows] = bound.u / np.abs(bound.u).sum()
+    # Repair leaves specks of rounding on rows that take no part in the conflict.
+    heft = np.abs(ray) * (form.row_norms + (form.row_norms == 0))
+    ray[form.pooled(heft) < 4 * EPS * heft.max()] = 0
     return ray
 
 

@@ -17,11 +17,13 @@ from ..reading.internals import value_of
 from ..result import Result
 from ..search import search
 from ..solve import audited, checked_tolerance
+from ..threads import one_thread
 from . import kkt
 from .completion import Completion, complete
 from .verdict import Verdict, Violation
 
 
+@one_thread()
 def verify(
     problem: cp.Problem,
     values: Mapping[Any, Any] | None = None,

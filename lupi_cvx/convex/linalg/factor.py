@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -83,16 +84,29 @@ class Factor:
         extra = np.bincount(self.rows, self.values**2, len(self.diagonal))
         return np.hypot(self.diagonal, np.sqrt(extra))
 
-    @cached_property
-    def extra_transposed(self) -> sp.csr_array:
-        shape = (self.width, len(self.diagonal))
-        return sp.csr_array((self.values, (self.columns, self.rows)), shape=shape)
+    @property
+    def is_narrow(self) -> bool:
+        """Whether the extra columns are few enough to be held densely."""
+        return self.width <= 8
 
     @cached_property
-    def extra(self) -> sp.csc_array:
+    def extra_transposed(self) -> Any:
+        shape = (self.width, len(self.diagonal))
+        if not self.is_narrow:
+            return sp.csr_array((self.values, (self.columns, self.rows)), shape=shape)
+        dense = np.zeros(shape)
+        dense[self.columns, self.rows] = self.values
+        return dense
+
+    @cached_property
+    def extra(self) -> Any:
         return self.extra_transposed.T
 
     def transposed(self) -> sp.csr_array:
         """``F.T`` as a sparse matrix."""
         top = sp.diags_array(self.diagonal, format="csr")
-        return sp.vstack([top, self.extra_transposed], format="csr") if self.width else top
+        return (
+            sp.vstack([top, sp.csr_array(self.extra_transposed)], format="csr")
+            if self.width
+            else top
+        )

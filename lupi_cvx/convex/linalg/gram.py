@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import scipy.sparse as sp
 
-from ..arrays import EPS, Array
-from .indexing import as_slice, chunks
+from ..arrays import Array
+from .indexing import as_slice, chunks, ratio_between
 
 if TYPE_CHECKING:
     from .maps import LinearMap, Panel
@@ -102,32 +102,23 @@ class _Band:
         self.sparse = self.sparse[:, used]
         if len(used) <= 8:  # the intercepts
             self.sparse = self.sparse.toarray()
-        self.columns = [position[panel.columns] for panel in panels] + [used]
-        self.edges = np.cumsum([0] + [len(columns) for columns in self.columns])
+        columns = [position[panel.columns] for panel in panels] + [used]
+        self.edges = np.cumsum([0] + [len(part) for part in columns]).tolist()
+        spans = [(c, slice(*ends)) for c, ends in zip(columns, pairwise(self.edges), strict=True)]
+        self.places = [(_block(c, d), (s, t)) for c, s in spans for d, t in spans]
         self.last: tuple[Array, Array] | None = None
 
     def add_to(self, H: Array, d: Array) -> None:
         if not d.any():
             return
-        G = self._remembered(d)
-        if G is None:
+        # A quadratic or a ball changes its weights only by a factor, so its Gram is kept.
+        if self.last is not None and (ratio := ratio_between(d, self.last[0])):
+            G = ratio**2 * self.last[1]
+        else:
             G = self._product(d)
             self.last = (d.copy(), G) if len(d) > 4 * len(G) else None
-        spans = list(zip(self.columns, pairwise(self.edges), strict=True))
-        for here, (a, b) in spans:
-            for there, (c, e) in spans:
-                H[_block(here, there)] += G[a:b, c:e]
-
-    def _remembered(self, d: Array) -> Array | None:
-        """A quadratic or a ball changes its weights only by a factor, so its Gram is kept."""
-        if self.last is None or not self.last[0][0]:
-            return None
-        before, G = self.last
-        ratio = d[0] / before[0]
-        for part in (slice(8), slice(None)):
-            if (np.abs(d[part] - ratio * before[part]) > 8 * EPS * np.abs(d[part])).any():
-                return None
-        return ratio**2 * G
+        for there, here in self.places:
+            H[there] += G[here]
 
     def _product(self, d: Array) -> Array:
         width = self.edges[-1]

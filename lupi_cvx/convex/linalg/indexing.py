@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
-from ..arrays import Array
+import numpy as np
+
+from ..arrays import EPS, Array
 
 CHUNK = 1 << 16  # entries of a dense matrix worked on at a time
 
@@ -18,3 +20,15 @@ def as_slice(index: Array) -> Array | slice:
     if len(index) and index[-1] - index[0] == len(index) - 1 and (index[1:] > index[:-1]).all():
         return slice(int(index[0]), int(index[-1]) + 1)
     return index
+
+
+def ratio_between(x: Array, y: Array) -> float:
+    """The number ``r`` with ``x = r·y`` to rounding, or 0 if there is none."""
+    first = np.argmax(y != 0) if len(y) else None
+    if first is None or not y[first]:
+        return 0.0
+    ratio = float(x[first] / y[first])
+    for part in (slice(8), slice(None)):
+        if (np.abs(x[part] - ratio * y[part]) > 16 * EPS * np.abs(x[part])).any():
+            return 0.0
+    return ratio

@@ -13,7 +13,7 @@ from ..arrays import Array
 from .gram import Gram
 from .indexing import as_slice, chunks
 
-SMALL = 150_000  # entries; below this one dense product beats several structured ones
+SMALL = 160_000  # entries; below this one dense product beats several structured ones
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +52,11 @@ class LinearMap:
             count = np.diff(panel.left.indptr)
             widths = widths + count + (count > 0) * len(panel.columns)
         return widths
+
+    @cached_property
+    def memory(self) -> dict[str, Any]:
+        """Products worth keeping from one call to the next."""
+        return {}
 
     @cached_property
     def gram(self) -> Gram:

@@ -9,67 +9,49 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from .maps import LinearMap
-from .systems import Dense, DualSpace, Eliminated, PrimalSpace, SparseSpace, System, Weighted
+from .dual_space import DualSpace, split_rows
+from .elimination import Elimination, local_columns
+from .systems import Dense, PrimalSpace, SparseSpace, System, Weighted
 
 DENSE_ORDER = 12_000  # the largest matrix that is factored densely for sparse data: 1.2 GB
 QR_ENTRIES = 20_000_000
-LOCAL_ROWS = 8  # a per-row unknown appears in at most this many rows
 
 
 class Plan(NamedTuple):
-    """A way to factor matrices of one pattern, and the order of the dense matrix it would need."""
+    """How to factor matrices of one pattern, and the order of the dense matrix that it needs."""
 
-    factor: Callable[[Weighted, Array], System]
+    factor: Callable[[Weighted], System]
     order: int
 
 
-def plan(B: Weighted) -> Plan:
-    """The cheapest way to factor matrices with the pattern of ``B``."""
-    m, n = B.shape
-    if B.A.small is not None and n <= 150:
-        return Plan(Dense, n)
-    in_panels = np.unique(np.concatenate([np.arange(0)] + [p.columns for p in B.A.panels]))
-    if n - len(in_panels) <= 32 and n <= m / 3:
-        return Plan(PrimalSpace, n)
-    M = B.map
-    local = local_columns(M)
-    single = (M.widths == 1) & (np.diff(M.sparse.indptr) == 1)
+def plan(B: Weighted, keep: Array | None = None) -> Plan:
+    """The cheapest way to factor matrices that have no more nonzeros than ``B``."""
+    A, (m, n) = B.A, B.shape
+    keep = np.ones(n, dtype=bool) if keep is None else keep
+    if A.small is not None and n <= 128:
+        return Plan(partial(Dense, keep=keep), n)
+    in_panels = np.unique(np.concatenate([np.arange(0)] + [p.columns for p in A.panels]))
+    if n - len(in_panels) <= 32 and n <= m / 4:
+        return Plan(partial(PrimalSpace, keep=keep), n)
+    local, (single, coupled) = local_columns(B, keep), split_rows(B)
     primal = int(n - np.count_nonzero(local))
-    free = n - len(np.unique(M.sparse.indices[M.sparse.indptr[:-1][single]]))
-    dual = int(np.count_nonzero(~single & (M.widths > 0)) + free)
-    order, dense_entries = min(primal, dual), sum(panel.matrix.size for panel in M.panels)
-    is_very_sparse = not M.panels and M.sparse.nnz < 6 * sum(M.shape)
+    penalised = np.unique(A.sparse[single[single < A.shape[0]]].indices)
+    dual = len(coupled) + n - len(penalised)
+    order, dense_entries = min(primal, dual), sum(panel.matrix.size for panel in A.panels)
+    is_very_sparse = not A.panels and A.sparse.nnz < 6 * sum(A.shape)
     if order > max(1500 if is_very_sparse else DENSE_ORDER, 2 * np.sqrt(dense_entries)):
-        return Plan(SparseSpace, order)
-    if dual < 0.8 * primal:
-        return Plan(partial(DualSpace, single=single), dual)
+        return Plan(partial(SparseSpace, keep=keep), order)
+    # The dual space can keep its kernel matrix from step to step, which is worth a larger order.
+    if dual < (1.2 if primal > 300 and not B.F.width else 0.8) * primal:
+        return Plan(partial(DualSpace, keep=keep, single=single, coupled=coupled), dual)
     if n - primal > 32:
-        return Plan(partial(Eliminated, local=local), primal)
-    return Plan(PrimalSpace, n)
+        return Plan(Elimination(B, keep, local), primal)
+    return Plan(partial(PrimalSpace, keep=keep), n)
 
 
 def factorize(B: Weighted, keep: Array | None = None) -> System:
     """Factor ``B`` once."""
-    return plan(B).factor(B, np.ones(B.shape[1], dtype=bool) if keep is None else keep)
-
-
-def local_columns(A: LinearMap) -> Array:
-    """Mark columns that appear in few rows and never two in one row."""
-    S = A.sparse
-    count = np.bincount(S.indices, minlength=A.shape[1])
-    local = count <= LOCAL_ROWS
-    for panel in A.panels:
-        local[panel.columns] = False
-    entries = local[S.indices]
-    rows = np.repeat(np.arange(A.shape[0]), np.diff(S.indptr))[entries]
-    columns = S.indices[entries]
-    # Where candidates share a row, the one in the fewest rows wins.
-    rank = count[columns].astype(np.int64) * A.shape[1] + columns
-    winner = np.full(A.shape[0], np.iinfo(np.int64).max)
-    np.minimum.at(winner, rows, rank)
-    local[columns[rank > winner[rows]]] = False
-    return local
+    return plan(B, keep).factor(B)
 
 
 def fits_qr(shape: tuple[int, int]) -> bool:

@@ -34,7 +34,14 @@ class Weighted:
         return self.A.shape[0] + self.F.width, self.A.shape[1]
 
     def matvec(self, x: Array) -> Array:
-        return self.F.rmatvec(self.A.matvec(x))
+        return self.F.rmatvec(self.image(x))
+
+    def image(self, x: Array) -> Array:
+        """``A @ x``; a solve has usually just computed it."""
+        last = self.A.memory.get("image")
+        if last is None or not np.array_equal(last[0], x):
+            last = self.A.memory["image"] = x.copy(), self.A.matvec(x)
+        return last[1]
 
     def rmatvec(self, y: Array) -> Array:
         return self.A.rmatvec(self.F.matvec(y))
@@ -43,36 +50,38 @@ class Weighted:
         A = self.A.toarray() if self.A.small is None else self.A.small
         return self.F.rmatvec(A)
 
-    def gram(self) -> Array:
-        """``B'B``."""
-        H = self.A.gram(self.F.diagonal)
-        if self.F.width > 16:
-            H += self.A.premultiplied(self.F.extra_transposed).gram(np.ones(self.F.width))
-        elif self.F.width:
-            V = self.A.rmatvec(self.F.extra.toarray())
-            H += V @ V.T
-        return H
+    def extra_gram(self, columns: Array) -> Array:
+        """The part of ``B'B`` on ``columns`` that comes from the coupling columns of ``F``."""
+        if self.F.is_narrow:
+            V = self.A.rmatvec(self.F.extra)[columns]
+            return V @ V.T
+        return Gram(self.A.premultiplied(self.F.extra_transposed), columns)(np.ones(self.F.width))
 
     @cached_property
     def map(self) -> LinearMap:
         return self.A.premultiplied(self.F.transposed())
 
 
-def _times(scale: Array, x: Array) -> Array:
+def scaled(scale: Array, x: Array) -> Array:
     """Scale the rows of a vector or a matrix."""
-    return (scale * x.T).T
+    return scale * x if x.ndim == 1 else scale[:, None] * x
 
 
 class Cholesky:
-    """An equilibrated Cholesky factor, shifted by the least amount that lets it exist."""
+    """A factor of ``times·H + diag(plus)``, its diagonal raised by the least that lets it exist."""
 
-    def __init__(self, H: Array, keep: Array | bool = True) -> None:
-        self.scale = quotient(keep, np.sqrt(np.abs(H.diagonal())))
-        H *= self.scale
-        H *= self.scale[:, None]
+    def __init__(
+        self, H: Array, keep: Array | bool = True, times: float = 1.0, plus: Array | float = 0.0
+    ) -> None:
+        diagonal = times * H.diagonal() + plus
+        self.keep = keep & (diagonal > 0)
+        self.is_whole = self.keep.all()
         for shift in EPS * 64.0 ** np.arange(9):
-            np.fill_diagonal(H, 1 + shift)
-            self.factor, failed = la.lapack.dpotrf(H.T, lower=True, clean=False)
+            M = times * H
+            if not self.is_whole:
+                M[~self.keep] = M[:, ~self.keep] = 0
+            M.flat[:: len(M) + 1] = np.where(self.keep, diagonal * (1 + shift), 1.0)
+            self.factor, failed = la.lapack.dpotrf(M.T, lower=True, clean=False, overwrite_a=True)
             if not failed:
                 return
         raise np.linalg.LinAlgError("the normal equations are not positive definite")
@@ -80,8 +89,11 @@ class Cholesky:
     def solve(self, p: Array) -> Array:
         if not p.size:
             return p
-        x = la.lapack.dpotrs(self.factor, _times(self.scale, p), lower=True)[0]
-        return _times(self.scale, x)
+        p = p if self.is_whole else scaled(self.keep, p)
+        if p.ndim == 1:  # two triangular solves, which beat the routine for many columns
+            half = la.blas.dtrsv(self.factor, p, lower=True)
+            return la.blas.dtrsv(self.factor, half, lower=True, trans=True)
+        return la.lapack.dpotrs(self.factor, p, lower=True)[0]
 
 
 class System(ABC):
@@ -121,76 +133,14 @@ class PrimalSpace(System):
     """The normal equations of a tall problem."""
 
     def __init__(self, B: Weighted, keep: Array) -> None:
-        self.B, self.H = B, Cholesky(B.gram(), keep)
+        H = B.A.gram(B.F.diagonal)
+        if B.F.width:
+            H += B.extra_gram(np.arange(len(H)))
+        self.B, self.H = B, Cholesky(H, keep)
 
     def solve(self, q: Array, g: Array | None = None) -> tuple[Array, Array]:
         x = self.H.solve(q if g is None or not g.any() else q - self.B.rmatvec(g))
         return x, self.B.matvec(x) if g is None else self.B.matvec(x) + g
-
-
-class Eliminated(System):
-    """The normal equations, after eliminating per-row unknowns such as slacks."""
-
-    def __init__(self, B: Weighted, keep: Array, local: Array) -> None:
-        self.B, self.local, self.shared = B, np.flatnonzero(local), np.flatnonzero(~local)
-        columns = B.map.sparse[:, self.local]
-        self.scale = quotient(keep[self.local], np.sqrt(columns.power(2).sum(axis=0)))
-        self.Q = sp.csr_array(columns * self.scale)
-        # Projecting the rows first avoids the cancellation in a Schur complement.
-        projector = sp.eye_array(B.shape[0], format="csr") - self.Q @ self.Q.T
-        gram = Gram(B.map.premultiplied(projector), self.shared)
-        self.H = Cholesky(gram(np.ones(B.shape[0])), keep[self.shared])
-
-    def solve(self, q: Array, g: Array | None = None) -> tuple[Array, Array]:
-        x, y = self._start(q, g)
-        y = self._settle_local(x, y, q)
-        step = np.zeros(q.shape)
-        step[self.shared] = self.H.solve((q - self.B.rmatvec(y))[self.shared])
-        x += step
-        return x, self._settle_local(x, y + self.B.matvec(step), q)
-
-    def _settle_local(self, x: Array, y: Array, q: Array) -> Array:
-        """Satisfy the equations of the per-row unknowns, updating them in ``x``."""
-        z = _times(self.scale, q[self.local]) - self.Q.T @ y
-        x[self.local] += _times(self.scale, z)
-        return y + self.Q @ z
-
-
-class DualSpace(System):
-    """For wide problems: one unknown for each row that is not a plain penalty on one column."""
-
-    def __init__(self, B: Weighted, keep: Array, single: Array) -> None:
-        self.B = B
-        self.single = np.flatnonzero(single)
-        self.coupled = np.flatnonzero(~single & (B.map.widths > 0))
-        self.penalty = B.map.sparse[self.single]
-        diagonal = self.penalty.power(2).sum(axis=0) * keep
-        self.inverse = quotient(1.0, diagonal)
-        self.C = B.map.take(self.coupled)
-        self.free = np.flatnonzero(keep & (diagonal == 0))
-        if self.C.panels:
-            scaled = self.C.toarray()
-            self.E = scaled[:, self.free]
-            scaled *= np.sqrt(self.inverse)
-            K = scaled @ scaled.T
-        else:
-            self.E = self.C.sparse[:, self.free].toarray()
-            K = (self.C.sparse * self.inverse @ self.C.sparse.T).toarray()
-        K[np.diag_indices_from(K)] += 1
-        self.K = Cholesky(K)
-        self.KE = self.K.solve(self.E)
-        self.S = Cholesky(self.E.T @ self.KE)
-
-    def solve(self, q: Array, g: Array | None = None) -> tuple[Array, Array]:
-        y = self._start(q, g)[1]
-        p = q - self.penalty.T @ y[self.single]
-        z = self.K.solve(y[self.coupled] + self.C.matvec(_times(self.inverse, p)))
-        free = self.S.solve(p[self.free] - self.E.T @ z)
-        y[self.coupled] = z + self.KE @ free
-        x = _times(self.inverse, p - self.C.rmatvec(y[self.coupled]))
-        x[self.free] = free
-        y[self.single] += self.penalty @ x
-        return x, y
 
 
 class SparseSpace(System):
@@ -206,8 +156,8 @@ class SparseSpace(System):
 
     def solve(self, q: Array, g: Array | None = None) -> tuple[Array, Array]:
         m = self.B.shape[0]
-        z = self.lu.solve(np.concatenate([self._start(q, g)[1], _times(self.scale, q)]))
-        return -_times(self.scale, z[m:]), z[:m]
+        z = self.lu.solve(np.concatenate([self._start(q, g)[1], scaled(self.scale, q)]))
+        return -scaled(self.scale, z[m:]), z[:m]
 
 
 class Orthogonal(System):
@@ -226,9 +176,9 @@ class Orthogonal(System):
 
     def solve(self, q: Array, g: Array | None = None) -> tuple[Array, Array]:
         x, y = self._start(q, g)
-        p = _times(self.scale, q)[self.pivots]
+        p = scaled(self.scale, q)[self.pivots]
         z = la.solve_triangular(self.R, p, trans="T", check_finite=False)
         z -= self.Q.T @ y[self.order]
         x[self.pivots] = la.solve_triangular(self.R, z, check_finite=False)
         y[self.order] += self.Q @ z
-        return _times(self.scale, x), y
+        return scaled(self.scale, x), y

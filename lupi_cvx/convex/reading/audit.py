@@ -131,8 +131,7 @@ class Reading:
     def misread(self, theta: Array) -> Name | None:
         """Name a term or constraint on which the form disagrees at a random point near θ."""
         form = self.form
-        heft = form.A.abs_rmatvec(np.ones(len(form.a)))
-        spread = np.abs(theta) + quotient(np.abs(form.a).sum() or 1.0, heft, 1.0)
+        spread = np.abs(theta) + quotient(np.abs(form.a).sum() or 1.0, form.column_norms, 1.0)
         point = theta + spread * np.random.default_rng(0).standard_normal(len(theta))
         for check, written, read, size, _ in self._compare(point):
             if (np.abs(written - read) > AGREEMENT * size.max()).any():

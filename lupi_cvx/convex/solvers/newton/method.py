@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import EPS, Array, quotient
-from ...atoms import Atom, Ball, Entropic, Linear, Quadratic, Zero
+from ...arrays import EPS, Array
+from ...atoms import Atom, Ball, Entropic, Linear, LogSumExp, Quadratic, Zero
 from ...form import BlockForm, Rows
-from ...linalg.plans import Plan, plan
+from ...linalg.factor import Factor
+from ...linalg.plans import Plan, fits_qr, plan
 from ...linalg.systems import Orthogonal, System, Weighted
 from ..answer import Answer
 from .ball import Spherical
 from .parts import Boxed, Equality, Part, Smooth
+from .shortcuts import Shortcuts
+from .start import start
 
 ACCURACY = 1e-11
 MOST_STEPS = 300
@@ -23,7 +27,7 @@ MOST_STEPS = 300
 def iterate(form: BlockForm, careful: bool = False, accuracy: float = ACCURACY) -> Iterator[Answer]:
     """Yield an answer once it seems accurate, then better ones for as long as they are asked for.
 
-    ``careful`` solves each step by QR instead of the normal equations.
+    ``careful`` starts further out, takes no shortcuts and, if it can afford to, solves by QR.
     """
     with np.errstate(all="ignore"):
         method = _Method(form, careful)
@@ -67,14 +71,12 @@ class _Method:
         self.form, self.careful = form, careful
         self.theta, self.t = np.zeros(form.A.shape[1]), form.a
         self.plan: Plan | None = None
-        size = _sizes(form)
-        self.scale = form.magnitude(size) or 1.0
-        pairs = sum(atom.units for atom, _ in form.atoms if not _is_smooth(atom))
-        mu = self.scale / max(pairs, 1)
+        size, self.scale, mu = start(form, bold=careful)
         self.parts = [(_part(atom, size[rows], mu), rows) for atom, rows in form.atoms]
         self.pairs = sum(part.pairs for part, _ in self.parts)
         self.curved = [(atom, rows) for atom, rows in form.atoms if isinstance(atom, Entropic)]
         self.has_equalities = any(isinstance(part, Equality) for part, _ in self.parts)
+        self.shortcuts = Shortcuts(form, allowed=not (careful or self.pairs or self.has_equalities))
         self.closeness = 1.0  # the last error, relative to the objective
 
     def multipliers(self) -> Array:
@@ -109,8 +111,9 @@ class _Method:
             part.advance(step)
             if isinstance(part, Smooth):
                 part.u = part.u + step * du[rows]
-        error = self._gap(0.0) + (1 - step) ** 2 * direction.y @ direction.y
-        error += self._bend(system, direction)
+        decrement = float(direction.y @ direction.y)
+        error = self._gap(0.0) + (1 - step) ** 2 * decrement
+        error += self._bend(system, direction) + self.shortcuts.miss * decrement
         for part, rows in self.parts:
             if isinstance(part, Equality):
                 error += np.abs(part.u) @ np.abs(self.t[rows]) * (step < 1 or not self.pairs)
@@ -118,7 +121,7 @@ class _Method:
         return float(error)
 
     def _factorise(self) -> System:
-        if self.closeness < 1e-5:  # rounding builds up in the running sum
+        if self.closeness < 1e-5 and self.pairs:  # rounding builds up in the running sum
             self.t = self.form.arguments(self.theta)
         factors = (part.linearise(self.t[rows]) for part, rows in self.parts)
         F = self.form.factor(lambda atom, rows: next(factors), stiffness=1e3)
@@ -126,10 +129,10 @@ class _Method:
             if isinstance(part, Equality):
                 part.stiffness = F.diagonal[rows]
         B = Weighted(self.form.A, F)
-        if self.careful:
+        if self.careful and fits_qr(B.shape):
             return Orthogonal(B, np.ones(B.shape[1], dtype=bool))
-        self.plan = self.plan or plan(B)
-        return self.plan.factor(B, np.ones(B.shape[1], dtype=bool))
+        self.plan = self.plan or plan(Weighted(B.A, _pattern(self.form, F)))
+        return self.shortcuts.factor(self.plan, B, self.t, self.closeness)
 
     def _direction(self, system: System, q: Array, mu: float) -> _Direction:
         m, extras = len(self.t), []
@@ -138,11 +141,11 @@ class _Method:
             offset = part.offset(mu)
             g[rows] = offset[: len(part.u)]
             extras.append(offset[len(part.u) :])
-        g = np.concatenate([g, *extras]) if system.B.F.width else g
+        whole = np.concatenate([g, *extras]) if system.B.F.width else g
         is_final = bool(mu) or not self.pairs
-        refine = is_final and (self.has_equalities or self.closeness < 1e-5)
-        dtheta, y = system.refined(q, g, steps=int(refine))
-        dt, du = self.form.A.matvec(dtheta), system.B.F.matvec(y)
+        refine = is_final and (self.has_equalities or (self.pairs and self.closeness < 1e-5))
+        dtheta, y = system.refined(q, whole, steps=int(refine))
+        dt, du = system.B.image(dtheta), system.B.F.matvec(y)
         pace = max(part.follow(dt[rows], du[rows]) for part, rows in self.parts)
         return _Direction(dtheta, dt, y, pace)
 
@@ -159,10 +162,11 @@ class _Method:
     def _bend(self, system: System, direction: _Direction) -> float:
         """About what the curved losses will still have to gain after a full step."""
         dt = direction.dt
-        return sum(
-            abs(self._curvature(system, dt, rows) @ atom.pooled(np.minimum(dt[rows] ** 2 / 4, 1)))
-            for atom, rows in self.curved
-        )
+        bend = 0.0
+        for atom, rows in self.curved:
+            change = atom.pooled(np.minimum(dt[rows] ** 2 / 4, 1))
+            bend += abs(float(self._curvature(system, dt, rows) @ change))
+        return bend
 
     def _damped(self, system: System, direction: _Direction, step: float, u: Array) -> float:
         """Shorten the step until the curved losses rise little more than their model says."""
@@ -181,6 +185,11 @@ class _Method:
         return step
 
 
+def _pattern(form: BlockForm, F: Factor) -> Factor:
+    """``F`` with a weight on every row that can ever have one."""
+    return replace(F, diagonal=1.0 * ~form.mask(Linear | LogSumExp))
+
+
 def _is_smooth(atom: Atom) -> bool:
     return isinstance(atom, Linear | Quadratic | Entropic)
 
@@ -191,15 +200,3 @@ def _part(atom: Atom, size: Array, mu: float) -> Part:
     if isinstance(atom, Ball):
         return Spherical(atom, mu)
     return Equality(atom.size) if isinstance(atom, Zero) else Boxed(atom, size, mu)  # type: ignore[arg-type]
-
-
-def _sizes(form: BlockForm) -> Array:
-    """A generous guess at each argument's size, from the offsets that θ has to match."""
-    offset = np.where(form.mask(Entropic), 1.0, np.abs(form.a)) * ~form.mask(Linear)
-    for atom, rows in form.constraints:
-        if isinstance(atom, Ball) and not offset.any():
-            offset[rows] = atom.radius
-    levels = quotient(offset, form.row_norms)
-    level = np.median(levels[levels > 0]) if levels.any() else 1.0
-    size = np.maximum(level * form.row_norms, np.abs(form.a) * ~form.mask(Linear))
-    return np.where(size > 0, size, 1.0)

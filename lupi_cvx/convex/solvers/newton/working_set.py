@@ -11,7 +11,6 @@ import numpy as np
 from ...arrays import Array, quotient
 from ...atoms import Nonpositive
 from ...form import BlockForm
-from ...linalg.plans import fits_qr
 from ..answer import Answer
 from .method import ACCURACY, iterate
 
@@ -26,8 +25,7 @@ def answers(form: BlockForm) -> Iterator[Answer]:
     if len(inequalities) > 4 * batch and len(inequalities) > len(form.a) / 2:
         yield from _generate(form, inequalities, batch)
     yield from iterate(form)
-    if fits_qr(form.A.shape):
-        yield from iterate(form, careful=True)
+    yield from iterate(form, careful=True)
 
 
 def _generate(form: BlockForm, inequalities: Array, batch: int) -> Iterator[Answer]:
@@ -38,10 +36,10 @@ def _generate(form: BlockForm, inequalities: Array, batch: int) -> Iterator[Answ
     for attempt in range(ROUNDS):
         attempts = iterate(_with_rows(form, kept), accuracy=accuracy)
         first = next(attempts, None)
-        if first is None or first.theta is None or first.claim != "optimal":
+        if first is None or first.theta is None or first.u is None or first.claim != "optimal":
             return
         excess = quotient(form.arguments(first.theta), form.row_norms)[inequalities]
-        broken = np.count_nonzero((excess > 0) & ~kept[inequalities])
+        broken = int(np.count_nonzero((excess > 0) & ~kept[inequalities]))
         if not broken and accuracy == ACCURACY:
             for theta, u, claim in chain([first], attempts):
                 whole = np.zeros(len(kept))
@@ -65,6 +63,6 @@ def _with_rows(form: BlockForm, kept: Array) -> BlockForm:
     for block, rows in form:
         if not isinstance(block.atom, Nonpositive):
             blocks.append(block)
-        elif count := np.count_nonzero(kept[rows]):
+        elif count := int(np.count_nonzero(kept[rows])):
             blocks.append(replace(block, atom=Nonpositive(count)))
     return BlockForm(form.A.take(np.flatnonzero(kept)).compacted(), form.a[kept], tuple(blocks))

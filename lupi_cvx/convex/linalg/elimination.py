@@ -1,0 +1,106 @@
+"""Eliminate per-row unknowns, such as slack variables, from a weighted system."""
+
+from __future__ import annotations
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..arrays import Array, quotient
+from .gram import Gram
+from .maps import SMALL
+from .systems import Cholesky, System, Weighted, scaled
+
+LOCAL_ROWS = 8  # a per-row unknown appears in at most this many rows
+
+
+def local_columns(B: Weighted, keep: Array) -> Array:
+    """Mark the columns that appear in few rows, and never two in one row."""
+    S, (m, n) = B.A.sparse, B.A.shape
+    rows, columns = np.repeat(np.arange(m), np.diff(S.indptr)), S.indices
+    is_coupled = np.bincount(B.F.rows, minlength=m) > 0
+    local = keep & (np.bincount(columns[is_coupled[rows]], minlength=n) == 0)
+    live = B.F.diagonal[rows] != 0
+    rows, columns = rows[live], columns[live]
+    count = np.bincount(columns, minlength=n)
+    local &= count <= LOCAL_ROWS
+    for panel in B.A.panels:
+        local[panel.columns] = False
+    rows, columns = rows[local[columns]], columns[local[columns]]
+    # Where candidates share a row, the one in the fewest rows wins.
+    rank = count[columns] * n + columns
+    winner = np.full(m, np.iinfo(np.int64).max)
+    np.minimum.at(winner, rows, rank)
+    local[columns[rank > winner[rows]]] = False
+    return local
+
+
+class Elimination:
+    """The rows that remain once the ``local`` unknowns are gone; only their weights vary.
+
+    If one unknown has coefficients ``a_i`` in rows ``A_i`` of weight ``d_i``, its Schur complement
+    is the Gram matrix of the rows ``(a_k A_i − a_i A_k)·d_i d_k/‖a∘d‖`` for ``i < k``. Unlike the
+    usual difference of two Gram matrices, this has no cancellation.
+    """
+
+    def __init__(self, B: Weighted, keep: Array, local: Array) -> None:
+        A, live = B.A, B.F.diagonal != 0
+        self.local, self.shared, self.keep = np.flatnonzero(local), np.flatnonzero(~local), keep
+        self.L = sp.csc_array(A.sparse[:, self.local] * live[:, None])
+        self.L.eliminate_zeros()
+        self.Lt, self.squares = self.L.T, self.L.power(2).T
+        row, a = self.L.indices, self.L.data
+        owner = np.repeat(np.arange(len(self.local)), np.diff(self.L.indptr))
+        is_bound = A.widths[row] == 1  # a row with nothing in it but the unknown
+        self.bounds = sp.csr_array((a**2 * is_bound, (owner, row)), shape=self.Lt.shape)
+
+        self.plain = np.flatnonzero(live & (np.bincount(row, minlength=len(live)) == 0))
+        self.row, a, self.owner = row[~is_bound], a[~is_bound], owner[~is_bound]
+        shifts = range(1, LOCAL_ROWS)
+        firsts = [np.flatnonzero(self.owner[:-s] == self.owner[s:]) for s in shifts]
+        self.i = np.concatenate(firsts)
+        self.k = np.concatenate([first + s for first, s in zip(firsts, shifts, strict=True)])
+        eye = sp.eye_array(len(live), format="csr")
+        pairs = eye[self.row[self.i]] * a[self.k, None] - eye[self.row[self.k]] * a[self.i, None]
+        mixer = sp.vstack([eye[self.plain], eye[self.row], pairs], format="csr")
+        self.rows = None
+        if mixer.shape[0] * len(self.shared) <= SMALL and A.small is not None:
+            self.rows = mixer @ A.small[:, self.shared]
+        else:
+            self.gram = Gram(A.premultiplied(mixer), self.shared)
+
+    def __call__(self, B: Weighted) -> System:
+        d = B.F.diagonal
+        scale = quotient(1.0, np.sqrt(self.squares @ d**2))
+        share = d[self.row] * scale[self.owner]
+        alone = share * np.sqrt(self.bounds @ d**2)[self.owner]
+        weights = np.concatenate([d[self.plain], alone, share[self.i] * d[self.row[self.k]]])
+        if self.rows is None:
+            H = self.gram(weights)
+        else:
+            rows = weights[:, None] * self.rows
+            H = rows.T @ rows
+        if B.F.width:
+            H += B.extra_gram(self.shared)
+        return _Eliminated(B, self, scale, Cholesky(H, self.keep[self.shared]))
+
+
+class _Eliminated(System):
+    def __init__(self, B: Weighted, parts: Elimination, scale: Array, H: Cholesky) -> None:
+        self.B, self.parts, self.scale, self.H = B, parts, scale, H
+
+    def solve(self, q: Array, g: Array | None = None) -> tuple[Array, Array]:
+        x, y = self._start(q, g)
+        self._settle_local(x, y, q)
+        step, shared = np.zeros(q.shape), self.parts.shared
+        step[shared] = self.H.solve((q - self.B.rmatvec(y))[shared])
+        x += step
+        y += self.B.matvec(step)
+        self._settle_local(x, y, q)
+        return x, y
+
+    def _settle_local(self, x: Array, y: Array, q: Array) -> None:
+        """Satisfy the equations of the per-row unknowns, in place."""
+        d, parts = self.B.F.diagonal, self.parts
+        z = scaled(self.scale**2, q[parts.local] - parts.Lt @ scaled(d, y[: len(d)]))
+        x[parts.local] += z
+        y[: len(d)] += scaled(d, parts.L @ z)

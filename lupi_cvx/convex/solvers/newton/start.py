@@ -1,0 +1,39 @@
+"""Where the interior-point method starts.
+
+A start that is too large costs one step for each factor of 100; one that is too small crawls.
+"""
+
+import numpy as np
+
+from ...arrays import Array, quotient
+from ...atoms import Ball, Entropic, Linear, Nonpositive, Quadratic
+from ...form import BlockForm
+
+
+def start(form: BlockForm, bold: bool) -> tuple[Array, float, float]:
+    """Guess the size of each argument, of the objective, and of each complementary pair."""
+    size = _sizes(form) * (1e3 if bold else 1)
+    scale = form.magnitude(size) or 1.0
+    smooth = Linear | Quadratic | Entropic
+    mu = scale / max(sum(a.units for a, _ in form.atoms if not isinstance(a, smooth)), 1)
+    if (inequalities := form.mask(Nonpositive)).any():
+        # Their multipliers must be able to hold the linear terms in balance.
+        pull = np.zeros(len(size))
+        for atom, rows in form.costs:
+            if isinstance(atom, Linear):
+                pull[rows] = atom.weight
+        need = quotient(np.abs(form.A.rmatvec(pull)), form.A.abs_rmatvec(inequalities / size))
+        mu = max(mu, need.max(initial=0.0))
+    return size, scale, mu * (1e3 if bold else 1)
+
+
+def _sizes(form: BlockForm) -> Array:
+    """A generous guess at each argument's size, from the offsets that θ has to match."""
+    offset = np.where(form.mask(Entropic), 1.0, np.abs(form.a)) * ~form.mask(Linear)
+    for atom, rows in form.constraints:
+        if isinstance(atom, Ball) and not offset.any():
+            offset[rows] = atom.radius
+    levels = quotient(offset, form.row_norms)
+    level = np.median(levels[levels > 0]) if levels.any() else 1.0
+    size = np.maximum(level * form.row_norms, np.abs(form.a) * ~form.mask(Linear))
+    return np.where(size > 0, size, 1.0)
