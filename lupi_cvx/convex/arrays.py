@@ -15,3 +15,8 @@ def quotient(top: Array | float, bottom: Array, otherwise: float = 0.0) -> Array
     """Return ``top / bottom``, and ``otherwise`` where ``bottom`` is zero."""
     out = np.full(np.broadcast(top, bottom).shape, otherwise)
     return np.divide(top, bottom, out=out, where=bottom != 0)
+
+
+def scaled(scale: Array, x: Array) -> Array:
+    """Scale the rows of a vector or a matrix."""
+    return scale * x if x.ndim == 1 else scale[:, None] * x

@@ -1,7 +1,7 @@
 """Kernel models, as linear models on a factor of the Gram matrix."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -114,18 +114,23 @@ class Kernel(Stage):
         width = min(count, self.landmarks or count)
         if width <= self.max_rows and count * width <= 20 * self.max_rows**2:
             return
-        remedy = "Use Nyström features, as in Kernel(landmarks=1000)"
+        remedy = (
+            "fewer Nyström landmarks" if self.landmarks else "Nyström features (landmarks=1000)"
+        )
         raise ValueError(
             f"{name} has {count} rows, unlabelled ones included, and max_rows is {self.max_rows}: "
             f"its kernel features would take {8e-9 * count * width:.3g} GB, and the fit many times "
-            f"that. {'Use fewer Nyström landmarks' if self.landmarks else remedy}, or raise max_rows."
+            f"that. Use {remedy}, or raise max_rows."
         )
 
     def fit_data(self, data: Data) -> Data:
         """As for any stage, and record which views are now coordinates of a kernel."""
         data = super().fit_data(data)
         maps = {"X": self.X_map_, "Z": self.Z_map_}
-        return data.replace(same_units="".join(v for v in maps if isinstance(maps[v], KernelMap)))
+        kernels = {view: map for view, map in maps.items() if isinstance(map, KernelMap)}
+        for view, map in kernels.items():
+            setattr(self, f"{view}_map_", replace(map, factor=None))
+        return data.replace(same_units="".join(kernels))
 
 
 @dataclass(frozen=True)
@@ -151,7 +156,9 @@ class _Choice:
             return identity  # the rows are already a factor of their Gram matrix
         function, rows = self._function(rows), dense(rows[chosen])
         name = f"{self.prefix}kernel"
-        return KernelMap(name, function, rows, _projection(name, _gram(name, function, rows, rows)))
+        return KernelMap(
+            name, function, rows, *_projection(name, _gram(name, function, rows, rows))
+        )
 
     def _function(self, rows: Matrix) -> KernelFunction:
         if callable(self.kernel):
@@ -170,8 +177,11 @@ class KernelMap:
     function: KernelFunction
     rows: np.ndarray
     projection: np.ndarray
+    factor: np.ndarray | None = None  # the features of ``rows``, kept only while fitting
 
     def __call__(self, new: Matrix) -> np.ndarray:
+        if self.factor is not None and np.array_equal(new, self.rows):
+            return self.factor.copy()
         features = np.empty((new.shape[0], self.projection.shape[1]))
         for batch in gen_batches(new.shape[0], BATCH_ROWS):
             gram = _gram(self.name, self.function, dense(new[batch]), self.rows)
@@ -200,14 +210,14 @@ def _gram(name: str, function: KernelFunction, A: np.ndarray, B: np.ndarray) -> 
     return dense(as_matrix(f"The Gram matrix of {name}", values))
 
 
-def _projection(name: str, gram: np.ndarray) -> np.ndarray:
-    """Return ``(Φ⁺)'`` for the factor ``ΦΦ' = gram``."""
+def _projection(name: str, gram: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+    """Return ``(Φ⁺)'`` for the factor ``ΦΦ' = gram``, and Φ if it comes free."""
     if np.abs(gram - gram.T).max() > ROUNDING * np.abs(gram).max():
         raise ValueError(f"{name} is not symmetric: k(a, b) must equal k(b, a).")
     # Where no eigenvalue would be dropped, Cholesky gives the same model ten times as fast.
-    factor, failed = lapack.dpotrf(gram, lower=True)
-    if not failed and lapack.dpocon(factor, np.abs(gram).sum(axis=0).max(), uplo="L")[0] > 1e-8:
-        return lapack.dtrtri(factor, lower=True)[0].T
+    factor, failed = lapack.dpotrf(gram.T, lower=False)
+    if not failed and lapack.dpocon(factor, np.abs(gram).sum(axis=0).max(), uplo="U")[0] > 1e-8:
+        return lapack.dtrtri(factor)[0], factor.T
     values, vectors = np.linalg.eigh(gram)
     if values[0] < -ROUNDING * values[-1]:
         raise ValueError(
@@ -216,4 +226,5 @@ def _projection(name: str, gram: np.ndarray) -> np.ndarray:
         )
     # A negative eigenvalue shows how large the rounding error is.
     real = values > max(RANK_CUTOFF * values[-1], -2 * values[0])
-    return vectors[:, real] / np.sqrt(values[real]) if real.any() else np.zeros((len(gram), 1))
+    projection = vectors[:, real] / np.sqrt(values[real])
+    return projection if real.any() else np.zeros((len(gram), 1)), None

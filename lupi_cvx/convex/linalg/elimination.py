@@ -5,10 +5,11 @@ from __future__ import annotations
 import numpy as np
 import scipy.sparse as sp
 
-from ..arrays import Array, quotient
+from ..arrays import Array, quotient, scaled
+from .cholesky import Cholesky
 from .gram import Gram
 from .maps import SMALL
-from .systems import Cholesky, System, Weighted, scaled
+from .systems import System, Weighted
 
 LOCAL_ROWS = 8  # a per-row unknown appears in at most this many rows
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ..arrays import Array
+from ..arrays import Array, scaled
 
 
 def _no_indices() -> Array:
@@ -70,12 +70,12 @@ class Factor:
     def matvec(self, y: Array) -> Array:
         """``F @ y``."""
         m = len(self.diagonal)
-        u = (self.diagonal * y[:m].T).T
+        u = scaled(self.diagonal, y[:m])
         return u + self.extra @ y[m:] if self.width else u
 
     def rmatvec(self, t: Array) -> Array:
         """``F.T @ t``."""
-        y = (self.diagonal * t.T).T
+        y = scaled(self.diagonal, t)
         return np.concatenate([y, self.extra_transposed @ t]) if self.width else y
 
     def row_norms(self) -> Array:

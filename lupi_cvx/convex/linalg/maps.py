@@ -90,8 +90,17 @@ class LinearMap:
     def _absolute(self) -> tuple[sp.csr_array, list[sp.csr_array]]:
         return abs(self.sparse), [abs(panel.left) for panel in self.panels]
 
+    @cached_property
+    def _small_absolute(self) -> Array:
+        dense = np.abs(self.sparse.toarray())
+        for panel in self.panels:
+            dense[:, as_slice(panel.columns)] += abs(panel.left) @ np.abs(panel.matrix)
+        return dense
+
     def abs_matvec(self, x: Array) -> Array:
         """``|A| @ |x|``, with absolute values taken before any sum."""
+        if self.small is not None:
+            return self._small_absolute @ np.abs(x)
         sparse, lefts = self._absolute
         x = np.abs(x)
         t = sparse @ x
@@ -102,6 +111,8 @@ class LinearMap:
 
     def abs_rmatvec(self, u: Array) -> Array:
         """``|A|.T @ |u|``, with absolute values taken before any sum."""
+        if self.small is not None:
+            return np.abs(u) @ self._small_absolute
         sparse, lefts = self._absolute
         u = np.abs(u)
         r = sparse.T @ u

@@ -33,6 +33,15 @@ def plan(B: Weighted, keep: Array | None = None) -> Plan:
     in_panels = np.unique(np.concatenate([np.arange(0)] + [p.columns for p in A.panels]))
     if n - len(in_panels) <= 32 and n <= m / 4:
         return Plan(partial(PrimalSpace, keep=keep), n)
+    # The checker usually meets the very pattern that the solver had.
+    pattern = (B.F.diagonal != 0).tobytes(), keep.tobytes(), B.F.width
+    if B.F.width or A.memory.get("plan", (None,))[0] != pattern:
+        A.memory["plan"] = pattern, _structured_plan(B, keep)
+    return A.memory["plan"][1]
+
+
+def _structured_plan(B: Weighted, keep: Array) -> Plan:
+    A, n = B.A, B.shape[1]
     local, (single, coupled) = local_columns(B, keep), split_rows(B)
     primal = int(n - np.count_nonzero(local))
     penalised = np.unique(A.sparse[single[single < A.shape[0]]].indices)

@@ -16,7 +16,8 @@ import scipy.linalg as la
 import scipy.sparse as sp
 from scipy.sparse.linalg import splu
 
-from ..arrays import EPS, Array, quotient
+from ..arrays import EPS, Array, quotient, scaled
+from .cholesky import Cholesky
 from .factor import Factor
 from .gram import Gram
 from .maps import LinearMap
@@ -24,10 +25,11 @@ from .maps import LinearMap
 
 @dataclass(frozen=True, eq=False)
 class Weighted:
-    """``B = F'A``."""
+    """``B = F'A``; ``rough`` says that solutions to three digits will do."""
 
     A: LinearMap
     F: Factor
+    rough: bool = False
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -60,40 +62,6 @@ class Weighted:
     @cached_property
     def map(self) -> LinearMap:
         return self.A.premultiplied(self.F.transposed())
-
-
-def scaled(scale: Array, x: Array) -> Array:
-    """Scale the rows of a vector or a matrix."""
-    return scale * x if x.ndim == 1 else scale[:, None] * x
-
-
-class Cholesky:
-    """A factor of ``times·H + diag(plus)``, its diagonal raised by the least that lets it exist."""
-
-    def __init__(
-        self, H: Array, keep: Array | bool = True, times: float = 1.0, plus: Array | float = 0.0
-    ) -> None:
-        diagonal = times * H.diagonal() + plus
-        self.keep = keep & (diagonal > 0)
-        self.is_whole = self.keep.all()
-        for shift in EPS * 64.0 ** np.arange(9):
-            M = times * H
-            if not self.is_whole:
-                M[~self.keep] = M[:, ~self.keep] = 0
-            M.flat[:: len(M) + 1] = np.where(self.keep, diagonal * (1 + shift), 1.0)
-            self.factor, failed = la.lapack.dpotrf(M.T, lower=True, clean=False, overwrite_a=True)
-            if not failed:
-                return
-        raise np.linalg.LinAlgError("the normal equations are not positive definite")
-
-    def solve(self, p: Array) -> Array:
-        if not p.size:
-            return p
-        p = p if self.is_whole else scaled(self.keep, p)
-        if p.ndim == 1:  # two triangular solves, which beat the routine for many columns
-            half = la.blas.dtrsv(self.factor, p, lower=True)
-            return la.blas.dtrsv(self.factor, half, lower=True, trans=True)
-        return la.lapack.dpotrs(self.factor, p, lower=True)[0]
 
 
 class System(ABC):

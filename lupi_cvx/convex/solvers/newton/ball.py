@@ -21,9 +21,10 @@ class Spherical(Part):
         self.u = self.z[1:]
 
     def linearise(self, t: Array) -> Factor:
-        size_s, size_z = _size(self.s), _size(self.z)
+        size_s, size_z = self.sizes = _size(self.s), _size(self.z)
         s, z = self.s / size_s, self.z / size_z
-        self.w = (s + _flip(z)) / np.sqrt(2 + 2 * s @ z)
+        self.inverses = _flip(s), _flip(z)
+        self.w = (s + self.inverses[1]) / np.sqrt(2 + 2 * s @ z)
         self.eta = np.sqrt(size_s / size_z)
         self.point = self.eta * _boost(self.w, self.z)  # where s and z meet once scaled
         self.size = size_s * size_z
@@ -40,20 +41,26 @@ class Spherical(Part):
             self.free = self.free + _boost(_flip(w), self._divided(aim)) / self.eta
         # Split this step between the two parts of F, so that neither has to cancel the other.
         along = w[1:] @ self.free[1:] / (2 * w[0] ** 2 - 1)
-        g = self.eta * np.append(self.free[1:] - 2 * along * w[1:], np.sqrt(2) * along)
-        return g + np.append(self.residual / self.eta, self.F.values @ self.residual)
+        plain = self.eta * (self.free[1:] - 2 * along * w[1:]) + self.residual / self.eta
+        coupled = self.eta * np.sqrt(2) * along + self.F.values @ self.residual
+        return np.concatenate((plain, [coupled]))
 
     def _divided(self, d: Array) -> Array:
         """Solve ``point ∘ x = d``."""
         head = _flip(self.point) @ d / self.size
-        return np.append(head, (d[1:] - head * self.point[1:]) / self.point[0])
+        x = (d - head * self.point) / self.point[0]
+        x[0] = head
+        return x
 
     def follow(self, dt: Array, du: Array) -> float:
         w = self.w
         head = self.free[0] + 2 * w[0] * (w[1:] @ (self.free[1:] - du)) / (2 * w[0] ** 2 - 1)
-        self.dz, self.ds = np.append(head, du), np.append(0.0, -dt - self.residual)
+        self.dz, self.ds = (
+            np.concatenate(([head], du)),
+            np.concatenate(([0.0], -dt - self.residual)),
+        )
         # Nearer than this to the boundary, s and z fall out of line and the steps shrink.
-        return max(_pace(self.s, self.ds), _pace(self.z, self.dz), 0.0) / 0.99
+        return max(0.0, *map(_pace, self.inverses, self.sizes, (self.ds, self.dz))) / 0.99
 
     def gap(self, step: float = 0.0) -> float:
         if not step:
@@ -66,28 +73,33 @@ class Spherical(Part):
 
 
 def _flip(x: Array) -> Array:
-    return np.append(x[0], -x[1:])
+    flipped = -x
+    flipped[0] = x[0]
+    return flipped
 
 
 def _size(x: Array) -> float:
     """``√(x₀² − ‖x₁‖²)``."""
-    length = np.linalg.norm(x[1:])
+    length = np.sqrt(x[1:] @ x[1:])
     return np.sqrt((x[0] - length) * (x[0] + length))
 
 
 def _product(x: Array, y: Array) -> Array:
     """The cone's Jordan product."""
-    return np.append(x @ y, x[0] * y[1:] + y[0] * x[1:])
+    product = x[0] * y + y[0] * x
+    product[0] = x @ y
+    return product
 
 
 def _boost(w: Array, x: Array) -> Array:
     """Apply the hyperbolic rotation that takes the cone's axis to ``w``, of size one."""
     along = w[1:] @ x[1:]
-    return np.append(w[0] * x[0] + along, x[1:] + (x[0] + along / (1 + w[0])) * w[1:])
+    rotated = x + (x[0] + along / (1 + w[0])) * w
+    rotated[0] = w[0] * x[0] + along
+    return rotated
 
 
-def _pace(x: Array, dx: Array) -> float:
-    """The reciprocal of the step from ``x`` along ``dx`` to the boundary."""
-    size = _size(x)
-    seen = _boost(_flip(x) / size, dx) / size
-    return float(np.linalg.norm(seen[1:]) - seen[0])
+def _pace(inverse: Array, size: float, dx: Array) -> float:
+    """The reciprocal of the step along ``dx`` to the boundary, from ``x = size·flip(inverse)``."""
+    seen = _boost(inverse, dx)
+    return float(np.sqrt(seen[1:] @ seen[1:]) - seen[0]) / size

@@ -128,7 +128,9 @@ class _Method:
         for part, rows in self.parts:
             if isinstance(part, Equality):
                 part.stiffness = F.diagonal[rows]
-        B = Weighted(self.form.A, F)
+        B = Weighted(
+            self.form.A, F, rough=self.pairs > 0 and self.closeness > 1e-4 and not self.careful
+        )
         if self.careful and fits_qr(B.shape):
             return Orthogonal(B, np.ones(B.shape[1], dtype=bool))
         self.plan = self.plan or plan(Weighted(B.A, _pattern(self.form, F)))

@@ -36,4 +36,6 @@ def _sizes(form: BlockForm) -> Array:
     levels = quotient(offset, form.row_norms)
     level = np.median(levels[levels > 0]) if levels.any() else 1.0
     size = np.maximum(level * form.row_norms, np.abs(form.a) * ~form.mask(Linear))
+    for _, rows in form:  # rows written together are alike, however their norms differ
+        size[rows] = np.maximum(size[rows], size[rows].sum() / (rows.stop - rows.start))
     return np.where(size > 0, size, 1.0)
