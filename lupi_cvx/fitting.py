@@ -100,7 +100,7 @@ def fit(
         Applied in order, to both views. Radii and penalties act on the transformed columns.
         Copies are fitted, and the objects passed in stay as they are.
     solver : str
-        "auto", or the name of an installed CVXPY solver.
+        "auto", "newton", or the name of an installed CVXPY solver.
     tol : float
         The largest relative duality gap that counts as optimal.
 

@@ -120,7 +120,7 @@ class BlockForm:
 
     def nearest(self, t: Array) -> Array:
         """``t`` with each constrained block moved into its set."""
-        t = t.copy()
+        t = t.copy() if self.constraints else t
         for atom, rows in self.constraints:
             t[rows] = atom.nearest(t[rows])
         return t

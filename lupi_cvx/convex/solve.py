@@ -11,6 +11,7 @@ import numpy as np
 from .arrays import Array
 from .certificates.bounds import Bounds
 from .certificates.dual import lower_bound
+from .certificates.primal import Point
 from .reading import Reading, read
 from .reading.internals import record_outcome
 from .result import Result
@@ -31,7 +32,8 @@ def solve(problem: cp.Problem, solver: str = "auto", tol: float = 1e-6) -> Resul
     problem : cvxpy.Problem
         Any continuous, real DCP problem. Parameters are frozen at their present values.
     solver : str, default "auto"
-        ``"auto"``, or the name of any solver that CVXPY has installed.
+        ``"newton"`` (our dense method), the name of any solver that CVXPY has installed, or
+        ``"auto"``, which chooses between the first and Clarabel and tries the other if need be.
     tol : float, default 1e-6
         The relative gap that passes as optimal. Solvers aim for full accuracy whatever it is.
 
@@ -85,7 +87,8 @@ def audited(reading: Reading, outcome: Outcome, tol: float) -> Result:
         elif value + bounds.floor < lower:
             doubt = "the objective as written is below the block form's lower bound"
         else:
-            bounds = replace(bounds, lower=lower, upper=upper)
+            floor = bounds.floor + min(2 * discrepancy, bounds.floor)
+            bounds = replace(bounds, lower=lower, upper=upper, floor=floor)
     if doubt:
         outcome = replace(outcome, ray=None)
         bounds = Bounds(bounds.theta, bounds.u, reason=doubt)
@@ -104,7 +107,7 @@ def _conic_forms_are_too_high(reading: Reading, theta: Array) -> bool:
     ):
         return False
     with np.errstate(all="ignore"):
-        return lower_bound(form, answer.theta, answer.u).value > ceiling
+        return lower_bound(Point(form, answer.theta), answer.u).value > ceiling
 
 
 def _write_back(problem: cp.Problem, result: Result) -> None:

@@ -98,7 +98,9 @@ class AnchoredERM(Distillation):
     def diagnose(self, data: Data, result: Result) -> list[Finding]:
         if not is_unlimited(self.radius):
             return []
-        return self.diagnose_unpenalised(data.X, data.y, self.scored(data) if self.nu else [])
+        return self.diagnose_unpenalised(
+            result, data.X, data.y, self.scored(data) if self.nu else []
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,4 +140,4 @@ class HardAnchoredERM(Distillation):
     def diagnose(self, data: Data, result: Result) -> list[Finding]:
         if not is_unlimited(self.radius):
             return []
-        return self.diagnose_unpenalised(data.X, data.y, self.scored(data))
+        return self.diagnose_unpenalised(result, data.X, data.y, self.scored(data))

@@ -54,7 +54,9 @@ class ConstrainedERM(RiskMinimization):
         return minimize([self.risk(f(data.X), data)], ball(f.weights, self.radius, "ball"))
 
     def diagnose(self, data: Data, result: Result) -> list[Finding]:
-        return self.diagnose_unpenalised(data.X, data.y) if is_unlimited(self.radius) else []
+        return (
+            self.diagnose_unpenalised(result, data.X, data.y) if is_unlimited(self.radius) else []
+        )
 
 
 @dataclass(frozen=True)
@@ -84,4 +86,4 @@ class RegularizedERM(RiskMinimization):
         )
 
     def diagnose(self, data: Data, result: Result) -> list[Finding]:
-        return [] if self.gamma else self.diagnose_unpenalised(data.X, data.y)
+        return [] if self.gamma else self.diagnose_unpenalised(result, data.X, data.y)

@@ -71,7 +71,7 @@ class CanonicalShrinkage(RiskMinimization):
 
     def diagnose(self, data: Data, result: Result) -> list[Finding]:
         free = _correlations(data) == 1
-        return self.diagnose_unpenalised(data.X[:, free], data.y) if free.any() else []
+        return self.diagnose_unpenalised(result, data.X[:, free], data.y) if free.any() else []
 
 
 def _correlations(data: Data) -> np.ndarray:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import cvxpy as cp
 import numpy as np
 
+from lupi_cvx.convex import Result
 from lupi_cvx.data import Data, stack
 from lupi_cvx.findings import Finding, missing_minimiser, with_ones
 from lupi_cvx.formulations.base import Formulation
@@ -51,10 +52,13 @@ class RiskMinimization(Formulation):
         return (data.weights / data.weights.sum() @ losses).set_label(label)
 
     def diagnose_unpenalised(
-        self, X: Matrix, y: np.ndarray, held: Sequence[Matrix] = ()
+        self, result: Result, X: Matrix, y: np.ndarray, held: Sequence[Matrix] = ()
     ) -> list[Finding]:
         """The findings where weights on X may grow so long as the scores of ``held`` do not."""
         if self.loss != "logistic" or any(rows is X for rows in held):
+            return []
+        # Separated rows can only have zero multipliers, so checked positive ones rule them out.
+        if result.certificate.lower > 0 and np.min(result.multipliers.get("loss", 0.0)) > 0:
             return []
         fixed = with_ones(stack(list(held)), self.intercept) if held else None
         return missing_minimiser(with_ones(X, self.intercept), y, fixed)

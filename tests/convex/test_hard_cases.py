@@ -24,6 +24,12 @@ def test_clarabel_bounds_hold(name, explicit):
     assert check(name, "CLARABEL", explicit).certificate.gap < 1
 
 
+@pytest.mark.parametrize("explicit", [False, True])
+@pytest.mark.parametrize("name", CASES)
+def test_the_default_certifies_every_case(name, explicit):
+    assert check(name, "auto", explicit).certificate.gap <= 1e-8
+
+
 @pytest.mark.parametrize("name", SMALL)
 def test_scs_bounds_hold(name):
     check(name, "SCS")

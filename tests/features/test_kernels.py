@@ -71,3 +71,24 @@ def test_bad_kernels_are_refused(stage, message):
 def test_a_huge_gram_matrix_is_refused_by_default():
     with pytest.raises(ValueError, match="320 GB"):
         lc.Kernel().fit(np.zeros((200_000, 1)))
+
+
+def test_nystrom_features_are_exact_on_their_landmarks_and_close_elsewhere():
+    rows = np.random.default_rng(0).standard_normal((400, 2))
+    stage = lc.Kernel(gamma=0.2, landmarks=60).fit(rows)
+    features, landmarks = stage.transform(rows), stage.X_map_.rows
+    assert features.shape[1] <= len(landmarks) == 60
+    exact = rbf_kernel(rows, landmarks, gamma=0.2)
+    np.testing.assert_allclose(features @ stage.transform(landmarks).T, exact, atol=1e-5)
+    assert np.abs(features @ features.T - rbf_kernel(rows, gamma=0.2)).mean() < 1e-4
+
+
+def test_too_many_rows_are_sent_to_nystrom():
+    rng = np.random.default_rng(0)
+    rows = rng.standard_normal((20_000, 2))
+    data = lc.Data(rows, np.hypot(*rows.T) > 1.2)
+    with pytest.raises(ValueError, match="Nyström"):
+        lc.fit(lc.SVM(), data, lc.Kernel())
+    fit = lc.fit(lc.SVM(), data, lc.Kernel(landmarks=30))
+    assert fit.result.status == "optimal"
+    assert np.mean(fit.predict(rows) == data.y) > 0.99

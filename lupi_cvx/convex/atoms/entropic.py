@@ -26,6 +26,10 @@ class Entropic(Atom):
     def units(self) -> int:
         return len(self.weight)
 
+    def shift(self, dt: Array) -> Array:
+        """For each row, a ``δ`` such that the step changes its curvature by at most ``exp δ``."""
+        return np.abs(dt)
+
     def resolution(self) -> float:
         return EPS * float(self.weight.sum())
 
@@ -101,6 +105,9 @@ class LogSumExp(Entropic):
         # diag(p) − pp' = Σ_{j<k} p_j p_k (e_j − e_k)(e_j − e_k)'
         a, b = self._pairs(self.gradient(t))
         return self._exchanges(np.sqrt(a * b / self.weight))
+
+    def shift(self, dt: Array) -> Array:
+        return np.repeat(np.ptp(self._table(dt), axis=1), self.classes)
 
     def directions(self, room: Factor) -> Factor:
         return replace(room, values=np.sign(room.values))

@@ -10,7 +10,7 @@ from ..arrays import EPS, Array
 from ..atoms import Constraint, Hinge, Linear
 from ..form import BlockForm
 from .dual import lower_bound
-from .primal import Point, off_kinks, repair
+from .primal import Charge, Point, off_kinks, repair
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,7 @@ class Bounds:
     upper: float = np.inf
     floor: float = 0.0
     reason: str = ""  # why a bound is missing or poor
+    charge: Charge | None = None
 
     @classmethod
     def unknown(cls, form: BlockForm) -> Bounds:
@@ -76,23 +77,33 @@ class Bounds:
 
     def best(self, other: Bounds) -> Bounds:
         """The better half of each."""
-        primal = other if other.upper < self.upper or np.isnan(self.theta).any() else self
         dual = other if other.lower > self.lower or np.isnan(self.u).any() else self
+        ours, theirs = self._charged_at(dual.u), other._charged_at(dual.u)
+        primal = theirs if theirs.upper < ours.upper or np.isnan(self.theta).any() else ours
         return replace(primal, u=dual.u, lower=dual.lower, reason=dual.reason)
+
+    def _charged_at(self, u: Array) -> Bounds:
+        """Poor multipliers may have priced a violation too low, so better ones price it again."""
+        if self.charge is None:
+            return self
+        rows, amounts, paid = self.charge
+        due = float(np.abs(u[rows]) @ amounts)
+        if not due > paid:
+            return self
+        return replace(self, upper=self.upper + (due - paid), charge=Charge(rows, amounts, due))
 
 
 def bounds_at(point: Point, u: Array) -> Bounds:
     """The bounds given by a point as it stands and by ``u`` after repair."""
-    form = point.form
-    dual = lower_bound(form, point.theta, u, point.error)
+    dual = lower_bound(point, u)
     return with_point(Bounds(point.theta, dual.u, dual.value, reason=dual.reason), point)
 
 
 def with_point(bounds: Bounds, point: Point) -> Bounds:
     """``bounds`` with the upper bound taken at another point."""
-    upper = point.upper_bound(bounds.u).value
+    upper, _, charge = point.upper_bound(bounds.u)
     floor = zero_floor(point, bounds.u) if upper < np.inf else 0.0
-    return replace(bounds, theta=point.theta, upper=upper, floor=floor)
+    return replace(bounds, theta=point.theta, upper=upper, floor=floor, charge=charge)
 
 
 def zero_floor(point: Point, u: Array) -> float:
@@ -108,7 +119,8 @@ def zero_floor(point: Point, u: Array) -> float:
             floor += 64 * rounding
         else:  # a loss's rounding excuses its own value, and not that of a small term beside it
             value = abs(atom.value(point.t[rows]).sum())
-            floor += rounding + min(value, 64 * (rounding + atom.resolution()))
+            excused = point.rounding_of(atom, rows, 64) + 64 * atom.resolution()
+            floor += rounding + min(value, excused)
     # A huge θ has huge rounding errors, which must not pass for the problem's own.
     own = form.magnitude(np.abs(form.a)) + prices @ np.abs(form.a)
     own += sum(atom.conjugate(prices[rows]).sum() for atom, rows in form.constraints)
@@ -131,13 +143,19 @@ def certify(form: BlockForm, theta: Array, u: Array, aim: float) -> Bounds:
         bounds = bounds.best(with_point(bounds, off_kinks(point, bounds.u)))
     if bounds.gap > aim and not bounds.lower > 0:
         # An optimum of zero is met only by exact zeros, which no iteration arrives at.
-        idle, reason = form.clip(np.zeros_like(u)), bounds.reason
-        bounds = bounds.best(bounds_at(point, idle))
-        for small in (1e-6 * np.abs(theta).max(initial=0.0), np.inf):
-            sparse = Point(form, np.where(np.abs(point.theta) <= small, 0.0, point.theta))
-            trial = with_point(bounds, sparse)
-            if trial.upper < bounds.upper:
-                bounds = trial.best(bounds_at(sparse, idle)).best(bounds_at(sparse, bounds.u))
-        floor = max(bounds.floor, zero_floor(Point(form, bounds.theta), u))
-        bounds = replace(bounds, floor=floor, reason=reason)
+        candidates = [point, *_sparser(point)]
+        trials = (with_point(bounds, candidate) for candidate in candidates)
+        best, point = min(zip(trials, candidates, strict=True), key=lambda pair: pair[0].upper)
+        for start in (np.zeros_like(u), *([bounds.u] if point is not candidates[0] else [])):
+            dual = lower_bound(point, start)
+            if dual.value > best.lower:
+                best = replace(best, u=dual.u, lower=dual.value)
+        bounds = replace(bounds.best(best), reason=bounds.reason)
     return bounds
+
+
+def _sparser(point: Point) -> list[Point]:
+    """The point with its small entries set to zero, and the origin."""
+    size = np.abs(point.theta)
+    levels = (1e-6 * size.max(initial=0.0), np.inf)
+    return [Point(point.form, np.where(size <= level, 0.0, point.theta)) for level in levels]

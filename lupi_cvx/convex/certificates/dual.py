@@ -22,11 +22,12 @@ from ..linalg.factor import Factor
 from ..linalg.plans import factorize, fits_qr
 from ..linalg.rank import independent_columns
 from ..linalg.systems import Orthogonal, System, Weighted
+from .primal import Point
 
 ROUNDS = 12
 NUDGES = (0.0, 1e-12, 1e-10, 1e-8, 1e-6)  # the share of the objective given up to gain room
 PROBES = 4
-THIN = 30  # rows for each unknown that take the correction, in a tall problem
+THIN = 30  # rows for each unknown that take the correction, in a large problem
 
 
 class LowerBound(NamedTuple):
@@ -37,13 +38,12 @@ class LowerBound(NamedTuple):
     reason: str = ""
 
 
-def lower_bound(form: BlockForm, theta: Array, u: Array, error: Array | None = None) -> LowerBound:
-    """Repair ``u`` and bound the optimum from below; θ need not be feasible."""
-    checker = _Checker(form, theta, form.rounding(theta) if error is None else error)
-    m, n = form.A.shape
-    is_tall = form.A.small is None and m > 2 * THIN * n > 0
-    if is_tall and (bound := checker.repair(form.clip(u), thin=True)).value > -np.inf:
-        return bound
+def lower_bound(point: Point, u: Array) -> LowerBound:
+    """Repair ``u`` and bound the optimum from below; the point need not be feasible."""
+    form, checker = point.form, _Checker(point)
+    for count in _thin_counts(form):
+        if (bound := checker.repair(form.clip(u), thin=count)).value > -np.inf:
+            return bound
     bound = checker.repair(form.clip(u))
     for share in NUDGES[1:]:
         if bound.value > -np.inf:
@@ -52,10 +52,21 @@ def lower_bound(form: BlockForm, theta: Array, u: Array, error: Array | None = N
     return bound
 
 
+def _thin_counts(form: BlockForm) -> list[int]:
+    """How many rows, besides the penalties, to try first as the only ones that are corrected."""
+    A, (m, n) = form.A, form.A.shape
+    if A.small is not None:
+        return []
+    unpenalised = n - len(np.unique(A.sparse.indices[A.sparse.indptr[:-1][A.widths == 1]]))
+    counts = [THIN * (unpenalised + 1)] if n > 300 and unpenalised < n / 4 else []
+    together = max((atom.dim for atom, _ in form.costs), default=1)
+    return [count // together for count in (*counts, THIN * n) if together <= count < m / 2]
+
+
 class _Checker:
-    def __init__(self, form: BlockForm, theta: Array, error: Array) -> None:
-        self.form, self.error = form, error
-        self.t = form.arguments(theta)
+    def __init__(self, point: Point) -> None:
+        self.form = form = point.form
+        self.t, self.error = point.t, point.error
         self.inside = form.nearest(self.t)
         self.value = form.objective(self.inside)
         self.magnitude = form.magnitude(self.inside)
@@ -69,16 +80,20 @@ class _Checker:
 
     def lagrangian(self, u: Array) -> tuple[float, float]:
         """``u't − f*(u)``, and the rounding error to allow in it."""
-        terms = [u * self.t, *(-atom.conjugate(u[rows]) for atom, rows in self.form.atoms)]
-        rounding = 8 * EPS * sum(np.abs(x).sum() for x in terms) + np.abs(u) @ self.error
-        return float(sum(x.sum() for x in terms)), float(rounding)
+        value = rounding = 0.0
+        for atom, rows in self.form.atoms:
+            pairing, conjugate = u[rows] * self.t[rows], atom.conjugate(u[rows])
+            value += pairing.sum() - conjugate.sum()
+            rounding += 8 * EPS * (np.abs(pairing).sum() + np.abs(conjugate).sum())
+            rounding += np.abs(u[rows]) @ self.error[rows]
+        return float(value), float(rounding)
 
     def noise(self, u: Array) -> Array:
         """The rounding error to allow in ``A'u``."""
         return EPS * (4 + np.sqrt(len(u))) * self.form.A.abs_rmatvec(u)
 
-    def repair(self, u: Array, thin: bool = False) -> LowerBound:
-        """Correct ``u`` and bound the optimum; ``thin`` tries once, with the heaviest rows."""
+    def repair(self, u: Array, thin: int = 0) -> LowerBound:
+        """Correct ``u`` and bound the optimum; ``thin`` tries once, with that many rows."""
         form, least_mu, last_length = self.form, 0.0, np.inf
         for _ in range(1 if thin else ROUNDS):
             value, rounding = self.lagrangian(u)
@@ -88,22 +103,25 @@ class _Checker:
             gap = max(self.value - value + u @ (self.t - self.inside), 0.0) + rounding
             mu = max(gap, least_mu, 1e-14 * self.magnitude, 1e-200)
             F = form.factor(lambda atom, rows, u=u, mu=mu: atom.dikin(u[rows], mu))  # type: ignore[misc]
-            used = self._heaviest(F) if thin else slice(None)
+            used = self._heaviest(F, thin) if thin else slice(None)
             B = (
                 Weighted(form.A.take(used).compacted(), F.part(used))
                 if thin
                 else Weighted(form.A, F)
             )
+            del F
             try:
                 system, keep, reach, covered = self._trusted_system(B, noise, thin)
+            except np.linalg.LinAlgError:
+                break
             except _DependentError as error:
                 return LowerBound(-np.inf, u, str(error))
 
             y = system.refined(-form.A.rmatvec(u), steps=1)[1]
             length = float(np.linalg.norm(y))
-            step = np.zeros(len(u))
-            step[used] = B.F.matvec(y)
-            moved = self._moved(u, step, snap=length > 0.5)
+            moved = u.copy()
+            moved[used] += B.F.matvec(y)
+            moved = form.clip(self._snapped(u, moved) if length > 0.5 else moved)
             if length <= 0.5:
                 residual = np.abs(form.A.rmatvec(moved))
                 if (residual > 8 * noise)[~keep].any():
@@ -111,7 +129,7 @@ class _Checker:
                 eta = reach * (1 + quotient(residual, covered).max())
                 if eta <= 0.5:
                     value, rounding = self.lagrangian(moved)
-                    shift = np.linalg.norm(F.rmatvec(self.t - self.inside))
+                    shift = np.linalg.norm(B.F.rmatvec(self.t[used] - self.inside[used]))
                     charge = eta * (2 * (2 * gap + mu * len(form.atoms)) + shift)
                     return LowerBound(float(value - rounding - charge), moved)
                 if mu > self.magnitude:
@@ -122,30 +140,28 @@ class _Checker:
             u, last_length = moved, max(length, 1.0)
         return LowerBound(-np.inf, u, "the multipliers could not be made dual feasible")
 
-    def _heaviest(self, F: Factor) -> Array:
+    def _heaviest(self, F: Factor, count: int) -> Array:
         """Some rows with the most room. Any part of the ellipsoid serves the argument."""
         form = self.form
         room = F.row_norms() * form.row_norms
         room *= np.random.default_rng(0).uniform(0.1, 1, len(room))  # spread the ties
-        least = np.partition(room, -THIN * form.A.shape[1])[-THIN * form.A.shape[1]]
+        least = np.partition(room * (form.A.widths > 1), -count)[-count]
         chosen = (room > 0) & ((room >= least) | (form.A.widths == 1))
         # Rows that move together are chosen together.
         return np.flatnonzero(np.where(F.diagonal > 0, chosen, form.pooled(chosen)))
 
-    def _moved(self, u: Array, step: Array, snap: bool) -> Array:
-        moved = u + step
-        if snap:
-            # A multiplier that the equations force to zero gets there only up to rounding.
-            moved[np.abs(moved) < 1e-7 * np.abs(u)] = 0
-            for atom, rows in self.form.atoms:
-                if isinstance(atom, Piecewise):
-                    for edge in atom.box:
-                        forced = np.abs(moved[rows] - edge) < 1e-7 * np.abs(u[rows] - edge)
-                        moved[rows] = np.where(forced, edge, moved[rows])
-        return self.form.clip(moved)
+    def _snapped(self, u: Array, moved: Array) -> Array:
+        """A multiplier that the equations force to an edge gets there only up to rounding."""
+        moved[np.abs(moved) < 1e-7 * np.abs(u)] = 0
+        for atom, rows in self.form.atoms:
+            if isinstance(atom, Piecewise):
+                for edge in atom.box:
+                    forced = np.abs(moved[rows] - edge) < 1e-7 * np.abs(u[rows] - edge)
+                    moved[rows] = np.where(forced, edge, moved[rows])
+        return moved
 
     def _trusted_system(
-        self, B: Weighted, noise: Array, thin: bool
+        self, B: Weighted, noise: Array, thin: int
     ) -> tuple[System, Array, float, Array]:
         """A factorisation that passes the probes, its columns, and η for residuals of a size."""
         for system, keep in islice(self._systems(B), 1 if thin else None):

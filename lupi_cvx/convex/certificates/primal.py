@@ -9,21 +9,30 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import EPS, Array, quotient
-from ..atoms import Atom, Constraint, Hinge, Nonpositive
+from ..atoms import Atom, Constraint, Hinge, Nonpositive, Zero
 from ..form import BlockForm, Rows
 from ..linalg.factor import Factor
 from ..linalg.plans import factorize, fits_qr
 from ..linalg.systems import Orthogonal, Weighted
 
 ROUNDS = 5
+MANY = 500  # unknowns
+
+
+class Charge(NamedTuple):
+    """The rows that a point may violate, by how much, and what its bound has paid for that."""
+
+    rows: Array
+    amounts: Array
+    paid: float
 
 
 class UpperBound(NamedTuple):
-    """A bound, the point behind it, and the part of it that allows for rounding."""
+    """A bound, and the part of it that allows for rounding and violations."""
 
     value: float
-    theta: Array
     allowance: float
+    charge: Charge
 
 
 class Point:
@@ -61,20 +70,29 @@ class Point:
         nearby = form.A.abs_matvec(quotient(by_column, form.column_norms))
         return form.inward(self.t, np.maximum(self.error, nearby))
 
-    def rounding_of(self, atom: Atom, rows: Rows) -> float:
-        """The most that the error in its argument can add to a cost."""
-        t, error = self.t[rows], self.error[rows]
+    def rounding_of(self, atom: Atom, rows: Rows, times: float = 1.0) -> float:
+        """The most that ``times`` the error in its argument can add to a cost."""
+        t, error = self.t[rows], times * self.error[rows]
         worst = np.maximum(atom.value(t + error), atom.value(t - error))
         return float(np.maximum(worst - atom.value(t), 0).sum())
 
+    def exposure(self) -> Array:
+        """The most by which each constrained row may really be violated, given rounding."""
+        form = self.form
+        exposure = form.violation(form.inward(self.t, -self.error))
+        return np.where(form.mask(Zero), np.abs(self.t) + self.error, exposure)
+
     def upper_bound(self, u: Array) -> UpperBound:
         """The objective plus rounding, with each violation charged at its multiplier."""
-        form, t, error = self.form, self.t, self.error
+        form, t = self.form, self.t
         allowance = 8 * EPS * form.magnitude(t)
         allowance += sum(self.rounding_of(atom, rows) for atom, rows in form.costs)
-        allowance += np.abs(u) @ (form.violation(t) + error * form.mask(Constraint))
+        exposure = self.exposure() if form.constraints else np.zeros(0)
+        rows = np.flatnonzero(exposure)
+        charge = Charge(rows, exposure[rows], float(np.abs(u[rows]) @ exposure[rows]))
+        allowance += charge.paid
         value = form.objective(t) + allowance if self.is_feasible() else np.inf
-        return UpperBound(float(value), self.theta, float(allowance))
+        return UpperBound(float(value), float(allowance), charge)
 
 
 def repair(form: BlockForm, theta: Array, u: Array) -> Point:
@@ -117,7 +135,10 @@ def _walk(point: Point, u: Array, pin: float) -> Iterator[Point]:
     form = point.form
     yield point
     for attempt in range(ROUNDS):
-        theta = _step(point, u, pin, careful=attempt >= 2 or pin > 0)
+        try:
+            theta = _step(point, u, pin, careful=attempt >= 2 or pin > 0)
+        except np.linalg.LinAlgError:
+            return
         if not np.isfinite(theta).all():
             return
         # An entry that the constraints force to zero gets there only up to rounding.
@@ -149,6 +170,8 @@ def _step(point: Point, u: Array, pin: float, careful: bool) -> Array:
     def weight(atom: Atom, rows: Rows) -> Factor:
         if isinstance(atom, Constraint):
             return atom.barrier(target[rows])
+        if form.A.shape[1] > MANY and not careful:  # the constraints alone factor far faster
+            return Factor(np.zeros(atom.size))
         return atom.dikin(u[rows], mu).times(1 / mu)
 
     F = form.factor(weight, stiffness=1e6 if careful else 1e3)

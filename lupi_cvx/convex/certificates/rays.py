@@ -27,7 +27,7 @@ def farkas_ray(form: BlockForm, u: Array) -> Array | None:
     """Repair ``u`` into a proof that no point meets the constraints, or return None."""
     rows = form.mask(Constraint)
     feasibility = feasibility_form(form)
-    bound = lower_bound(feasibility, np.zeros(form.A.shape[1]), u[rows])
+    bound = lower_bound(Point(feasibility, np.zeros(form.A.shape[1])), u[rows])
     if not bound.value > 0:
         return None
     ray = np.zeros(len(u))

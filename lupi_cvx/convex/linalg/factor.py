@@ -61,6 +61,8 @@ class Factor:
     def part(self, where: Array | slice) -> Factor:
         """The rows at ``where``, which no column may couple with the rest."""
         diagonal = self.diagonal[where]
+        if not self.width:
+            return Factor(diagonal)
         position = np.full(len(self.diagonal), -1)
         position[where] = np.arange(len(diagonal))
         here = position[self.rows] >= 0

@@ -79,15 +79,14 @@ class _Piece:
         if left.indptr[rows[0] + 1] - first[0] > 1:
             self.left = left[rows]
         else:
-            self.source, self.scale = left.indices[first], left.data[first]
-            self.span = as_slice(self.source)
+            self.source, self.scale = as_slice(left.indices[first]), left.data[as_slice(first)]
 
     def write(self, out: Array, rows: Array | slice, d: Array) -> None:
         if self.left is not None:
             np.multiply(self.left[rows] @ self.matrix, d[:, None], out=out)
             return
-        is_run = isinstance(self.span, slice)
-        part = self.matrix[self.span][rows] if is_run else self.matrix[self.source[rows]]
+        source = self.source
+        part = self.matrix[source][rows] if isinstance(source, slice) else self.matrix[source[rows]]
         np.multiply(part, (d * self.scale[rows])[:, None], out=out)
 
 

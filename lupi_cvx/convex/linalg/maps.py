@@ -50,7 +50,7 @@ class LinearMap:
         widths = np.diff(self.sparse.indptr)
         for panel in self.panels:
             count = np.diff(panel.left.indptr)
-            widths = widths + count + (count > 0) * len(panel.columns)
+            widths = widths + count + (count > 0) * np.int32(len(panel.columns))
         return widths
 
     @cached_property
@@ -88,7 +88,11 @@ class LinearMap:
 
     @cached_property
     def _absolute(self) -> tuple[sp.csr_array, list[sp.csr_array]]:
-        return abs(self.sparse), [abs(panel.left) for panel in self.panels]
+        def absolute(M: sp.csr_array) -> sp.csr_array:  # unlike abs(M), it shares the indices
+            data = np.abs(M.data) if (M.data < 0).any() else M.data
+            return sp.csr_array((data, M.indices, M.indptr), shape=M.shape)
+
+        return absolute(self.sparse), [absolute(panel.left) for panel in self.panels]
 
     @cached_property
     def _small_absolute(self) -> Array:
@@ -147,7 +151,8 @@ class LinearMap:
         panels = []
         for panel in self.panels:
             rows = np.flatnonzero(np.diff(panel.left.indptr))
-            place = sp.eye_array(self.shape[0], format="csr")[:, rows]
+            at = rows, np.arange(len(rows))
+            place = sp.csr_array((np.ones(len(rows)), at), shape=(self.shape[0], len(rows)))
             panels.append(Panel(place, panel.left[rows] @ panel.matrix, panel.columns))
         return LinearMap(self.sparse, tuple(panels))
 

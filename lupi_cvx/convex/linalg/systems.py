@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import qdldl
 import scipy.linalg as la
 import scipy.sparse as sp
-from scipy.sparse.linalg import splu
 
 from ..arrays import EPS, Array, quotient, scaled
 from .cholesky import Cholesky
@@ -119,12 +119,16 @@ class SparseSpace(System):
         self.scale = quotient(keep, np.sqrt(M.power(2).sum(axis=0)))
         M = M * self.scale
         m, n = M.shape
-        K = sp.block_array([[sp.eye_array(m), M], [M.T, -64 * EPS * sp.eye_array(n)]], format="csc")
-        self.lu = splu(K, diag_pivot_thresh=1e-4, options={"SymmetricMode": True})
+        K = sp.block_array([[sp.eye_array(m), M], [M.T, -1e-12 * sp.eye_array(n)]], format="csc")
+        try:
+            self.factor = qdldl.Solver(K)
+        except RuntimeError as error:
+            raise np.linalg.LinAlgError("the sparse system has a zero pivot") from error
 
     def solve(self, q: Array, g: Array | None = None) -> tuple[Array, Array]:
         m = self.B.shape[0]
-        z = self.lu.solve(np.concatenate([self._start(q, g)[1], scaled(self.scale, q)]))
+        rhs = np.concatenate([self._start(q, g)[1], scaled(self.scale, q)])
+        z = np.apply_along_axis(self.factor.solve, 0, rhs)
         return -scaled(self.scale, z[m:]), z[:m]
 
 

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from ..arrays import Array
 from ..atoms import LogSumExp
 from ..certificates.dual import lower_bound
+from ..certificates.primal import Point
 from ..form import BlockForm
 from ..linalg.rank import independent_columns
 from ..linalg.systems import System, Weighted
@@ -43,7 +44,7 @@ def idle_multipliers(problem: ExactForm) -> Array:
 
 def _starts(form: BlockForm, theta: Array, u: Array) -> Iterator[Array]:
     yield form.clip(u)
-    yield (u := lower_bound(form, theta, u).u)
+    yield (u := lower_bound(Point(form, theta), u).u)
     t = form.arguments(theta)
     cost = (form.magnitude(t) or np.abs(u) @ np.abs(t)) / len(u)
     depth = np.fmin(cost / (np.abs(t) + form.rounding(theta)), form.levelled(u))

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import clarabel
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
@@ -37,6 +38,7 @@ from cvxpy.constraints.zero import Equality
 from cvxpy.reductions.cone2cone.exact import PowNDConversion, RSocConversion
 from cvxpy.reductions.dcp2cone.canonicalizers import CANON_METHODS
 from cvxpy.reductions.dcp2cone.dcp2cone import Dcp2Cone
+from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import CLARABEL, dims_to_solver_cones
 from cvxpy.utilities.solver_context import SolverInfo
 
 from ..arrays import EPS, Array
@@ -161,3 +163,10 @@ def values_kept(problem: cp.Problem) -> Iterator[None]:
 def own_domain(node: cp.Expression) -> list[cp.Constraint]:
     """The constraints under which the atom at the top of ``node`` has a value."""
     return [] if is_opaque(node) else node._domain()
+
+
+def clarabel_solver(data: dict[str, Any], options: dict[str, Any]) -> Any:
+    """Clarabel, set up from ``get_problem_data`` as CVXPY would, but not yet run."""
+    P = sp.triu(data.get("P", sp.csc_array((data["c"].size,) * 2)), format="csc")
+    cones, settings = dims_to_solver_cones(data["dims"]), CLARABEL.parse_solver_opts(False, options)
+    return clarabel.DefaultSolver(P, data["c"], data["A"], data["b"], cones, settings)

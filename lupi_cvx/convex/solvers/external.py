@@ -8,7 +8,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..form import BlockForm
+from ..reading.internals import clarabel_solver
 from .answer import Answer
+from .interrupts import raise_if_interrupted, solve_clarabel
 
 # Solvers aim for full accuracy; the user's tolerance is only the pass mark.
 OPTIONS: dict[str, dict[str, Any]] = {
@@ -48,7 +50,11 @@ def run(form: BlockForm, solver: str) -> Answer:
                 f"solver={solver!r} does not handle the cones in this problem. Use solver='auto'."
             ) from error
         try:
-            raw = chain.solve_via_data(problem, data, solver_opts=dict(options))
+            if solver == "CLARABEL":
+                raw = solve_clarabel(clarabel_solver(data, dict(options)))
+            else:
+                raw = chain.solve_via_data(problem, data, solver_opts=dict(options))
+                raise_if_interrupted(solver, raw)
             problem.unpack_results(raw, chain, inverse)
         except (cp.SolverError, ArithmeticError, ValueError):
             return Answer(None, None, "failed")

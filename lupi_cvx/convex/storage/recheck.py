@@ -51,7 +51,7 @@ def _bounds(claim: Claim) -> Bounds:
     if not np.isfinite(point.error).all():
         return replace(bounds, reason="the point overflows")
     if claim.bounds.lower > -np.inf and np.isfinite(u).all():
-        dual = lower_bound(form, point.theta, u, point.error)
+        dual = lower_bound(point, u)
         bounds = replace(bounds, reason=dual.reason)
         if np.isfinite(dual.value):
             bounds = replace(bounds, u=_as_stored(u, dual.u), lower=dual.value)

@@ -40,7 +40,7 @@ def iterate(form: BlockForm, careful: bool = False, accuracy: float = ACCURACY) 
                     method.step(min(accuracy * value, offered / 100) / 3),
                     abs(form.objective(method.t)),
                 )
-            except np.linalg.LinAlgError:
+            except (np.linalg.LinAlgError, ArithmeticError):
                 break
         if not np.isfinite(error + value):
             break
@@ -98,7 +98,7 @@ class _Method:
         if self.pairs:
             shrink = (self._gap(1 / max(direction.pace, 1)) / gap) ** 3
             # The barrier must not vanish while a curved loss is still far from its model.
-            target = max(shrink * gap, min(self._bend(system, direction) / 10, gap), 1e-6 * gap)
+            target = max(shrink * gap, min(self._bend(system, direction), gap), 1e-6 * gap)
             target = max(target, min(enough, gap / 2))
             direction = self._direction(system, q, target / self.pairs)
             step = 1 / max(direction.pace / (1 - min(0.01, max(self.closeness, 1e-4))), 1)
@@ -166,14 +166,14 @@ class _Method:
         dt = direction.dt
         bend = 0.0
         for atom, rows in self.curved:
-            change = atom.pooled(np.minimum(dt[rows] ** 2 / 4, 1))
+            change = np.minimum(atom.shift(dt[rows]) ** 2 / 4, 1)
             bend += abs(float(self._curvature(system, dt, rows) @ change))
         return bend
 
     def _damped(self, system: System, direction: _Direction, step: float, u: Array) -> float:
         """Shorten the step until the curved losses rise little more than their model says."""
         t, dt = self.t, direction.dt
-        if all(step * np.abs(dt[rows]).max() <= 1 for _, rows in self.curved):
+        if all(step * atom.shift(dt[rows]).max() <= 1 for atom, rows in self.curved):
             return step  # the curvature changes by at most a factor of e
         before = sum(atom.value(t[rows]).sum() for atom, rows in self.curved)
         slope = sum(u[rows] @ dt[rows] for _, rows in self.curved)
@@ -189,7 +189,8 @@ class _Method:
 
 def _pattern(form: BlockForm, F: Factor) -> Factor:
     """``F`` with a weight on every row that can ever have one."""
-    return replace(F, diagonal=1.0 * ~form.mask(Linear | LogSumExp))
+    values = np.sqrt(2.0 + np.arange(len(F.values)))  # no two of them cancel
+    return replace(F, diagonal=1.0 * ~form.mask(Linear | LogSumExp), values=values)
 
 
 def _is_smooth(atom: Atom) -> bool:

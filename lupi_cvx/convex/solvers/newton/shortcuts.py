@@ -24,6 +24,7 @@ class Shortcuts:
 
     def __init__(self, form: BlockForm, allowed: bool) -> None:
         self.curved = form.mask(Entropic)
+        self.atoms = [(atom, rows) for atom, rows in form.atoms if isinstance(atom, Entropic)]
         self.stride = np.count_nonzero(self.curved) // (ROWS_PER_UNKNOWN * form.A.shape[1] + 1)
         self.allowed = allowed and self.curved.any() and form.A.small is None
         self.exact: tuple[System, Array] | None = None
@@ -40,7 +41,7 @@ class Shortcuts:
             return plan.factor(replace(B, F=replace(B.F, diagonal=B.F.diagonal * self._sample(B))))
         if self.exact is not None and self.reuses < 3:
             # A logit that has moved by δ changes its curvature by a factor of at most exp δ.
-            moved = np.abs(t - self.exact[1])[self.curved]
+            moved = np.concatenate([atom.shift(t[r] - self.exact[1][r]) for atom, r in self.atoms])
             if moved.max() < 0.5:
                 self.reuses += 1
                 self.miss = float(np.mean(moved**2))
