@@ -109,7 +109,10 @@ class BlockForm:
         last = self.A.memory.get("absolute")
         if last is None or not np.array_equal(last[0], theta):
             last = self.A.memory["absolute"] = theta.copy(), self.A.abs_matvec(theta)
-        return EPS * (2 + np.sqrt(self.A.widths)) * (last[1] + np.abs(self.a))
+        error = np.abs(self.a)
+        error += last[1]
+        error *= EPS * (2 + np.sqrt(self.A.widths, dtype=np.float32))
+        return error
 
     def objective(self, t: Array) -> float:
         return float(sum(atom.value(t[rows]).sum() for atom, rows in self.costs))

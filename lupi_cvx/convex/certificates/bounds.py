@@ -63,7 +63,7 @@ class Bounds:
     @classmethod
     def unknown(cls, form: BlockForm) -> Bounds:
         m, n = form.A.shape
-        return cls(np.full(n, np.nan), np.full(m, np.nan))
+        return cls(np.full(n, np.nan), np.broadcast_to(np.nan, m))
 
     @property
     def certificate(self) -> Certificate:

@@ -121,7 +121,9 @@ class _Checker:
             length = float(np.linalg.norm(y))
             moved = u.copy()
             moved[used] += B.F.matvec(y)
-            moved = form.clip(self._snapped(u, moved) if length > 0.5 else moved)
+            moved = self._snapped(u, moved) if length > 0.5 else moved
+            for atom, rows in form.atoms:
+                moved[rows] = atom.clip(moved[rows])
             if length <= 0.5:
                 residual = np.abs(form.A.rmatvec(moved))
                 if (residual > 8 * noise)[~keep].any():
@@ -144,9 +146,11 @@ class _Checker:
         """Some rows with the most room. Any part of the ellipsoid serves the argument."""
         form = self.form
         room = F.row_norms() * form.row_norms
-        room *= np.random.default_rng(0).uniform(0.1, 1, len(room))  # spread the ties
+        room /= room.max() or 1.0
+        room = room.astype(np.float32)
+        room *= 0.1 + np.random.default_rng(0).random(len(room), np.float32)  # spread the ties
         least = np.partition(room * (form.A.widths > 1), -count)[-count]
-        chosen = (room > 0) & ((room >= least) | (form.A.widths == 1))
+        chosen = ((room > 0) & (room >= least)) | (form.A.widths == 1)
         # Rows that move together are chosen together.
         return np.flatnonzero(np.where(F.diagonal > 0, chosen, form.pooled(chosen)))
 

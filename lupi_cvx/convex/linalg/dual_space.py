@@ -44,7 +44,7 @@ class DualSpace(System):
         unit[self.free, np.arange(len(self.free))] = 1
         E = self.C.matvec(unit)
         self.strong = self._strong_rows(ratio * G.diagonal(), E)
-        G = G if self.strong.all() else G[self.strong][:, self.strong]
+        G = G if self.strong.all() else G[np.ix_(self.strong, self.strong)]
         plus = self.d[self.strong] ** -2.0
         self.K = Cholesky(G, times=ratio, plus=plus, rough=B.rough and len(G) > LARGE)
         self.E = E[self.strong]

@@ -11,6 +11,7 @@ import numpy as np
 from ...arrays import EPS, Array
 from ...atoms import Atom, Ball, Entropic, Linear, LogSumExp, Quadratic, Zero
 from ...form import BlockForm, Rows
+from ...linalg.dual_space import DualSpace
 from ...linalg.factor import Factor
 from ...linalg.plans import Plan, fits_qr, plan
 from ...linalg.systems import Orthogonal, System, Weighted
@@ -31,6 +32,10 @@ def iterate(form: BlockForm, careful: bool = False, accuracy: float = ACCURACY) 
     """
     with np.errstate(all="ignore"):
         method = _Method(form, careful)
+    if (
+        not method.pairs
+    ):  # the weights are only as accurate as the root of the gap, and steps are few
+        accuracy /= 1000
     best, least, offered, value, waited = None, np.inf, np.inf, 0.0, 0
     resolution = sum(atom.resolution() for atom, _ in form.atoms)
     for _ in range(MOST_STEPS):
@@ -129,7 +134,7 @@ class _Method:
             if isinstance(part, Equality):
                 part.stiffness = F.diagonal[rows]
         B = Weighted(
-            self.form.A, F, rough=self.pairs > 0 and self.closeness > 1e-4 and not self.careful
+            self.form.A, F, rough=self.pairs > 0 and self.closeness > 1e-5 and not self.careful
         )
         if self.careful and fits_qr(B.shape):
             return Orthogonal(B, np.ones(B.shape[1], dtype=bool))
@@ -145,9 +150,11 @@ class _Method:
             extras.append(offset[len(part.u) :])
         whole = np.concatenate([g, *extras]) if system.B.F.width else g
         is_final = bool(mu) or not self.pairs
-        refine = is_final and (self.has_equalities or (self.pairs and self.closeness < 1e-5))
+        is_delicate = self.pairs and self.closeness < 1e-5 and not isinstance(system, DualSpace)
+        refine = is_final and (self.has_equalities or is_delicate)
         dtheta, y = system.refined(q, whole, steps=int(refine))
         dt, du = system.B.image(dtheta), system.B.F.matvec(y)
+        del self.form.A.memory["image"]  # as long as the data, and not needed again
         pace = max(part.follow(dt[rows], du[rows]) for part, rows in self.parts)
         return _Direction(dtheta, dt, y, pace)
 
