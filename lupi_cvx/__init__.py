@@ -14,10 +14,12 @@ from lupi_cvx.formulations import (
     ConstrainedERM,
     CoRegularization,
     Formulation,
+    GeneralizedDistillation,
     HardAnchoredERM,
     HardCoRegularization,
     OracleSVM,
     RegularizedERM,
+    SoftmaxRegression,
     SVMPlus,
 )
 from lupi_cvx.model import Model
@@ -38,6 +40,7 @@ __all__ = [
     "FitError",
     "FitWarning",
     "Formulation",
+    "GeneralizedDistillation",
     "HardAnchoredERM",
     "HardCoRegularization",
     "Kernel",
@@ -47,6 +50,7 @@ __all__ = [
     "RegularizedERM",
     "Result",
     "SVMPlus",
+    "SoftmaxRegression",
     "Standardize",
     "Verdict",
     "compare",

@@ -208,6 +208,10 @@ class Data:
             task=task, classes=classes, y=read_only(encoded[0]), y_Z_only=read_only(encoded[1])
         )
 
+    def with_signs(self) -> Data:
+        """Return a copy of binary data whose labels are ±1 under every task."""
+        return self.replace(_labels=(self.y, self.y_Z_only), task=None, classes=None)
+
     def replace(self, **attributes: Any) -> Data:
         """Return a shallow copy with some attributes changed. Nothing is checked again."""
         new = copy.copy(self)

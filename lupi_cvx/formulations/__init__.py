@@ -5,6 +5,7 @@ from lupi_cvx.formulations.base import Formulation
 from lupi_cvx.formulations.coregularization import CoRegularization, HardCoRegularization
 from lupi_cvx.formulations.erm import ConstrainedERM, RegularizedERM
 from lupi_cvx.formulations.shrinkage import CanonicalShrinkage
+from lupi_cvx.formulations.softmax import GeneralizedDistillation, SoftmaxRegression
 from lupi_cvx.formulations.svm import SVM, OracleSVM, SVMPlus
 
 __all__ = [
@@ -14,9 +15,11 @@ __all__ = [
     "CoRegularization",
     "ConstrainedERM",
     "Formulation",
+    "GeneralizedDistillation",
     "HardAnchoredERM",
     "HardCoRegularization",
     "OracleSVM",
     "RegularizedERM",
     "SVMPlus",
+    "SoftmaxRegression",
 ]

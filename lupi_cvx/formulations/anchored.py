@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import cvxpy as cp
-import numpy as np
 
 from lupi_cvx.data import Data
 from lupi_cvx.findings import Finding
-from lupi_cvx.formulations.teachers import as_teacher, with_teacher_scores
+from lupi_cvx.formulations.base import Formulation
+from lupi_cvx.formulations.erm import ConstrainedERM, RegularizedERM
+from lupi_cvx.formulations.teachers import Taught
 from lupi_cvx.formulations.terms import (
     LinearModel,
     RiskMinimization,
@@ -22,36 +23,30 @@ from lupi_cvx.formulations.terms import (
     quadratic,
     root_mean,
 )
-from lupi_cvx.validation import Matrix, check_choice, check_positive
+from lupi_cvx.validation import check_positive
 
 if TYPE_CHECKING:
     from lupi_cvx.convex import Result
 
 
 @dataclass(frozen=True, eq=False)
-class Distillation(RiskMinimization):
-    """A formulation with a teacher, which becomes scores before any features are applied."""
+class Distillation(Taught, RiskMinimization):
+    """A formulation that limits the mean squared disagreement with a teacher."""
 
-    teacher: Any
-    teacher_view: str | None = field(default=None, kw_only=True)
+    if TYPE_CHECKING:
+
+        @property
+        def radius(self) -> float | None: ...
 
     def __post_init__(self) -> None:
-        super().__post_init__()
-        check_choice("teacher_view", self.teacher_view, ("X", "Z", None))
-        object.__setattr__(self, "teacher", as_teacher(self.teacher))
+        RiskMinimization.__post_init__(self)
+        Taught.__post_init__(self)
 
-    def prepare(self, data: Data) -> Data:
-        data = super().prepare(data)
-        if data.teacher_scores is not None:
-            return data
-        return with_teacher_scores(data, self.teacher, self.teacher_view)
-
-    @staticmethod
-    def scored(data: Data) -> list[Matrix]:
-        """The blocks of X that the teacher scored: all but labelled rows that lack its view."""
-        scores = np.asarray(data.teacher_scores)
-        scored_all = len(scores) == sum(X.shape[0] for X in data.X_blocks)
-        return data.X_blocks if scored_all else data.X_blocks[1:]
+    def baseline(self) -> Formulation:
+        # With no ball the teacher is the only regulariser, so a ridge has to take its place.
+        if is_unlimited(self.radius):
+            return RegularizedERM(**self.loss_options)
+        return ConstrainedERM(self.radius, **self.loss_options)
 
     def disagreement(self, f: LinearModel, data: Data) -> cp.Expression:
         """``(f − t)/√m`` on the m rows that the teacher scored."""

@@ -30,6 +30,9 @@ class Formulation(ABC):
     ----------
     task : "binary", "multiclass" or "regression"
         Whether ``data.y`` reaches ``build`` as ±1, as 0 to k − 1, or as floats.
+    link : None, "logistic" or "softmax"
+        What turns scores into probabilities, if anything does. A "softmax" model may give one
+        score a row for two classes, which is then the log-odds.
     privileged_predicts_labels : bool
         Whether the model on Z predicts y, rather than something else such as a slack.
     """
@@ -41,6 +44,10 @@ class Formulation(ABC):
         raise ValueError(
             f"{type(self).__name__} must set task to 'binary', 'multiclass' or 'regression'."
         )
+
+    @property
+    def link(self) -> str | None:
+        return None
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -59,6 +66,10 @@ class Formulation(ABC):
     def stages(self, requested: list[Stage]) -> list[Stage]:
         """Return the feature stages to apply, given those that the user asked for."""
         return requested
+
+    def baseline(self) -> Formulation:
+        """Return the ordinary model to compare with: the same loss, no teacher and no Z."""
+        return self
 
     def diagnose(self, data: Data, result: Result) -> list[Finding]:
         """Return what the user should know about ``result``, beyond its status."""

@@ -11,6 +11,8 @@ from scipy import sparse
 
 from lupi_cvx.data import Data, stack
 from lupi_cvx.findings import Finding, missing_minimiser, with_ones
+from lupi_cvx.formulations.base import Formulation
+from lupi_cvx.formulations.erm import ConstrainedERM, RegularizedERM
 from lupi_cvx.formulations.terms import (
     LinearModel,
     RiskMinimization,
@@ -99,6 +101,9 @@ class CoRegularization(TwoViews):
         ]
         return minimize(losses + penalties, [])
 
+    def baseline(self) -> Formulation:
+        return RegularizedERM(self.gamma, **self.loss_options)
+
     def diagnose(self, data: Data, result: Result) -> list[Finding]:
         if self.loss != "logistic" or (self.gamma and self._gamma_v):
             return []
@@ -155,3 +160,6 @@ class HardCoRegularization(TwoViews):
             *ball(self.disagreement(f, g, data), self.agreement_radius, "agreement"),
         ]
         return minimize(losses, constraints)
+
+    def baseline(self) -> Formulation:
+        return ConstrainedERM(self.radius, **self.loss_options)

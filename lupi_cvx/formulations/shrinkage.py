@@ -11,6 +11,8 @@ import numpy as np
 from lupi_cvx.data import Data
 from lupi_cvx.features import CCA, Stage
 from lupi_cvx.findings import Finding
+from lupi_cvx.formulations.base import Formulation
+from lupi_cvx.formulations.erm import RegularizedERM
 from lupi_cvx.formulations.terms import LinearModel, RiskMinimization, minimize, quadratic
 from lupi_cvx.validation import check_choice
 
@@ -68,6 +70,9 @@ class CanonicalShrinkage(RiskMinimization):
         if dropped.size:
             constraints.append((f.weights[dropped] == 0).set_label("uncorrelated"))
         return minimize(terms, constraints)
+
+    def baseline(self) -> Formulation:
+        return RegularizedERM(**self.loss_options)
 
     def diagnose(self, data: Data, result: Result) -> list[Finding]:
         free = _correlations(data) == 1

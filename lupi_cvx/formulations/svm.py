@@ -67,6 +67,9 @@ class OracleSVM(Formulation):
         margin = cp.multiply(data.y, f(data.X)) >= 1 - self.slacks[data.kept]
         return minimize(quadratic(1, f.weights, "ridge"), [margin.set_label("margin")])
 
+    def baseline(self) -> Formulation:
+        return SVM()
+
 
 @dataclass(frozen=True)
 class SVMPlus(Formulation):
@@ -116,6 +119,9 @@ class SVMPlus(Formulation):
             [*terms, (cost @ slack).set_label("slack_cost")],
             [margin.set_label("margin"), (slack >= 0).set_label("slack"), *constraints],
         )
+
+    def baseline(self) -> Formulation:
+        return SVM(self.C)
 
     def diagnose(self, data: Data, result: Result) -> list[Finding]:
         Z, cost = data.require_Z("SVMPlus"), self.C * data.weights

@@ -1,21 +1,59 @@
 """Turning any kind of teacher into scores on the training rows."""
 
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import logit
 from sklearn.exceptions import NotFittedError
 
 from lupi_cvx.data import Data
 from lupi_cvx.formulations.base import Formulation
 from lupi_cvx.model import Model
-from lupi_cvx.validation import Columns, Matrix, as_vector, check_names, dense
-
-LEAST_PROBABILITY = 1e-3  # trees give probabilities of 0 and 1, whose log-odds are infinite
+from lupi_cvx.validation import Columns, Matrix, as_matrix, check_choice, check_names, dense
 
 
-def as_teacher(teacher: Any) -> Any:
-    """Return a model or function as it is, and anything else as a private weight vector."""
+@dataclass(frozen=True, eq=False)
+class Taught(Formulation):
+    """A formulation with a teacher, which becomes scores before any features are applied."""
+
+    # Trees give probabilities of 0 and 1, whose log-odds are infinite.
+    least_probability: ClassVar[float] = 1e-3
+    teacher: Any
+    teacher_view: str | None = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        check_choice("teacher_view", self.teacher_view, ("X", "Z", None))
+        object.__setattr__(self, "teacher", _as_teacher(self.teacher))
+
+    def prepare(self, data: Data) -> Data:
+        data = super().prepare(data)
+        if data.teacher_scores is not None:
+            return data
+        view, teacher = self.teacher_view or ("Z" if data.Z_blocks else "X"), self.teacher
+        blocks = data.X_blocks if view == "X" else _privileged_blocks(data)
+        if isinstance(teacher, Formulation):
+            teacher = _fitted(teacher, data if view == "X" else data.privileged_view("the teacher"))
+            data = data.replace(teacher=teacher)
+        outputs = (_outputs(teacher, rows, view, data, self.least_probability) for rows in blocks)
+        scores = [_scores(values, teacher, data) for values in outputs]
+        return data.replace(teacher_view=view, teacher_scores=np.concatenate(scores))
+
+    @staticmethod
+    def scored(data: Data) -> list[Matrix]:
+        """The blocks of X that the teacher scored: all but labelled rows that lack its view."""
+        return [X for X, _ in data.pairs] if data.teacher_view == "Z" else data.X_blocks
+
+    @staticmethod
+    def is_scored(data: Data) -> np.ndarray:
+        """Which of the labelled, then unlabelled, rows the teacher scored."""
+        scored = np.ones(sum(X.shape[0] for X in data.X_blocks), dtype=bool)
+        if data.teacher_view == "Z":
+            scored[: len(data.y)] = data.Z is not None
+        return scored
+
+
+def _as_teacher(teacher: Any) -> Any:
+    """Return a model or function as it is, and anything else as private weights."""
     if isinstance(teacher, type):
         raise ValueError(f"teacher is the class {teacher.__name__}; pass an instance of it.")
     if teacher is None or isinstance(teacher, str):
@@ -25,25 +63,25 @@ def as_teacher(teacher: Any) -> Any:
         )
     if isinstance(teacher, Formulation) or callable(teacher) or _is_model(teacher):
         return teacher
-    return as_vector("teacher", teacher)
+    weights = dense(as_matrix("teacher", teacher)).copy()
+    return weights[:, 0] if weights.shape[1] == 1 else weights
 
 
 def _is_model(teacher: Any) -> bool:
     return any(hasattr(teacher, name) for name in ("decision_function", "predict_proba", "predict"))
 
 
-def with_teacher_scores(data: Data, teacher: Any, view: str | None) -> Data:
-    """Return ``data`` with the teacher's scores on its labelled, then unlabelled, rows."""
-    view = view or ("Z" if data.Z_blocks else "X")
-    blocks = data.X_blocks if view == "X" else _privileged_blocks(data)
-    columns = data.X_columns if view == "X" else data.Z_columns
-    if isinstance(teacher, Formulation):
-        from lupi_cvx.fitting import fit  # fitting imports the formulations
+def _fitted(teacher: Formulation, data: Data) -> Model:
+    from lupi_cvx.fitting import fit  # fitting imports the formulations
 
-        teacher = fit(teacher, data if view == "X" else data.privileged_view("the teacher"))
-        data = data.replace(teacher=teacher)
-    scores = [_scores(teacher, rows, view, columns) for rows in blocks]
-    return data.replace(teacher_view=view, teacher_scores=np.concatenate(scores))
+    if data.task == "multiclass" and teacher.task != "multiclass":
+        raise ValueError(
+            f"y has more than two classes, but the teacher {teacher} gives one score a row. "
+            "Use teacher=SoftmaxRegression()."
+        )
+    if data.task == "binary" and teacher.task == "regression":
+        data = data.with_signs()  # the student reads a score by its sign, whatever the labels are
+    return fit(teacher, data)
 
 
 def _privileged_blocks(data: Data) -> list[Matrix]:
@@ -57,30 +95,32 @@ def _privileged_blocks(data: Data) -> list[Matrix]:
     return [Z for _, Z in data.pairs]
 
 
-def _scores(teacher: Any, rows: Matrix, view: str, columns: Columns) -> np.ndarray:
-    is_vector = isinstance(teacher, np.ndarray)
-    width = len(teacher) if is_vector else getattr(teacher, "n_features_in_", rows.shape[1])
+def _outputs(teacher: Any, rows: Matrix, view: str, data: Data, least: float) -> np.ndarray:
+    """What the teacher says about ``rows``, as a matrix."""
+    columns = data.X_columns if view == "X" else data.Z_columns
+    is_weights = isinstance(teacher, np.ndarray)
+    width = len(teacher) if is_weights else getattr(teacher, "n_features_in_", rows.shape[1])
     if width != rows.shape[1]:
         raise ValueError(
             f"teacher takes {width} columns but {view} has {rows.shape[1]}. "
             "Set teacher_view to 'X' or 'Z', whichever the teacher reads."
         )
-    if is_vector:
-        return rows @ teacher
-    if isinstance(teacher, Model):
+    if is_weights:
+        values = rows @ teacher
+    elif isinstance(teacher, Model):
         check_names(f"{view}, which the teacher reads,", columns, teacher.columns)
         values = teacher.decision_function(rows)
     elif _is_model(teacher):
-        values = _estimator_scores(teacher, dense(rows), view, columns)
+        values = _estimator_outputs(teacher, dense(rows), view, columns, least)
     else:
         values = teacher(dense(rows))
-    scores = as_vector("The teacher's output", values)
-    if len(scores) != rows.shape[0]:
-        raise ValueError(f"teacher gave {len(scores)} scores for {rows.shape[0]} rows.")
-    return scores
+    outputs = dense(as_matrix("The teacher's output", values))
+    if len(outputs) != rows.shape[0]:
+        raise ValueError(f"teacher gave {len(outputs)} scores for {rows.shape[0]} rows.")
+    return outputs
 
 
-def _estimator_scores(teacher: Any, rows: Any, view: str, columns: Columns) -> Any:
+def _estimator_outputs(teacher: Any, rows: Any, view: str, columns: Columns, least: float) -> Any:
     if hasattr(teacher, "feature_names_in_"):
         import pandas  # the teacher was fitted on a DataFrame, and may select columns by name
 
@@ -88,15 +128,52 @@ def _estimator_scores(teacher: Any, rows: Any, view: str, columns: Columns) -> A
         check_names(f"{view}, which the teacher reads,", columns, names)
         rows = pandas.DataFrame(rows, columns=list(names))
     classes = getattr(teacher, "classes_", None)
-    if classes is not None and len(classes) != 2:
-        raise ValueError(f"teacher has {len(classes)} classes; one score a row needs two.")
+    if classes is not None and len(classes) > 2 and _scores_pairs(teacher):
+        raise ValueError("teacher scores pairs of classes. Set its decision_function_shape='ovr'.")
     try:
         if hasattr(teacher, "decision_function"):
             return teacher.decision_function(rows)
         if hasattr(teacher, "predict_proba"):
-            p = teacher.predict_proba(rows)[:, 1]
-            return logit(np.clip(p, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY))
+            p = np.asarray(teacher.predict_proba(rows), dtype=float)
+            logits = np.log(np.clip(p, least, 1 - least))
+            return logits[:, 1] - logits[:, 0] if p.shape[1] == 2 else logits
         predictions = teacher.predict(rows)
     except NotFittedError as error:
         raise ValueError("teacher is not fitted. Fit it first, or pass a formulation.") from error
-    return predictions if classes is None else np.where(predictions == max(classes), 1.0, -1.0)
+    if classes is None:
+        return predictions
+    if len(classes) == 2:
+        return np.where(predictions == max(classes), 1.0, -1.0)
+    return 1.0 * (np.reshape(predictions, (-1, 1)) == np.asarray(classes))
+
+
+def _scores_pairs(teacher: Any) -> bool:
+    parameters = teacher.get_params() if hasattr(teacher, "get_params") else {}
+    return any(k.endswith("decision_function_shape") and v == "ovo" for k, v in parameters.items())
+
+
+def _scores(outputs: np.ndarray, teacher: Any, data: Data) -> np.ndarray:
+    """One score a row, or for a multiclass task one for each of the data's classes."""
+    known = teacher.classes if isinstance(teacher, Model) else getattr(teacher, "classes_", None)
+    if data.task != "multiclass":
+        if known is not None and len(known) != 2:
+            raise ValueError(f"teacher has {len(known)} classes; one score a row needs two.")
+        if outputs.shape[1] == 2 and data.task == "binary":
+            return outputs[:, 1] - outputs[:, 0]
+        if outputs.shape[1] != 1:
+            raise ValueError(
+                f"The teacher's output must be a vector, but has shape {outputs.shape}."
+            )
+        return outputs[:, 0]
+    classes = np.asarray(data.classes).tolist()
+    known = classes if known is None else np.asarray(known).tolist()
+    if not set(classes) <= set(known):
+        raise ValueError(
+            f"teacher knows the classes {known}, but y has {classes}. Fit it to the same labels."
+        )
+    if outputs.shape[1] != len(known):
+        raise ValueError(
+            f"teacher gives {outputs.shape[1]} scores a row, but there are {len(known)} classes. "
+            "It must give one logit a class."
+        )
+    return outputs[:, [known.index(label) for label in classes]]

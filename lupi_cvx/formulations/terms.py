@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import cvxpy as cp
 import numpy as np
@@ -45,6 +45,15 @@ class RiskMinimization(Formulation):
     @property
     def task(self) -> str:
         return "regression" if self.loss in ("squared", "huber") else "binary"
+
+    @property
+    def link(self) -> str | None:
+        return "logistic" if self.loss == "logistic" else None
+
+    @property
+    def loss_options(self) -> dict[str, Any]:
+        """The arguments that give another formulation the same loss."""
+        return {"loss": self.loss, "intercept": self.intercept, "huber_delta": self.huber_delta}
 
     def risk(self, scores: cp.Expression, data: Data, label: str = "loss") -> cp.Expression:
         """The weighted mean loss of ``scores`` on the labelled rows of ``data``."""
