@@ -1,0 +1,208 @@
+"""What the estimators share: checking input, and reading the fits."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from lupi_cvx.data import Data
+from lupi_cvx.estimators.multiclass import binary_problems, restated, votes
+from lupi_cvx.fitting import Fit
+from lupi_cvx.validation import (
+    as_labels,
+    as_matrix,
+    as_vector,
+    check_aligned,
+    check_choice,
+    check_names,
+    check_positive,
+    column_names,
+)
+
+
+class Estimator(BaseEstimator, ABC):
+    """An estimator made of one or more certified fits."""
+
+    # Requested for the class, so that metadata routing needs no set_fit_request.
+    __metadata_request__fit: ClassVar = {"Z": True, "sample_weight": True, "unlabelled": True}
+    __metadata_request__score: ClassVar = {"sample_weight": True}
+
+    fits_: list[Fit]
+
+    def fit(
+        self, X: Any, y: Any, Z: Any = None, sample_weight: Any = None, unlabelled: Any = None
+    ) -> Self:
+        """Fit the model, and certify each problem that it solves.
+
+        Parameters
+        ----------
+        X : array, DataFrame or sparse matrix of shape (n, d)
+        y : array of shape (n,)
+        Z : array, DataFrame or sparse matrix of shape (n, e), optional
+            Privileged features of the same rows. Without any, the ordinary model is fitted.
+        sample_weight : array of shape (n,), optional
+            The weight of each row's loss. Rows of weight zero are dropped.
+        unlabelled : tuple ``(X_u, Z_u)``, optional
+            Rows with no label; ``Z_u`` may be None. Every fold of a search gets all of them.
+        """
+        vars(self).pop("fits_", None)
+        self.fits_ = self._fit(self._data(X, y, Z, sample_weight, unlabelled))
+        return self
+
+    @abstractmethod
+    def _fit(self, data: Data) -> list[Fit]: ...
+
+    @abstractmethod
+    def _targets(self, y: np.ndarray) -> np.ndarray: ...
+
+    def _data(self, X: Any, y: Any, Z: Any, sample_weight: Any, unlabelled: Any) -> Data:
+        if not isinstance(unlabelled, tuple | None):
+            raise ValueError(
+                "unlabelled must be a tuple, (X_u, Z_u) or (X_u, None): scikit-learn cuts "
+                "anything else into folds whenever it has as many rows as X."
+            )
+        if y is None:
+            raise ValueError("fit requires y to be passed, but the target y is None.")
+        rows = validate_data(self, _unmasked(X), accept_sparse="csr", dtype=np.float64)
+        column_or_1d(y, warn=True)
+        labels = self._targets(as_labels("y", y))
+        Z_rows = None if Z is None else as_matrix("Z", Z)
+        weights = np.ones(rows.shape[0])
+        if sample_weight is not None:
+            weights = as_vector("sample_weight", sample_weight)
+        given = {"y": (y, labels), "Z": (Z, Z_rows), "sample_weight": (sample_weight, weights)}
+        check_aligned({"X": (X, rows), **given})
+        if weights.min() < 0 or not weights.any():
+            raise ValueError("sample_weight must be non-negative, and not all zero.")
+        return Data(
+            X if hasattr(X, "columns") else rows,  # teachers and unlabelled rows check the names
+            labels,
+            Z,
+            unlabelled=unlabelled,
+            weights=weights,
+        )
+
+    def _scores(self, X: Any) -> np.ndarray:
+        """The scores of all fits, side by side."""
+        check_is_fitted(self)
+        rows = validate_data(self, _unmasked(X), accept_sparse="csr", dtype=np.float64, reset=False)
+        check_names("X", column_names(X), self.fits_[0].columns)  # scikit-learn checks only text
+        return np.column_stack([fit.decision_function(rows) for fit in self.fits_])
+
+    @property
+    def result_(self) -> Any:
+        """The `Result`, or a list of them where the classes made several problems."""
+        check_is_fitted(self)
+        return _one_or_all([fit.result for fit in self.fits_])
+
+    @property
+    def certificate_(self) -> Any:
+        """The `Certificate`, or a list of them where the classes made several problems."""
+        check_is_fitted(self)
+        return _one_or_all([fit.result.certificate for fit in self.fits_])
+
+    @property
+    def findings_(self) -> list[Any]:
+        """The findings of all fits."""
+        check_is_fitted(self)
+        return [finding for fit in self.fits_ for finding in fit.findings]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "fits_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+class Classifier(ClassifierMixin, Estimator):
+    """Class weights and any number of classes, for an estimator."""
+
+    class_weight: Any
+    multiclass: str
+
+    def _targets(self, y: np.ndarray) -> np.ndarray:
+        check_classification_targets(y)
+        return y
+
+    def _class_weighted(self, data: Data) -> Data:
+        if self.class_weight is None:
+            return data
+        if isinstance(self.class_weight, dict):
+            for label, weight in self.class_weight.items():
+                check_positive(f"class_weight[{label!r}]", weight, zero=True)
+        else:
+            check_choice("class_weight (unless a dict)", self.class_weight, ("balanced", None))
+        classes, index = np.unique(data.y, return_inverse=True)
+        factors = compute_class_weight(
+            self.class_weight, classes=classes, y=data.y, sample_weight=data.weights
+        )
+        return restated(data, data.y, data.weights * factors[index])
+
+    def _problems(self, data: Data, task: str) -> Iterable[Data]:
+        """Record the classes, and return the data of each problem that ``task`` makes of them."""
+        check_choice("multiclass", self.multiclass, ("ovr", "ovo"))
+        data = self._class_weighted(data)
+        self.classes_ = np.unique(data.y)
+        if len(self.classes_) == 1:
+            raise ValueError(
+                f"y has only one class of positive weight, {self.classes_[0]}. "
+                "A classifier needs rows of two classes."
+            )
+        self._by_pairs = False
+        if task == "multiclass" or (task == "binary" and len(self.classes_) == 2):
+            return [data]
+        if len(self.classes_) == 2:
+            # Booleans become ±1 under every loss, where numbers would be regression targets.
+            return [restated(data, data.y == self.classes_[1], data.weights)]
+        self._by_pairs = self.multiclass == "ovo"
+        return binary_problems(data, self.classes_, self.multiclass)
+
+    def _from_pairs(self, scores: np.ndarray) -> np.ndarray:
+        return votes(scores, len(self.classes_))
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return a score for each class, or with two classes one that is positive for the later."""
+        scores = self._scores(X)
+        if len(self.classes_) == 2:
+            return _contrast(scores.T)[0]
+        return self._from_pairs(scores) if self._by_pairs else scores
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the class with the highest score."""
+        scores = self.decision_function(X)
+        return self.classes_[scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0) * 1]
+
+    @property
+    def coef_(self) -> np.ndarray:
+        """The weights on the raw columns, a row for each class or pair. Kernels have none."""
+        check_is_fitted(self)
+        return _contrast(np.vstack([fit.coef.T for fit in self.fits_]))
+
+    @property
+    def intercept_(self) -> np.ndarray:
+        """The intercept for each class or pair."""
+        check_is_fitted(self)
+        rows = [np.full(fit.result.values["w"].shape[1:], fit.intercept) for fit in self.fits_]
+        return _contrast(np.hstack(rows))
+
+
+def _contrast(rows: np.ndarray) -> np.ndarray:
+    """A softmax over two classes has two rows, of which only the difference matters."""
+    return np.diff(rows, axis=0) if len(rows) == 2 else rows
+
+
+def _unmasked(X: Any) -> Any:
+    """scikit-learn would read the values under a mask as data."""
+    return np.ma.filled(X.astype(float), np.nan) if isinstance(X, np.ma.MaskedArray) else X
+
+
+def _one_or_all(items: list[Any]) -> Any:
+    return items[0] if len(items) == 1 else items

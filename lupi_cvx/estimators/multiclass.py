@@ -1,0 +1,48 @@
+"""Several classes as problems of two, each with its own rows of X and Z."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+from scipy.special import logsumexp
+
+from lupi_cvx.data import Data
+
+
+def binary_problems(data: Data, classes: np.ndarray, scheme: str) -> Iterator[Data]:
+    """Yield each class against the rest ("ovr"), or each later class against an earlier ("ovo")."""
+    if scheme == "ovr":
+        for label in classes:
+            yield restated(data, data.y == label, data.weights)
+    else:
+        for first, second in combinations(classes, 2):
+            in_pair = (data.y == first) | (data.y == second)
+            yield restated(data, data.y == second, data.weights * in_pair)
+
+
+def restated(data: Data, y: np.ndarray, weights: np.ndarray) -> Data:
+    """Return the same rows with other labels and weights. Those of weight zero drop out."""
+    new = Data(data.X, y, data.Z, unlabelled=data.unlabelled, weights=weights)
+    kept = data.kept.copy()
+    kept[data.kept] = new.kept
+    return new.replace(X_columns=data.X_columns, Z_columns=data.Z_columns, kept=kept)
+
+
+def votes(pair_scores: np.ndarray, k: int) -> np.ndarray:
+    """The pairs that each class wins, plus less than 1/3 of a vote from the margins, for ties."""
+    duels = _duels(pair_scores, k)
+    margins = duels.sum(axis=2)
+    return (duels > 0).sum(axis=2) + margins / (3 * (np.abs(margins) + 1))
+
+
+def coupled_logits(pair_scores: np.ndarray, k: int) -> np.ndarray:
+    """``log pᵢ = −log Σⱼ exp(−fᵢⱼ)``, which is exact where ``fᵢⱼ = log(pᵢ/pⱼ)``."""
+    return -logsumexp(-_duels(pair_scores, k), axis=2)
+
+
+def _duels(pair_scores: np.ndarray, k: int) -> np.ndarray:
+    """Entry ``[row, i, j]`` is the score of class i against class j."""
+    first, second = np.triu_indices(k, 1)
+    duels = np.zeros((len(pair_scores), k, k))
+    duels[:, second, first], duels[:, first, second] = pair_scores, -pair_scores
+    return duels

@@ -1,0 +1,70 @@
+"""scikit-learn's ``a__b`` parameters, for formulations and lists of stages.
+
+Formulations are frozen and stages may be shared, so setting a parameter makes a new object.
+A fitted teacher is a value with no parameters: changing one could not change its scores.
+"""
+
+import dataclasses
+import inspect
+from collections import defaultdict
+from typing import Any
+
+from lupi_cvx.features import Stage
+from lupi_cvx.formulations import Formulation
+
+
+def nested_parameters(own: dict[str, Any]) -> dict[str, Any]:
+    """Return ``own`` together with every parameter inside its values."""
+    found = dict(own)
+    for name, value in own.items():
+        inner = nested_parameters(_own_parameters(value))
+        found |= {f"{name}__{key}": item for key, item in inner.items()}
+    return found
+
+
+def updated(owner: str, own: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """Return ``own`` after ``changes``. A value is replaced before anything inside it is set."""
+    new: dict[str, Any] = dict(own)
+    inner: defaultdict[str, dict[str, Any]] = defaultdict(dict)
+    for key, value in changes.items():
+        name, _, rest = key.partition("__")
+        if name not in own:
+            raise ValueError(f"Invalid parameter {name!r} for {owner}. It has {list(own)}.")
+        if rest:
+            inner[name][rest] = value
+        else:
+            new[name] = value
+    return new | {name: _replaced(new[name], rest) for name, rest in inner.items()}
+
+
+def _own_parameters(value: Any) -> dict[str, Any]:
+    if _is_stages(value):
+        by_position = {str(position): stage for position, stage in enumerate(value)}
+        shared = {name: value[position] for name, position in _owners(value).items()}
+        return by_position | {name: getattr(stage, name) for name, stage in shared.items()}
+    if not isinstance(value, Formulation | Stage):
+        return {}
+    names = inspect.signature(type(value)).parameters
+    return {name: getattr(value, name) for name in names if hasattr(value, name)}
+
+
+def _replaced(value: Any, changes: dict[str, Any]) -> Any:
+    if _is_stages(value):
+        owners = _owners(value)
+        changes = {f"{owners[k]}__{k}" if k in owners else k: v for k, v in changes.items()}
+        stages = updated("the list of features", _own_parameters(value), changes)
+        return type(value)(stages[str(position)] for position in range(len(value)))
+    arguments = updated(type(value).__name__, _own_parameters(value), changes)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return dataclasses.replace(value, **arguments)
+    return type(value)(**arguments)
+
+
+def _is_stages(value: Any) -> bool:
+    return isinstance(value, list | tuple) and all(isinstance(item, Stage) for item in value)
+
+
+def _owners(stages: Any) -> dict[str, int]:
+    """The position of the stage that has each parameter, where only one has it."""
+    names = [(name, k) for k, stage in enumerate(stages) for name in _own_parameters(stage)]
+    return {name: k for name, k in names if sum(name == other for other, _ in names) == 1}
