@@ -1,14 +1,17 @@
 """Convex learning with a teacher or privileged information, with checked certificates."""
 
+from lupi_cvx import datasets, theory
 from lupi_cvx.convex import Certificate, Comparison, Result, Verdict, compare, solve
 from lupi_cvx.convex.proof import Proof, prove
 from lupi_cvx.convex.storage import load
 from lupi_cvx.data import Data
+from lupi_cvx.estimators import FormulationClassifier, FormulationRegressor, SVMPlusClassifier
 from lupi_cvx.features import CCA, Kernel, Standardize
 from lupi_cvx.findings import Finding
 from lupi_cvx.fitting import Fit, FitError, FitWarning, fit
 from lupi_cvx.formulations import (
     SVM,
+    SVR,
     AnchoredERM,
     CanonicalShrinkage,
     ConstrainedERM,
@@ -17,17 +20,25 @@ from lupi_cvx.formulations import (
     GeneralizedDistillation,
     HardAnchoredERM,
     HardCoRegularization,
+    MarginTransfer,
     OracleSVM,
+    RankTransfer,
     RegularizedERM,
     SoftmaxRegression,
+    SquaredSVM,
+    SquaredSVMPlus,
     SVMPlus,
+    SVMPlusMTL,
+    SVRPlus,
 )
 from lupi_cvx.model import Model
+from lupi_cvx.studies import Study, study
 from lupi_cvx.verifying import verify
 
 __all__ = [
     "CCA",
     "SVM",
+    "SVR",
     "AnchoredERM",
     "CanonicalShrinkage",
     "Certificate",
@@ -40,23 +51,36 @@ __all__ = [
     "FitError",
     "FitWarning",
     "Formulation",
+    "FormulationClassifier",
+    "FormulationRegressor",
     "GeneralizedDistillation",
     "HardAnchoredERM",
     "HardCoRegularization",
     "Kernel",
+    "MarginTransfer",
     "Model",
     "OracleSVM",
     "Proof",
+    "RankTransfer",
     "RegularizedERM",
     "Result",
     "SVMPlus",
+    "SVMPlusClassifier",
+    "SVMPlusMTL",
+    "SVRPlus",
     "SoftmaxRegression",
+    "SquaredSVM",
+    "SquaredSVMPlus",
     "Standardize",
+    "Study",
     "Verdict",
     "compare",
+    "datasets",
     "fit",
     "load",
     "prove",
     "solve",
+    "study",
+    "theory",
     "verify",
 ]

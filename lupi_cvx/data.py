@@ -11,12 +11,15 @@ from scipy import sparse
 from lupi_cvx.validation import (
     Columns,
     Matrix,
+    as_groups,
     as_labels,
+    as_mask,
     as_matrix,
     as_more_rows,
     as_vector,
     check_aligned,
     check_choice,
+    check_finite,
     column_names,
     read_only,
 )
@@ -44,11 +47,16 @@ class Data:
         The weight of each row's loss. Rows of weight zero are dropped.
     Z_only : tuple ``(Z_rows, labels)``, optional
         Labelled rows that have privileged features and no X.
+    has_Z : array of bool of shape (n,), optional
+        False marks a row with no privileged features. Its row of Z is ignored, and may be NaN.
+    groups : array of shape (n,), optional
+        The group of each row, for `SVMPlusMTL`.
 
     Attributes
     ----------
     X, Z, X_unlabelled, Z_unlabelled, Z_only : float64 matrices
         None where absent. Clean dense input is held as a read-only view, not copied.
+        Z holds only the rows where ``has_Z`` is true.
     y, y_Z_only : ndarray
         Inside ``Formulation.build``: ±1 for the task "binary", 0 to k − 1 for "multiclass"
         and floats for "regression". Elsewhere, the labels as given.
@@ -69,10 +77,14 @@ class Data:
         unlabelled: Any = None,
         weights: Any = None,
         Z_only: Any = None,
+        has_Z: Any = None,
+        groups: Any = None,
     ) -> None:
         self.X: Matrix = as_matrix("X", X)
         self.y = as_labels("y", y)
-        self.Z: Matrix | None = None if Z is None else as_matrix("Z", Z)
+        self.Z: Matrix | None = None if Z is None else as_matrix("Z", Z, finite=False)
+        self._has_Z = None if has_Z is None else as_mask("has_Z", has_Z)
+        self.groups = None if groups is None else as_groups(groups)
         ones = read_only(np.ones(self.X.shape[0]))
         self.weights = ones if weights is None else as_vector("weights", weights)
         check_aligned(
@@ -81,8 +93,11 @@ class Data:
                 "y": (y, self.y),
                 "Z": (Z, self.Z),
                 "weights": (weights, self.weights),
+                "has_Z": (has_Z, self._has_Z),
+                "groups": (groups, self.groups),
             }
         )
+        self._drop_marked_Z()
         self.X_columns: Columns = column_names(X)
         self.Z_columns: Columns = column_names(Z)
         self.X_unlabelled: Matrix | None = None
@@ -104,6 +119,16 @@ class Data:
         self.teacher_scores: np.ndarray | None = None
         self.correlations: np.ndarray | None = None
         self.same_units = ""  # the views, of "XZ", that are coordinates of a kernel
+
+    def _drop_marked_Z(self) -> None:
+        if self.Z is None:
+            if self._has_Z is not None:
+                raise ValueError("Z is missing, but has_Z is given. Pass Z, or leave has_Z out.")
+            return
+        if self.lacks_some_Z:
+            self.Z = self.Z[self.has_Z]
+        remedy = "Drop or fill in such rows, or mark them False in has_Z."
+        check_finite("Z", self.Z, np.flatnonzero(self.has_Z), remedy)
 
     def _add_unlabelled(self, unlabelled: Any) -> None:
         is_list_of_tables = isinstance(unlabelled, list) and any(
@@ -144,9 +169,34 @@ class Data:
         if self.weights.min() < 0 or not self.kept.any():
             raise ValueError("weights must be non-negative, and at least one must be positive.")
         if not self.kept.all():
-            self.X, self.y = self.X[self.kept], self.y[self.kept]
-            self.Z = None if self.Z is None else self.Z[self.kept]
-            self.weights = self.weights[self.kept]
+            self.Z = None if self.Z is None else self.Z[self.kept[self.has_Z]]
+            for name in "X", "y", "weights", "_has_Z", "groups":
+                if (rows := getattr(self, name)) is not None:
+                    setattr(self, name, rows[self.kept])
+        if not self.has_Z.any():
+            self.Z = None
+
+    @property
+    def has_Z(self) -> np.ndarray:
+        """Which labelled rows have privileged features."""
+        return np.full(len(self.y), self.Z is not None) if self._has_Z is None else self._has_Z
+
+    @property
+    def lacks_some_Z(self) -> bool:
+        """Whether any row was marked as having no privileged features."""
+        return self._has_Z is not None and not self._has_Z.all()
+
+    def split(self) -> tuple[Data, Data]:
+        """Return the labelled rows that have Z, and those that do not. Either may be empty."""
+
+        def part(rows: Any, Z: Matrix | None) -> Data:
+            X, y, weights = self.X[rows], self.y[rows], self.weights[rows]
+            groups = None if self.groups is None else self.groups[rows]
+            return self.replace(X=X, y=y, weights=weights, groups=groups, Z=Z, _has_Z=None)
+
+        if self.has_Z.all():
+            return self, part(slice(0), None)
+        return part(self.has_Z, self.Z), part(~self.has_Z, None)
 
     @property
     def unlabelled(self) -> tuple[Matrix, Matrix | None] | None:
@@ -166,11 +216,14 @@ class Data:
     @property
     def pairs(self) -> list[tuple[Matrix, Matrix]]:
         """The blocks of rows that have both views: labelled, then unlabelled."""
-        blocks = (self.X, self.Z), (self.X_unlabelled, self.Z_unlabelled)
+        paired = self.X[self.has_Z] if self.lacks_some_Z else self.X
+        blocks = (paired, self.Z), (self.X_unlabelled, self.Z_unlabelled)
         return [(X, Z) for X, Z in blocks if X is not None and Z is not None]
 
     def require_Z(self, user: str) -> Matrix:
         """Return Z, or say that ``user`` cannot do without it."""
+        if self.Z is None and self.lacks_some_Z:
+            raise ValueError(f"has_Z leaves no row with Z, and {user} needs some.")
         if self.Z is None:
             raise ValueError(f"Z is missing, and {user} needs it. Pass Data(X, y, Z=Z).")
         return self.Z
@@ -178,14 +231,19 @@ class Data:
     def privileged_view(self, user: str) -> Data:
         """Return the labelled privileged rows, with or without X, as a data set of their own."""
         y, y_Z_only = self._labels
+        y, weights = y[self.has_Z], self.weights[self.has_Z]
+        if self.lacks_some_Z and self.Z_blocks and self.classes is not None:
+            absent = np.setdiff1d(self.classes, np.r_[y, y_Z_only]).tolist()
+            if absent:
+                raise ValueError(f"has_Z leaves no row of the classes {absent}; {user} needs some.")
         if self.Z_only is None:
-            view = Data(self.require_Z(user), y, weights=self.weights)
+            view = Data(self.require_Z(user), y, weights=weights)
         elif self.Z is None:
             if self.classes is not None and len(np.unique(y_Z_only)) == 1:
                 raise ValueError(f"Z_only has only one class, and {user} needs rows of two.")
             view = Data(self.Z_only, y_Z_only)
         else:
-            weights = np.r_[self.weights, np.full(len(y_Z_only), self.weights.mean())]
+            weights = np.r_[weights, np.full(len(y_Z_only), self.weights.mean())]
             view = Data(stack([self.Z, self.Z_only]), np.r_[y, y_Z_only], weights=weights)
         view = view.replace(X_columns=self.Z_columns, X_unlabelled=self.Z_unlabelled)
         return view if self.task is None else view.encode(self.task)

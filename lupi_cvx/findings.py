@@ -107,6 +107,11 @@ def _span(A: Matrix) -> Matrix:
     return P * (sigma > EPSILON * max(A.shape) * sigma[0]) * np.sqrt(len(A))
 
 
-def _span_with_ones(A: Matrix) -> sparse.csr_array:
+def well_scaled(A: Matrix) -> Matrix:
+    """Return columns of size about 1 that, with an intercept, span what those of A do."""
     columns = principal_axes(A)[1] * np.sqrt(len(A)) if isinstance(A, np.ndarray) else _span(A)
-    return sparse.csr_array(with_ones(columns))
+    return columns if columns.shape[1] else np.zeros((A.shape[0], 1))
+
+
+def _span_with_ones(A: Matrix) -> sparse.csr_array:
+    return sparse.csr_array(with_ones(well_scaled(A)))

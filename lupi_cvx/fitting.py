@@ -6,6 +6,7 @@ import textwrap
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import cvxpy as cp
@@ -18,7 +19,7 @@ from lupi_cvx.data import Data
 from lupi_cvx.features import Stage
 from lupi_cvx.findings import Finding
 from lupi_cvx.formulations.base import Formulation, check_data
-from lupi_cvx.model import Model, fold
+from lupi_cvx.model import GroupedModel, Model, fold
 from lupi_cvx.validation import check_positive
 
 
@@ -82,6 +83,11 @@ class Fit(Model):
         return "\n".join(lines)
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class GroupedFit(GroupedModel, Fit):
+    """A `Fit` whose predictions need each row's group: ``predict(X, groups=groups)``."""
+
+
 @one_thread()
 def fit(
     formulation: Formulation,
@@ -116,7 +122,7 @@ def fit(
     """
     if not isinstance(formulation, Formulation):
         raise ValueError(f"formulation must be an instance such as SVM(C=1), got {formulation!r}.")
-    check_data(data)
+    check_data(formulation, data)
     check_positive("tol", tol)
     stages = formulation.stages(_fresh_stages(features))
     name = type(formulation).__name__
@@ -134,13 +140,18 @@ def fit(
         if finding.point is not None:
             result = result.at(finding.point)
         warnings.warn(finding.message, FitWarning, stacklevel=3)
+    if (point := formulation.break_ties(data, result)) is not None:
+        preferred = result.at(point)
+        result = preferred if preferred.status == "optimal" else result
     if result.status != "optimal":
         warnings.warn(f"{name} is uncertified: {result.reason}", FitWarning, stacklevel=3)
 
     maps = [stage.X_map_ for stage in stages]
     student = fold(maps, result.values["w"], result.values.get("b", 0.0))
     through = "".join(f" → {type(stage).__name__}" for stage in stages)
-    return Fit(
+    corrections = _corrections(raw, stages, result)
+    kind = partial(GroupedFit, corrections=corrections) if corrections else Fit
+    return kind(
         "X",
         *student,
         classes=raw.classes,
@@ -208,6 +219,22 @@ def _privileged_model(
         n_features_in_=raw.Z_blocks[0].shape[1],
         columns=raw.Z_columns,
     )
+
+
+def _corrections(raw: Data, stages: list[Stage], result: Result) -> dict[Any, Model]:
+    """Read "group_w" (on X) or "group_v" (on Z), with "group_b", as one model for each group."""
+    values = result.values
+    if raw.groups is None or "group_b" not in values or not {"group_w", "group_v"} & {*values}:
+        return {}
+    view, weights = ("X", values["group_w"]) if "group_w" in values else ("Z", values["group_v"])
+    maps = [getattr(stage, f"{view}_map_") for stage in stages]
+    width, columns = getattr(raw, view).shape[1], getattr(raw, f"{view}_columns")
+    return {
+        group: Model(view, *fold(maps, w, b), None, width, columns)
+        for group, w, b in zip(
+            np.unique(raw.groups).tolist(), weights.T, values["group_b"], strict=True
+        )
+    }
 
 
 def _wrap(text: str) -> str:

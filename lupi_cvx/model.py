@@ -1,13 +1,13 @@
 """A fitted score function on the raw columns of one view."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 
 from lupi_cvx.features.stage import AffineMap, FeatureMap, identity
-from lupi_cvx.validation import Columns, as_more_rows
+from lupi_cvx.validation import Columns, as_groups, as_more_rows, check_aligned
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,7 +50,9 @@ class Model:
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the labels of raw rows, as they were given in y, or else the scores."""
-        scores = self.decision_function(X)
+        return self._labels(self.decision_function(X))
+
+    def _labels(self, scores: np.ndarray) -> np.ndarray:
         if self.classes is None:
             return scores
         return self.classes[scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(int)]
@@ -58,6 +60,50 @@ class Model:
     def __repr__(self) -> str:
         kind = "kernel" if self._maps else "linear"
         return f"<{kind} model on {self.n_features_in_} columns of {self._view}>"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GroupedModel(Model):
+    """``f(x) + g_r``: a shared model, plus a correction for the row's group r.
+
+    Attributes
+    ----------
+    corrections : dict
+        Each group's correction, a `Model` on the raw columns of X or of Z.
+    """
+
+    corrections: dict[Any, Model]
+
+    @property
+    def shared(self) -> Model:
+        """The model f alone, for rows whose group is unknown or new."""
+        return Model(*(getattr(self, field.name) for field in fields(Model)))
+
+    def decision_function(self, X: Any, groups: Any = None, Z: Any = None) -> np.ndarray:
+        """Return the scores of raw rows. Z is needed only if the corrections were fitted to it."""
+        if groups is None:
+            raise ValueError("groups is missing. Pass groups=, or use .shared to do without them.")
+        scores, labels = super().decision_function(X), as_groups(groups)
+        first = next(iter(self.corrections.values()))
+        if first._view == "Z" and Z is None:
+            raise ValueError(
+                "Z is missing, and the corrections read it. Pass Z=, or fit with view='X'."
+            )
+        given = X if first._view == "X" else Z
+        rows = as_more_rows(first._view, given, first.n_features_in_, first.columns)
+        check_aligned({"X": (X, scores), "groups": (groups, labels), first._view: (given, rows)})
+        for group in np.unique(labels).tolist():
+            if group not in self.corrections:
+                raise ValueError(
+                    f"groups has {group!r}, which the training rows lack. Use .shared for its rows."
+                )
+            members = labels == group
+            scores[members] += self.corrections[group].decision_function(rows[members])
+        return scores
+
+    def predict(self, X: Any, groups: Any = None, Z: Any = None) -> np.ndarray:
+        """Return the labels of raw rows, given their groups."""
+        return self._labels(self.decision_function(X, groups, Z))
 
 
 def fold(

@@ -20,7 +20,7 @@ def read_only(array: np.ndarray) -> np.ndarray:
     return view
 
 
-def as_matrix(name: str, values: Any, *, min_rows: int = 1) -> Matrix:
+def as_matrix(name: str, values: Any, *, min_rows: int = 1, finite: bool = True) -> Matrix:
     """Return finite float64 rows, sharing memory with clean input. A vector is one column."""
     if values is None:
         raise ValueError(f"{name} is missing: pass an array of numbers.")
@@ -41,18 +41,26 @@ def as_matrix(name: str, values: Any, *, min_rows: int = 1) -> Matrix:
         matrix = matrix.reshape(-1, 1)
     # SciPy sorts a sparse matrix's indices in place, so that one is copied.
     matrix = sparse.csr_array(matrix, copy=True) if sparse.issparse(matrix) else read_only(matrix)
-    _check_finite(name, matrix)
+    if finite:
+        check_finite(name, matrix)
     return matrix
 
 
-def _check_finite(name: str, matrix: Matrix) -> None:
+def check_finite(
+    name: str,
+    matrix: Matrix,
+    numbers: np.ndarray | None = None,
+    remedy: str = "Drop or fill in such rows.",
+) -> None:
+    """Check for NaN and infinity. ``numbers`` are the rows' positions in what the user passed."""
     entries = matrix if isinstance(matrix, np.ndarray) else matrix.data
     if entries.size == 0 or np.isfinite([entries.min(), entries.max()]).all():
         return
     bad = ~np.isfinite(entries)
     row = np.nonzero(bad)[0][0] if isinstance(matrix, np.ndarray) else matrix.tocoo().row[bad][0]
     cause = "NaN" if np.isnan(entries[bad][0]) else "infinity"
-    raise ValueError(f"{name} contains {cause}, first in row {row}. Drop or fill in such rows.")
+    row = row if numbers is None else numbers[row]
+    raise ValueError(f"{name} contains {cause}, first in row {row}. {remedy}")
 
 
 def dense(matrix: Matrix) -> np.ndarray:
@@ -89,6 +97,24 @@ def as_labels(name: str, values: Any) -> np.ndarray:
     if labels.dtype.kind in "fc":
         as_vector(name, labels)
     return read_only(labels)
+
+
+def as_mask(name: str, values: Any) -> np.ndarray:
+    """Return one boolean a row."""
+    mask = as_vector(name, values)
+    if not np.isin(mask, (0, 1)).all():
+        raise ValueError(f"{name} must hold True or False for each row, not row numbers.")
+    return read_only(mask == 1)
+
+
+def as_groups(values: Any) -> np.ndarray:
+    """Return one group label a row."""
+    try:
+        return as_labels("groups", values)
+    except ValueError as error:
+        raise ValueError(
+            "groups must hold one label for every row, all strings or all numbers, none missing."
+        ) from error
 
 
 def check_aligned(arrays: dict[str, tuple[Any, Matrix | None]]) -> None:
@@ -149,10 +175,10 @@ def check_positive(name: str, value: Any, *, zero: bool = False, infinite: bool 
     raise ValueError(f"{name} must be {wanted}, got {value!r}.")
 
 
-def check_count(name: str, value: Any) -> None:
-    """Check that a parameter is a positive integer."""
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
-        raise ValueError(f"{name} must be an integer >= 1, got {value!r}.")
+def check_count(name: str, value: Any, least: int = 1) -> None:
+    """Check that a parameter is an integer of at least ``least``."""
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise ValueError(f"{name} must be an integer >= {least}, got {value!r}.")
 
 
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:

@@ -6,6 +6,8 @@ import lupi_cvx as lc
 
 LOSSES = ["squared", "huber", "logistic", "hinge", "squared_hinge"]
 TEACHER = np.array([1.0, 0.2, -0.1])
+GROUPS = np.array(["north", "east", "south"])[np.arange(60) % 3]
+HAS_Z = np.arange(60) % 4 > 0
 
 
 def views(n=60, seed=0):
@@ -19,11 +21,11 @@ def views(n=60, seed=0):
     return X, Z, y, target
 
 
-def dataset(loss="hinge", weighted=False):
+def dataset(loss="hinge", weighted=False, **marks):
     X, Z, y, target = views()
     weights = np.random.default_rng(1).uniform(0.5, 2, len(y)) if weighted else None
     labels = target if loss in ("squared", "huber") else y
-    return lc.Data(X, labels, Z, unlabelled=views(30, seed=2)[:2], weights=weights)
+    return lc.Data(X, labels, Z, unlabelled=views(30, seed=2)[:2], weights=weights, **marks)
 
 
 def risk_formulations(loss, intercept=True):
@@ -43,6 +45,43 @@ def svm_formulations():
     X, _, y, _ = views()
     slacks = np.maximum(0, 1 - y * (X @ [1.0, -0.7, 0.4, 0.0])) + 0.2
     return [lc.SVM(C=1), lc.OracleSVM(slacks), lc.SVMPlus(1, 1), lc.SVMPlus(1, 1, delta=0.5)]
+
+
+def other_classifiers():
+    return [
+        lc.SquaredSVM(),
+        lc.SquaredSVMPlus(),
+        lc.MarginTransfer(),
+        lc.RankTransfer(C=0.1),
+        lc.SoftmaxRegression(),
+        lc.GeneralizedDistillation(lc.RegularizedERM(0.1, "logistic"), temperature=2),
+    ]
+
+
+def svr_formulations():
+    return [lc.SVR(), lc.SVRPlus()]
+
+
+def three_classes(weighted=False, **marks):
+    data = dataset("squared", weighted)
+    labels = np.array(["low", "middle", "high"])[np.digitize(data.y, [-0.6, 0.8])]
+    return lc.Data(
+        data.X, labels, data.Z, unlabelled=data.unlabelled, weights=data.weights, **marks
+    )
+
+
+def every_formulation(**marks):
+    """Return each built-in formulation, with weighted data that suit it."""
+    binary, real = (dataset(loss, weighted=True, **marks) for loss in ("hinge", "squared"))
+    classifiers = risk_formulations("logistic") + svm_formulations() + other_classifiers()
+    softmax = lc.SoftmaxRegression()
+    return [
+        *((formulation, binary) for formulation in classifiers),
+        *((formulation, real) for formulation in svr_formulations()),
+        (softmax, three_classes(weighted=True, **marks)),
+        (lc.GeneralizedDistillation(softmax, 2), three_classes(weighted=True, **marks)),
+        (lc.SVMPlusMTL(), dataset(weighted=True, groups=GROUPS, **marks)),
+    ]
 
 
 def name(value):

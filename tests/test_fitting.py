@@ -10,7 +10,14 @@ from sklearn.datasets import load_iris
 from sklearn.linear_model import LogisticRegression
 
 import lupi_cvx as lc
-from tests.samples import dataset, name, risk_formulations, svm_formulations, views
+from tests.samples import (
+    dataset,
+    name,
+    other_classifiers,
+    risk_formulations,
+    svm_formulations,
+    views,
+)
 
 X, Z, y, target = views()
 STAGES = {
@@ -21,7 +28,7 @@ STAGES = {
     "rbf": lc.Kernel("rbf", gamma=0.1),
     "chain": [lc.Standardize(), lc.Kernel("poly", degree=2), lc.CCA(ridge=0.1)],
 }
-FORMULATIONS = risk_formulations("squared_hinge") + svm_formulations()
+FORMULATIONS = risk_formulations("squared_hinge") + svm_formulations() + other_classifiers()
 FORMULATIONS[3] = lc.HardAnchoredERM(lc.SVM(C=0.1), 1.3, radius=4, loss="squared_hinge")
 
 

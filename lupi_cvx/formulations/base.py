@@ -35,9 +35,12 @@ class Formulation(ABC):
         score a row for two classes, which is then the log-odds.
     privileged_predicts_labels : bool
         Whether the model on Z predicts y, rather than something else such as a slack.
+    accepts_missing_Z : bool
+        Whether ``build`` is right when ``data.Z`` holds only the rows in ``data.has_Z``.
     """
 
     privileged_predicts_labels: ClassVar[bool] = False
+    accepts_missing_Z: ClassVar[bool] = False
 
     @property
     def task(self) -> str:
@@ -75,6 +78,10 @@ class Formulation(ABC):
         """Return what the user should know about ``result``, beyond its status."""
         return []
 
+    def break_ties(self, data: Data, result: Result) -> dict[str, Any] | None:
+        """Return the values to prefer, where several are optimal and they predict differently."""
+        return None
+
     def __str__(self) -> str:
         fields: tuple[dataclasses.Field[Any], ...] = ()
         if dataclasses.is_dataclass(self):
@@ -89,7 +96,7 @@ class Formulation(ABC):
 def _on_prepared_data(build: Callable[..., cp.Problem]) -> Callable[..., cp.Problem]:
     @functools.wraps(build)
     def prepared_build(self: Formulation, data: Data) -> cp.Problem:
-        check_data(data)
+        check_data(self, data)
         try:
             return build(self, self.prepare(data))
         except AttributeError as error:
@@ -100,10 +107,15 @@ def _on_prepared_data(build: Callable[..., cp.Problem]) -> Callable[..., cp.Prob
     return prepared_build
 
 
-def check_data(data: Any) -> None:
-    """Check that ``data`` is a ``Data``."""
+def check_data(formulation: Formulation, data: Any) -> None:
+    """Check that ``data`` is a ``Data`` of a kind that ``formulation`` takes."""
     if not isinstance(data, Data):
         raise ValueError(f"data must be a Data(X, y, Z=Z), got {type(data).__name__}.")
+    if data.lacks_some_Z and not formulation.accepts_missing_Z:
+        raise ValueError(
+            f"has_Z marks rows with no Z, which {type(formulation).__name__} does not take. Drop "
+            "those rows, or handle data.has_Z in its build and set accepts_missing_Z = True."
+        )
 
 
 def _brief(value: Any) -> str:

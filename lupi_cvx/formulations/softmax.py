@@ -25,6 +25,7 @@ class CrossEntropy(Formulation):
 
     task = "multiclass"
     link = "softmax"
+    accepts_missing_Z = True
 
     def prepare(self, data: Data) -> Data:
         return data.encode("binary" if len(np.unique(data.y)) == 2 else "multiclass")

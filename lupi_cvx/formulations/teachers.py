@@ -18,6 +18,7 @@ class Taught(Formulation):
 
     # Trees give probabilities of 0 and 1, whose log-odds are infinite.
     least_probability: ClassVar[float] = 1e-3
+    accepts_missing_Z = True
     teacher: Any
     teacher_view: str | None = field(default=None, kw_only=True)
 
@@ -48,7 +49,7 @@ class Taught(Formulation):
         """Which of the labelled, then unlabelled, rows the teacher scored."""
         scored = np.ones(sum(X.shape[0] for X in data.X_blocks), dtype=bool)
         if data.teacher_view == "Z":
-            scored[: len(data.y)] = data.Z is not None
+            scored[: len(data.y)] = data.has_Z
         return scored
 
 

@@ -28,6 +28,7 @@ LOSSES: dict[str, Callable[[cp.Expression, np.ndarray, float], cp.Expression]] =
 class RiskMinimization(Formulation):
     """A formulation with a choice of ``loss`` and ``intercept``. The loss decides the task."""
 
+    accepts_missing_Z = True
     huber_delta: float = field(default=1.0, kw_only=True)
 
     if TYPE_CHECKING:  # subclasses declare these fields, so as to choose their position
