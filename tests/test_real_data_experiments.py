@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+
+from problems.experiments import mnist_plus, multiple_features
+
+
+def test_mnist_plus_quick_mode_gains_from_the_true_slacks(tmp_path, capsys):
+    assert mnist_plus.main(["--quick", "--figure", str(tmp_path / "curve.png")]) == 0
+    lines = capsys.readouterr().out.splitlines()
+    rows = [[float(word) for word in line.replace("±", "").split()] for line in lines[2:4]]
+    bayes = 1866 * np.arctan(0.5) / np.pi
+    for _, svm, _, plus, _, saved, error in rows:
+        assert 0.9 * bayes < plus < 1.25 * bayes
+        assert saved == pytest.approx(svm - plus, abs=0.2)
+        assert saved > 2 * error
+    assert (tmp_path / "curve.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_mnist_plus_never_selects_on_the_test_rows():
+    digits = mnist_plus.made_up()
+    rows = mnist_plus.draw(digits["y_train"], 40, seed=0)
+    errors, _ = mnist_plus.one_draw(digits, rows, mnist_plus.QUICK_GRID)
+    flipped = digits | {"y_test": 13 - digits["y_test"]}
+    others, _ = mnist_plus.one_draw(flipped, rows, mnist_plus.QUICK_GRID)
+    assert np.add(errors, others).tolist() == [1866, 1866]
+
+
+@pytest.mark.parametrize(("plus", "within"), [(281, True), (283, False)])
+def test_mnist_plus_allows_eight_percent(plus, within):
+    assert mnist_plus.report([40], np.full((1, 2, 2), plus), mnist_plus.PUBLISHED) is within
+
+
+def test_multiple_features_quick_mode_tells_a_teacher_from_noise(tmp_path):
+    studies = multiple_features.run(multiple_features.made_up(), quick=True)
+    clean, noise = studies.values()
+    assert list(clean.verdicts) == ["ConstrainedERM", "AnchoredERM", "CoRegularization", "SVMPlus"]
+    for method in "ConstrainedERM", "AnchoredERM", "CoRegularization":
+        assert clean.gain(method).mean > 0.1
+    assert "helps" in clean.verdicts.values()
+    assert "helps" not in noise.verdicts.values()
+    multiple_features.plot(tmp_path / "curves.png", studies)
+    assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
