@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from lupi_cvx.data import Data
 from lupi_cvx.estimators.multiclass import binary_problems, restated, votes
 from lupi_cvx.fitting import Fit
+from lupi_cvx.model import GroupedModel
 from lupi_cvx.validation import (
     as_labels,
     as_matrix,
@@ -30,13 +31,22 @@ class Estimator(BaseEstimator, ABC):
     """An estimator made of one or more certified fits."""
 
     # Requested for the class, so that metadata routing needs no set_fit_request.
-    __metadata_request__fit: ClassVar = {"Z": True, "sample_weight": True, "unlabelled": True}
+    __metadata_request__fit: ClassVar = dict.fromkeys(
+        ("Z", "sample_weight", "unlabelled", "has_Z"), True
+    )
     __metadata_request__score: ClassVar = {"sample_weight": True}
 
     fits_: list[Fit]
 
     def fit(
-        self, X: Any, y: Any, Z: Any = None, sample_weight: Any = None, unlabelled: Any = None
+        self,
+        X: Any,
+        y: Any,
+        Z: Any = None,
+        sample_weight: Any = None,
+        unlabelled: Any = None,
+        *,
+        has_Z: Any = None,
     ) -> Self:
         """Fit the model, and certify each problem that it solves.
 
@@ -50,9 +60,10 @@ class Estimator(BaseEstimator, ABC):
             The weight of each row's loss. Rows of weight zero are dropped.
         unlabelled : tuple ``(X_u, Z_u)``, optional
             Rows with no label; ``Z_u`` may be None. Every fold of a search gets all of them.
+        has_Z : array of bool of shape (n,), optional
+            False marks a row with no privileged features, whose row of Z may then be NaN.
         """
-        vars(self).pop("fits_", None)
-        self.fits_ = self._fit(self._data(X, y, Z, sample_weight, unlabelled))
+        self.fits_ = self._fit(self._start(X, y, Z, sample_weight, unlabelled, has_Z=has_Z))
         return self
 
     @abstractmethod
@@ -61,7 +72,11 @@ class Estimator(BaseEstimator, ABC):
     @abstractmethod
     def _targets(self, y: np.ndarray) -> np.ndarray: ...
 
-    def _data(self, X: Any, y: Any, Z: Any, sample_weight: Any, unlabelled: Any) -> Data:
+    def _start(
+        self, X: Any, y: Any, Z: Any, sample_weight: Any, unlabelled: Any, **per_row: Any
+    ) -> Data:
+        """Forget any earlier fit, record the columns of X, and return the checked data."""
+        self.__dict__.pop("fits_", None)
         if not isinstance(unlabelled, tuple | None):
             raise ValueError(
                 "unlabelled must be a tuple, (X_u, Z_u) or (X_u, None): scikit-learn cuts "
@@ -72,12 +87,13 @@ class Estimator(BaseEstimator, ABC):
         rows = validate_data(self, _unmasked(X), accept_sparse="csr", dtype=np.float64)
         column_or_1d(y, warn=True)
         labels = self._targets(as_labels("y", y))
-        Z_rows = None if Z is None else as_matrix("Z", Z)
+        Z_rows = None if Z is None else as_matrix("Z", Z, finite=False)
         weights = np.ones(rows.shape[0])
         if sample_weight is not None:
             weights = as_vector("sample_weight", sample_weight)
-        given = {"y": (y, labels), "Z": (Z, Z_rows), "sample_weight": (sample_weight, weights)}
-        check_aligned({"X": (X, rows), **given})
+        given: dict[str, Any] = {"X": (X, rows), "y": (y, labels), "Z": (Z, Z_rows)}
+        given["sample_weight"] = sample_weight, weights
+        check_aligned(given | {name: (values, None) for name, values in per_row.items()})
         if weights.min() < 0 or not weights.any():
             raise ValueError("sample_weight must be non-negative, and not all zero.")
         return Data(
@@ -86,14 +102,23 @@ class Estimator(BaseEstimator, ABC):
             Z,
             unlabelled=unlabelled,
             weights=weights,
+            **per_row,
         )
 
-    def _scores(self, X: Any) -> np.ndarray:
+    def _scores(self, X: Any, groups: Any = None) -> np.ndarray:
         """The scores of all fits, side by side."""
         check_is_fitted(self)
         rows = validate_data(self, _unmasked(X), accept_sparse="csr", dtype=np.float64, reset=False)
         check_names("X", column_names(X), self.fits_[0].columns)  # scikit-learn checks only text
-        return np.column_stack([fit.decision_function(rows) for fit in self.fits_])
+        check_aligned({"X": (X, rows), "groups": (groups, None)})
+        return np.column_stack(
+            [
+                fit.decision_function(rows, groups)
+                if isinstance(fit, GroupedModel)
+                else fit.decision_function(rows)
+                for fit in self.fits_
+            ]
+        )
 
     @property
     def result_(self) -> Any:
@@ -170,14 +195,18 @@ class Classifier(ClassifierMixin, Estimator):
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Return a score for each class, or with two classes one that is positive for the later."""
-        scores = self._scores(X)
+        return self._by_class(self._scores(X))
+
+    def _by_class(self, scores: np.ndarray) -> np.ndarray:
         if len(self.classes_) == 2:
             return _contrast(scores.T)[0]
         return self._from_pairs(scores) if self._by_pairs else scores
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the class with the highest score."""
-        scores = self.decision_function(X)
+        return self._labels(self.decision_function(X))
+
+    def _labels(self, scores: np.ndarray) -> np.ndarray:
         return self.classes_[scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0) * 1]
 
     @property

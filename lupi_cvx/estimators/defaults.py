@@ -56,6 +56,7 @@ def safe_delta(svm: Fit, data: Data, C: float, gamma: float) -> float:
 
 def _predicted_share(svm: Fit, data: Data, C: float, gamma: float) -> float:
     """How well a slack function, fitted by least squares, predicts the slack of a left-out row."""
+    data = data.split()[0]
     X, Z = dense(data.X), dense(data.require_Z("delta='auto'"))
     # A row's copy would vouch for it, so copies become one row with their total cost.
     table = np.column_stack([X, Z, data.y])
@@ -74,7 +75,7 @@ def leave_one_out_r2(rows: np.ndarray, target: np.ndarray, cost: np.ndarray, rid
     root, share = np.sqrt(cost), cost / cost.sum()
     A, t = root[:, None] * (rows - share @ rows), root * (target - share @ target)
     if A.shape[1] > len(A):
-        A = np.linalg.qr(A.T, mode="r").T  # only AA' matters
+        A = np.linalg.qr(A.T).R.T  # only AA' matters
     gram = A.T @ A
     gram[np.diag_indices_from(gram)] += max(ridge, 1e-10 * np.trace(gram))
     solved = cho_solve(cho_factor(gram), A.T)

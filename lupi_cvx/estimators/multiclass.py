@@ -22,7 +22,12 @@ def binary_problems(data: Data, classes: np.ndarray, scheme: str) -> Iterator[Da
 
 def restated(data: Data, y: np.ndarray, weights: np.ndarray) -> Data:
     """Return the same rows with other labels and weights. Those of weight zero drop out."""
-    new = Data(data.X, y, data.Z, unlabelled=data.unlabelled, weights=weights)
+    Z, has_Z = data.Z, None
+    if Z is not None and data.lacks_some_Z:
+        Z, has_Z = Z[np.cumsum(data.has_Z) - 1], data.has_Z  # any row serves where has_Z is false
+    new = Data(
+        data.X, y, Z, unlabelled=data.unlabelled, weights=weights, has_Z=has_Z, groups=data.groups
+    )
     kept = data.kept.copy()
     kept[data.kept] = new.kept
     return new.replace(X_columns=data.X_columns, Z_columns=data.Z_columns, kept=kept)

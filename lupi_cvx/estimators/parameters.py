@@ -54,7 +54,10 @@ def _replaced(value: Any, changes: dict[str, Any]) -> Any:
         changes = {f"{owners[k]}__{k}" if k in owners else k: v for k, v in changes.items()}
         stages = updated("the list of features", _own_parameters(value), changes)
         return type(value)(stages[str(position)] for position in range(len(value)))
-    arguments = updated(type(value).__name__, _own_parameters(value), changes)
+    own = _own_parameters(value)
+    arguments = updated(type(value).__name__, own, changes)
+    if all(arguments[name] is old for name, old in own.items()):
+        return value
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return dataclasses.replace(value, **arguments)
     return type(value)(**arguments)

@@ -118,7 +118,8 @@ class SVMPlusClassifier(Classifier):
         problems = self._problems(data, "binary")
         X_map, X_gamma = self._view(data.X, data.weights, self.kernel, self.kernel_gamma)
         Z_kernel = self.privileged_kernel or self.kernel
-        Z_map, Z_gamma = self._view(data.Z, data.weights, Z_kernel, self.privileged_kernel_gamma)
+        Z_weights = data.weights[data.has_Z]
+        Z_map, Z_gamma = self._view(data.Z, Z_weights, Z_kernel, self.privileged_kernel_gamma)
         fits, deltas = [], []
         for problem in problems:
             kernel = Kernel(
@@ -134,7 +135,7 @@ class SVMPlusClassifier(Classifier):
             )
             features = [Scaling(X_map, Z_map), kernel]
             delta = self._delta(problem, features)
-            formulation = SVM(self.C) if data.Z is None else SVMPlus(self.C, self.gamma, delta)
+            formulation = SVM(self.C) if problem.Z is None else SVMPlus(self.C, self.gamma, delta)
             fits.append(fit(formulation, problem, features, self.solver, self.tol))
             deltas.append(delta)
         self.delta_ = deltas[0] if len(deltas) == 1 else deltas

@@ -1,10 +1,11 @@
 """Any formulation and feature stages, as a scikit-learn classifier or regressor."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import log_expit, log_softmax
 from sklearn.base import RegressorMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -13,7 +14,7 @@ from lupi_cvx.estimators.base import Classifier, Estimator
 from lupi_cvx.estimators.multiclass import coupled_logits
 from lupi_cvx.estimators.parameters import nested_parameters, updated
 from lupi_cvx.fitting import Fit, FitError, fit
-from lupi_cvx.formulations import Formulation, OracleSVM
+from lupi_cvx.formulations import Formulation, OracleSVM, SVMPlusMTL
 from lupi_cvx.validation import as_vector
 
 
@@ -30,15 +31,14 @@ class _Wrapper(Estimator):
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters. A formulation or stage is replaced by a changed copy."""
-        vars(self).update(updated(type(self).__name__, self.get_params(deep=False), params))
+        self.__dict__.update(updated(type(self).__name__, self.get_params(deep=False), params))
         return self
 
     def _choose_formulation(self, data: Data) -> Formulation:
         chosen = self.formulation
         if not isinstance(chosen, Formulation):
             raise ValueError(f"formulation must be an instance such as SVM(C=1), got {chosen!r}.")
-        teacher_reads_X = hasattr(chosen, "teacher") and getattr(chosen, "teacher_view", "X") != "Z"
-        self.formulation_ = chosen if data.Z_blocks or teacher_reads_X else chosen.baseline()
+        self.formulation_ = chosen if data.Z_blocks or _learns_from_X(chosen) else chosen.baseline()
         return self.formulation_
 
     def _fit_one(self, data: Data) -> Fit:
@@ -57,6 +57,19 @@ class _Wrapper(Estimator):
             ) from error
 
 
+def _learns_from_X(formulation: Formulation) -> bool:
+    """Whether the user asked for something, a teacher or groups, that works without Z."""
+    if isinstance(formulation, SVMPlusMTL):
+        return formulation.view != "Z"
+    if isinstance(formulation, OracleSVM):
+        return True
+    if (view := getattr(formulation, "teacher_view", None)) is not None:
+        return view == "X"
+    teacher, default = (getattr(x, "teacher", None) for x in (formulation, type(formulation)))
+    is_default = isinstance(teacher, Formulation) and teacher == default
+    return teacher is not None and not is_default
+
+
 def _has_link(classifier: "FormulationClassifier") -> bool:
     formulation = getattr(classifier, "formulation_", classifier.formulation)
     return getattr(formulation, "link", None) is not None
@@ -65,7 +78,7 @@ def _has_link(classifier: "FormulationClassifier") -> bool:
 class FormulationClassifier(_Wrapper, Classifier):
     """``lc.fit(formulation, Data(X, y, Z), features)`` as a classifier of any number of classes.
 
-    Without Z it fits ``formulation.baseline()``, unless there is a teacher that can read X.
+    Without Z it fits ``formulation.baseline()``, unless you gave it a teacher that can read X.
 
     Parameters
     ----------
@@ -98,6 +111,11 @@ class FormulationClassifier(_Wrapper, Classifier):
         As in scikit-learn.
     """
 
+    __metadata_request__fit: ClassVar = {"groups": True}
+    __metadata_request__decision_function: ClassVar = {"groups": True}
+    __metadata_request__predict: ClassVar = {"groups": True}
+    __metadata_request__score: ClassVar = {"groups": True}
+
     def __init__(
         self,
         formulation: Formulation,
@@ -114,6 +132,43 @@ class FormulationClassifier(_Wrapper, Classifier):
         self.class_weight = class_weight
         self.solver = solver
         self.tol = tol
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        Z: Any = None,
+        sample_weight: Any = None,
+        unlabelled: Any = None,
+        *,
+        has_Z: Any = None,
+        groups: Any = None,
+    ) -> Self:
+        """Fit the model, and certify each problem that it solves.
+
+        The arguments are those of `SVMPlusClassifier.fit`, and ``groups``: the group of each row,
+        which `SVMPlusMTL` needs here and again at prediction.
+        """
+        if groups is None and isinstance(self.formulation, SVMPlusMTL):
+            raise ValueError(
+                "groups is missing, and SVMPlusMTL needs it. Call fit(X, y, groups=groups). "
+                "A search passes it on only with scikit-learn's metadata routing enabled."
+            )
+        data = self._start(X, y, Z, sample_weight, unlabelled, has_Z=has_Z, groups=groups)
+        self.fits_ = self._fit(data)
+        return self
+
+    def decision_function(self, X: Any, groups: Any = None) -> np.ndarray:
+        """Return a score for each class, or with two classes one that is positive for the later."""
+        return self._by_class(self._scores(X, groups))
+
+    def predict(self, X: Any, groups: Any = None) -> np.ndarray:
+        """Return the class with the highest score."""
+        return self._labels(self.decision_function(X, groups))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> float:
+        """Return the accuracy."""
+        return accuracy_score(y, self.predict(X, groups), sample_weight=sample_weight)
 
     def _fit(self, data: Data) -> list[Fit]:
         formulation = self._choose_formulation(data)
