@@ -1,17 +1,23 @@
 """Convex problems, their solvers and their certificates. Nothing here knows about learning."""
 
 from .certificates.bounds import Certificate
+from .duality import Derivation, dual, explain
 from .judging import Comparison, Verdict, Violation, compare, verify
+from .reports.table import Table
 from .result import Result
 from .solve import solve
 
 __all__ = [
     "Certificate",
     "Comparison",
+    "Derivation",
     "Result",
+    "Table",
     "Verdict",
     "Violation",
     "compare",
+    "dual",
+    "explain",
     "solve",
     "verify",
 ]

@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
-from .activity import binding
 from .arrays import Array, Name
 from .atoms import Constraint
 from .certificates.bounds import Certificate, bounds_at, with_point
 from .certificates.primal import Point
 from .form import BlockForm, gather
+from .reports import prices, views
+from .reports import rows as by_row
+from .reports.activity import binding
+from .reports.table import Table, html_fields, text_fields
 from .search import Outcome
-from .wording import listed, printable, rows_by_name
+from .wording import listed, rows_by_name
 
 Status = Literal["optimal", "infeasible", "unbounded", "uncertified"]
 
@@ -98,7 +101,8 @@ class Result:
         theta, u = self.outcome.bounds.theta, self.outcome.bounds.u
         if np.isnan(theta).any() or np.isnan(u).any():
             return {}
-        return self._by_constraint(binding(self.form, theta, u))
+        slack = self.form.pooled_slack(self.form.arguments(theta))
+        return self._by_constraint(binding(self.form, theta, u, slack, u))
 
     @cached_property
     def conflicts(self) -> dict[Name, Array]:
@@ -177,6 +181,50 @@ class Result:
 
         save(self, path)
 
+    @property
+    def gaps(self) -> dict[Name, float]:
+        """``f(t) + f*(u) − u't`` by term and constraint; they add up to the absolute gap."""
+        return by_row.gaps_by_owner(self.form, *self._solution())
+
+    def kkt(self, name: Name) -> Table:
+        """Tabulate a constraint or term by row: slack or argument, multiplier, gap and role.
+
+        The role is ``"active"`` or ``"inactive"`` for a constraint, and ``"inactive"``, ``"kink"``
+        or ``"sloped"`` for a hinge or an absolute value. It is found by complementarity.
+        """
+        return by_row.kkt_table(self.form, *self._solution(), name)
+
+    def shadow_price(self, name: Name, by: Any = 1.0) -> prices.ShadowPrice:
+        """Estimate ``p*(ε) − p* ≈ −u'ε``, the effect on the optimum of loosening a constraint.
+
+        Parameters
+        ----------
+        name : str or int
+            An inequality, a ball or an equality.
+        by : float or array
+            ε, for all rows or for each: ``lhs ≤ rhs + ε``, ``lhs ≥ rhs − ε`` or ``lhs = rhs + ε``.
+        """
+        is_active = len(self.active.get(name, ())) > 0
+        return prices.shadow_price(self.form, self._solution()[1], name, by, is_active)
+
+    def share(self, name: Name, variables: Sequence[str]) -> Array:
+        """What these variables contribute to each row of a constraint's or term's argument."""
+        own = self.form.assigned({v: self.values[v] for v in variables}, 0 * self._solution()[0])
+        return self.form.A.matvec(own)[by_row.named_block(self.form, name)[1]]
+
+    def section(self, variable: str, points: Any) -> dict[Name, Array]:
+        """Each term's value and each constraint's excess at ``points`` for one variable."""
+        return views.section(self.form, self._solution()[0], variable, np.asarray(points, float))
+
+    def history(self) -> Table:
+        """Solve again by the Newton method, and tabulate the checked bounds after each step."""
+        return views.bounds_by_step(replace(self.form))
+
+    def _solution(self) -> tuple[Array, Array]:
+        if not self.values or self.outcome.ray is not None:
+            raise ValueError(f"This result has no solution to read: it is {self.status}.")
+        return self.outcome.bounds.theta, self.outcome.bounds.u
+
     def _by_variable(self, theta: Array) -> dict[str, Array]:
         if np.isnan(theta).any():
             return {}
@@ -216,6 +264,13 @@ class Result:
         return f"<Result {self.status}: value {self.value:.10g}, gap {self.certificate.gap:.1e}>"
 
     def __str__(self) -> str:
+        return text_fields(self.summary())
+
+    def _repr_html_(self) -> str:
+        return html_fields(self.summary())
+
+    def summary(self) -> dict[str, str]:
+        """The lines that printing shows."""
         certificate = self.certificate
         lines = {"status": f"{self.status} (solver {self.solver})", "reason": self.reason}
         if self.outcome.ray is None:
@@ -229,4 +284,4 @@ class Result:
                 if len(rows)
             ]
             lines["active"] = listed(counts, ", ") or ("none" if self.active else "")
-        return "\n".join(f"{key:<9}{printable(text)}" for key, text in lines.items() if text)
+        return lines

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import cvxpy as cp
 import numpy as np
@@ -76,6 +76,9 @@ class Ball(Constraint):
 
     def rescaled(self, unit: Array, cost: float) -> tuple[Self, Array]:
         return replace(self, radius=1.0), np.full(self.size, self.radius)
+
+    def spell_conjugate(self, u: cp.Expression) -> tuple[Any, list[cp.Constraint]]:
+        return self.radius * cp.norm(u), []
 
     def spell(self, t: cp.Expression) -> Spelling:
         cone = cp.SOC(cp.Constant(self.radius), t)

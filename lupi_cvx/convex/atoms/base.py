@@ -76,6 +76,10 @@ class Atom(ABC):
     def spell(self, t: cp.Expression) -> Spelling:
         """``f(t)`` in CVXPY."""
 
+    @abstractmethod
+    def spell_conjugate(self, u: cp.Expression) -> tuple[Any, list[cp.Constraint]]:
+        """``f*(u)`` in CVXPY (None if it is zero), and the constraints that give its domain."""
+
     def gradient(self, t: Array) -> Array:
         """``∇f(t)``, for a smooth atom."""
         raise NotImplementedError

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import cvxpy as cp
 import numpy as np
@@ -81,6 +81,15 @@ class Cone(Constraint):
             return self._gather([dual.value for dual in duals])
 
         return Spelling(0.0, constraints, multiplier)
+
+    def spell_conjugate(self, u: cp.Expression) -> tuple[Any, list[cp.Constraint]]:
+        return None, self._spell(
+            self._spell_primal(cp.reshape(u, (self.count, self.dim), order="C"))
+        )[0]
+
+    def _spell_primal(self, u: cp.Expression) -> cp.Expression:
+        """:meth:`_to_primal` in CVXPY, for a cone where it scales each entry."""
+        return cp.multiply(self._to_primal(np.ones(u.shape)), u)
 
     def _gather(self, duals: list[Array]) -> Array:
         return np.hstack([np.reshape(dual, (self.count, -1)) for dual in duals])

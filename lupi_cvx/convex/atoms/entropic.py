@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import cvxpy as cp
 import numpy as np
@@ -67,6 +67,10 @@ class Logistic(Entropic):
     def spell(self, t: cp.Expression) -> Spelling:
         return through_copy(t, lambda t: self.weight @ cp.logistic(t))
 
+    def spell_conjugate(self, u: cp.Expression) -> tuple[Any, list[cp.Constraint]]:
+        p = cp.multiply(1 / self.weight, u)
+        return -self.weight @ (cp.entr(p) + cp.entr(1 - p)), []
+
 
 @dataclass(frozen=True, eq=False)
 class LogSumExp(Entropic):
@@ -123,6 +127,10 @@ class LogSumExp(Entropic):
         values = np.concatenate([amount.ravel(), -amount.ravel()])
         columns = np.tile(np.arange(amount.size), 2)
         return Factor(np.zeros(self.size), rows, columns, values, amount.size)
+
+    def spell_conjugate(self, u: cp.Expression) -> tuple[Any, list[cp.Constraint]]:
+        p = cp.multiply(1 / self.weight[:, None], cp.reshape(u, (self.units, self.dim), order="C"))
+        return -self.weight @ cp.sum(cp.entr(p), axis=1), [cp.sum(p, axis=1) == 1]
 
     def recession(self) -> None:
         return None

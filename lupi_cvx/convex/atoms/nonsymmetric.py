@@ -71,6 +71,9 @@ class ExponentialCone(TripleCone):
     def _from_primal(self, s: Array) -> Array:
         return np.column_stack([-s[:, 1], -s[:, 1] - s[:, 0], s[:, 2]])
 
+    def _spell_primal(self, u: cp.Expression) -> cp.Expression:
+        return u @ self._to_primal(np.eye(3))
+
     def _contains(self, s: Array) -> Array:
         x, y, z = s.T
         return np.where(y > 0, (z > 0) & (x <= y * np.log(z / y)), (y == 0) & (x <= 0) & (z >= 0))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import cvxpy as cp
 import numpy as np
@@ -42,6 +42,14 @@ class Piecewise(Atom):
 
     def gradient(self, t: Array) -> Array:
         return self.clip(t / self.kappa)
+
+    def spell_conjugate(self, u: cp.Expression) -> tuple[Any, list[cp.Constraint]]:
+        low, high = self.box
+        domain = [u >= low] if np.isfinite(low).all() else []
+        domain += [u <= high] if np.isfinite(high).all() else []
+        return cp.sum_squares(
+            cp.multiply(np.sqrt(self.kappa), u)
+        ) / 2 if self.smooth else None, domain
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +88,9 @@ class Linear(Loss):
 
     def spell(self, t: cp.Expression) -> Spelling:
         return Spelling(self.weight @ t, [], lambda: self.weight)
+
+    def spell_conjugate(self, u: cp.Expression) -> tuple[Any, list[cp.Constraint]]:
+        return None, [] if u.is_constant() else [u == self.weight]
 
 
 class Hinge(Loss):

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..reading import Reading, read
 from ..reading.internals import values_kept
+from ..reports.table import Table, html_fields, text_fields
 from ..result import Result
 from ..search import search
 from ..solve import audited, checked_solver, checked_tolerance
@@ -57,22 +58,31 @@ class Comparison:
     def __getitem__(self, solver: str) -> Run:
         return {run.solver: run for run in self.runs}[solver.upper()]
 
-    def __repr__(self) -> str:
-        bounds = self.result.certificate
-        lines = [
-            f"{'solver':<10}{'claimed':<22}{'verified':<12}{'value':>19}{'excess':>11}{'seconds':>9}"
-        ]
-        for run in self.runs:
-            value = f"{run.verdict.value:.12g}" if run.verdict else ""
-            excess = f"{run.verdict.excess[1]:.1e}" if run.verdict else ""
-            lines.append(
-                f"{run.solver:<10}{run.claimed:<22}{run.verified:<12}{value:>19}{excess:>11}"
-                f"{run.seconds:>9.3f}"
-            )
-        lines.append(
-            f"checked: {self.result.status}, in [{bounds.lower:.12g}, {bounds.upper:.12g}]"
+    @property
+    def table(self) -> Table:
+        """The runs as columns; ``excess`` is the upper bound on ``value − optimum``."""
+        verdicts = [run.verdict for run in self.runs]
+        words = {
+            k: [getattr(run, k) for run in self.runs] for k in ("solver", "claimed", "verified")
+        }
+        return Table(
+            {
+                **words,
+                "value": [verdict.value if verdict else np.nan for verdict in verdicts],
+                "excess": [verdict.excess[1] if verdict else np.nan for verdict in verdicts],
+                "seconds": [round(run.seconds, 4) for run in self.runs],
+            }
         )
-        return "\n".join(lines)
+
+    def _checked(self) -> dict[str, str]:
+        bounds = self.result.certificate
+        return {"checked": f"{self.result.status}, in [{bounds.lower:.12g}, {bounds.upper:.12g}]"}
+
+    def __repr__(self) -> str:
+        return f"{self.table}\n{text_fields(self._checked())}"
+
+    def _repr_html_(self) -> str:
+        return self.table._repr_html_() + html_fields(self._checked())
 
 
 def compare(

@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from ..arrays import Array, Name, quotient
 from ..atoms import Linear, Quadratic
 from ..form import BlockForm, gather, shaped
+from ..reports.rows import fenchel_gap
 from ..search import search
 from .verdict import Kind, Violation
 
@@ -38,8 +39,7 @@ def gaps(form: BlockForm, t: Array, u: Array, allowed: float) -> list[Violation]
     for block, rows in form:
         atom = block.atom
         if block.name is not None and not np.isnan(u[rows]).any():
-            pairing = (u[rows] * t[rows]).reshape(-1, atom.dim).sum(axis=1)
-            gap = atom.value(t[rows]) + atom.conjugate(atom.clip(u[rows])) - pairing
+            gap = fenchel_gap(atom, t[rows], u[rows])
             kind: Kind = "stationarity" if atom.smooth else "complementarity"
             if gap.sum() > allowed:
                 found += Violation.in_block(kind, block, gap * (gap > allowed / len(gap)))

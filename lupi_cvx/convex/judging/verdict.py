@@ -10,6 +10,7 @@ import numpy as np
 from ..arrays import Array, Name
 from ..certificates.bounds import Certificate
 from ..form import Block, gather
+from ..reports.table import html_fields, text_fields
 from ..result import Result
 from ..wording import listed
 
@@ -89,13 +90,18 @@ class Verdict:
         """The bounds on the optimum."""
         return self.result.certificate
 
+    def _summary(self) -> dict[str, str]:
+        return {
+            "verdict": f"{self.status}: {self.reason}",
+            "value": f"{self.value:.12g}",
+            "optimum": f"in [{self.certificate.lower:.12g}, {self.certificate.upper:.12g}]",
+            "excess": f"in [{self.excess[0]:.3g}, {self.excess[1]:.3g}]",
+            **{f"fault {k + 1}": str(fault) for k, fault in enumerate(self.violations[:9])},
+            "and": f"{len(self.violations) - 9} more" * (len(self.violations) > 9),
+        }
+
     def __repr__(self) -> str:
-        lines = [
-            f"verdict  {self.status}: {self.reason}",
-            f"value    {self.value:.12g}",
-            f"optimum  in [{self.certificate.lower:.12g}, {self.certificate.upper:.12g}]",
-            f"excess   in [{self.excess[0]:.3g}, {self.excess[1]:.3g}]",
-        ]
-        if self.violations:
-            lines.append(listed([f"  {violation}" for violation in self.violations], "\n", most=12))
-        return "\n".join(lines)
+        return text_fields(self._summary())
+
+    def _repr_html_(self) -> str:
+        return html_fields(self._summary())

@@ -152,6 +152,14 @@ class Reading:
                 value += self.form.sign * written.item()
         return Audit(value, float(discrepancy), broken)
 
+    def checked_form(self) -> BlockForm:
+        """The form, for uses that have no status in which to report a misreading."""
+        if (name := self.misread(np.zeros(self.form.A.shape[1]))) is not None:
+            raise ValueError(
+                f"problem's {name!r} could not be read faithfully. Write it another way."
+            )
+        return self.form
+
     @property
     def has_opaque_nodes(self) -> bool:
         """Whether some node's value can only be found by optimising."""

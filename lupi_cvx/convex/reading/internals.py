@@ -77,6 +77,11 @@ def label(item: cp.Expression | cp.Constraint) -> str | None:
     return getattr(item, "label", None)
 
 
+def given_name(leaf: cp.Expression) -> str | None:
+    """The name that the user gave a Parameter or a Constant, if any."""
+    return None if leaf._name == f"param{getattr(leaf, 'id', '')}" else leaf._name
+
+
 def is_opaque(node: cp.Expression) -> bool:
     """Whether CVXPY can evaluate the node only from its variables, or by running a solver."""
     return not isinstance(node, Atom) or isinstance(node, PerspectiveAtom | SuppFuncAtom)

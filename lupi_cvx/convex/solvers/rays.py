@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..arrays import Array
-from ..atoms import Constraint, Linear, Nonpositive
+from ..atoms import Constraint, Linear, Nonpositive, Zero
 from ..certificates.primal import repair
 from ..certificates.rays import farkas_ray, feasibility_form, is_descent_ray, recession_form
 from ..form import BlockForm
@@ -32,8 +32,11 @@ def find_farkas_ray(form: BlockForm) -> Array | None:
 def _farkas_candidates(form: BlockForm) -> Iterator[Array]:
     scaled = rescale(form)
     m = len(form.a)
-    for trial in (_least_relaxation(scaled.form), scaled.form):
-        u = external.run(trial, "CLARABEL").u
+    relaxed = _least_relaxation(scaled.form)
+    # A simplex method ends on a vertex, which names at most one row more than there are unknowns.
+    vertex = [(relaxed, "HIGHS")] if form.mask(Nonpositive | Zero).all() else []
+    for trial, solver in [*vertex, (relaxed, "CLARABEL"), (scaled.form, "CLARABEL")]:
+        u = external.run(trial, solver).u
         if u is not None:
             size = scaled.form.pooled(np.abs(u[:m]))
             for small in (1e-6, 1e-10, 0.0):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -62,6 +63,19 @@ def iterate(form: BlockForm, careful: bool = False, accuracy: float = ACCURACY) 
             break
     if best is not None:
         yield best
+
+
+def steps(form: BlockForm) -> Iterator[tuple[Array, Array]]:
+    """The point and the multipliers after each step, for as long as they are finite."""
+    with np.errstate(all="ignore"):
+        method = _Method(form, careful=False)
+    while True:
+        with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError, ArithmeticError):
+            error = np.nan
+            error = method.step(ACCURACY * abs(form.objective(method.t)) / 3)
+        if not np.isfinite(error):
+            return
+        yield method.theta, method.multipliers()
 
 
 class _Direction(NamedTuple):

@@ -1,0 +1,69 @@
+"""The KKT conditions row by row, and the duality gap term by term."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..arrays import Array, Name
+from ..atoms import Absolute, Atom, Constraint, Hinge, SquaredHinge
+from ..form import Block, BlockForm
+from .activity import binding
+from .table import Table
+
+
+def named_block(form: BlockForm, name: Name) -> tuple[Block, slice]:
+    """The block whose multiplier has this key."""
+    named = {block.name: (block, rows) for block, rows in form if block.name is not None}
+    if name not in named:
+        known = ", ".join(map(repr, list(named)[:12]))
+        raise ValueError(
+            f"{name!r} is no constraint or term with a multiplier. Use one of {known}."
+        )
+    return named[name]
+
+
+def fenchel_gap(atom: Atom, t: Array, u: Array) -> Array:
+    """``f(t) + f*(u) − u't`` for each unit: never negative, and zero at the optimum."""
+    return atom.value(t) + atom.conjugate(atom.clip(u)) - (u * t).reshape(-1, atom.dim).sum(axis=1)
+
+
+def gaps_by_owner(form: BlockForm, theta: Array, u: Array) -> dict[Name, float]:
+    t, gaps = form.arguments(theta), dict[Name, float]()
+    for block, rows in form:
+        gap = float(fenchel_gap(block.atom, t[rows], u[rows]).sum())
+        gaps[block.owner] = gaps.get(block.owner, 0.0) + gap
+    return gaps
+
+
+def kkt_table(form: BlockForm, theta: Array, u: Array, name: Name) -> Table:
+    """One line for each row of the named constraint or term."""
+    block, rows = named_block(form, name)
+    atom, t = block.atom, form.arguments(theta)
+    by_entry = atom.dim == 1 and block.layout is not None
+    columns = {"row": np.flatnonzero(block.layout >= 0) if by_entry else np.arange(atom.units)}  # type: ignore[operator]
+    if isinstance(atom, Constraint):
+        columns["slack"] = atom.slack(t[rows])
+        is_active = binding(form, theta, u, form.pooled_slack(t), u)[rows][:: atom.dim]
+        role = np.where(is_active, "active", "inactive")
+    else:
+        columns["value"] = atom.value(t[rows])
+        if by_entry:
+            columns["argument"] = t[rows]
+        role = _cost_roles(form, theta, u, atom, rows)
+    shown = atom.multiplier(u[rows]).reshape(atom.units, -1)
+    multiplier = shown[:, 0] if shown.shape[1] == 1 else np.linalg.norm(shown, axis=1)
+    gap = fenchel_gap(atom, t[rows], u[rows])
+    return Table({**columns, "multiplier": multiplier, "gap": gap, "role": role})
+
+
+def _cost_roles(form: BlockForm, theta: Array, u: Array, atom: Atom, rows: slice) -> Array:
+    """Where a multiplier stands in its range: at the bottom, inside, or at the top."""
+    if not isinstance(atom, Hinge | SquaredHinge | Absolute):
+        return np.full(atom.units, "smooth")
+    t, (low, high) = form.arguments(theta), atom.box
+    above, below = np.zeros((2, len(u)))
+    above[rows], below[rows] = u[rows] - low, np.where(np.isinf(high), 0, high - u[rows])
+    is_off_bottom = binding(form, theta, u, -t, above)[rows]
+    is_off_top = binding(form, theta, u, t, below)[rows]
+    bottom = "sloped" if isinstance(atom, Absolute) else "inactive"
+    return np.select([~is_off_bottom, is_off_top], [bottom, "kink"], "sloped")

@@ -1,0 +1,224 @@
+"""Pictures of duality. Each takes an optional Axes and returns it; they need the extra ``plot``."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.optimize import minimize
+
+from lupi_cvx.convex import Result
+from lupi_cvx.features import CCA
+from lupi_cvx.fitting import Fit
+from lupi_cvx.margins import margin_table
+from lupi_cvx.validation import as_matrix, dense
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+BLUE, ORANGE, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#555555"
+BESIDE: dict[str, Any] = {
+    "fontsize": 9,
+    "loc": "center left",
+    "bbox_to_anchor": (1, 0.5),
+    "frameon": False,
+}
+
+
+def boundary(fit: Fit, X: Any, y: Any, ax: Axes | None = None) -> Axes:
+    """Draw ``f(x) = 0`` and the margins ``f(x) = ±1``, with the rows sized by their multipliers.
+
+    Parameters
+    ----------
+    fit : Fit
+        A two-class model on two columns.
+    X, y : array-like
+        The rows that it was fitted to.
+    """
+    ax, points = _axes(ax), _plane(X)
+    if fit.classes is None or len(fit.classes) != 2:
+        raise ValueError("fit must be a classifier of two classes.")
+    if "margin" in fit.result.multipliers:
+        sizes = margin_table(fit.result)["alpha"]
+    else:
+        sizes = np.abs(fit.result.multipliers.get("loss", np.zeros(len(points))))
+    _classes(ax, points, y, sizes)
+    x1, x2 = np.meshgrid(np.linspace(*ax.get_xlim(), 150), np.linspace(*ax.get_ylim(), 150))
+    score = fit.decision_function(np.column_stack([x1.ravel(), x2.ravel()])).reshape(x1.shape)
+    ax.contourf(x1, x2, score, [-np.inf, 0, np.inf], colors=[BLUE, ORANGE], alpha=0.07, zorder=0)
+    if np.ptp(score) > 0:  # a collapsed model has no boundary
+        styles: dict[str, Any] = {"linestyles": ["--", "-", "--"], "linewidths": [0.8, 1.6, 0.8]}
+        ax.contour(x1, x2, score, [-1, 0, 1], colors=GREY, **styles)
+    ax.set_title("Boundary, margins and multipliers (area)")
+    return ax
+
+
+def conflict(result: Result, X: Any, y: Any, ax: Axes | None = None) -> Axes:
+    """Draw the rows of a Farkas certificate ``p``, and the point where their two hulls meet.
+
+    Parameters
+    ----------
+    result : Result
+        An infeasible one whose conflict is among the rows of X, such as ``FitError.result``.
+    X, y : array-like
+        Two columns, and the labels.
+    """
+    ax, points = _axes(ax), _plane(X)
+    rays = [
+        result.ray[name] for name in result.conflicts if result.ray[name].shape == (len(points),)
+    ]
+    if not rays:
+        raise ValueError(
+            f"result must be infeasible through the rows of X, but is {result.status}."
+        )
+    p, labels = rays[0] / rays[0].sum(), np.ravel(y)
+    _classes(ax, points, labels, p)
+    for label, colour in zip(np.unique(labels), (BLUE, ORANGE), strict=False):
+        hull = points[(p > 0) & (labels == label)]
+        hull = hull[np.argsort(np.arctan2(*(hull - hull.sum(axis=0) / max(len(hull), 1)).T))]
+        ax.fill(*hull.T, facecolor=(colour, 0.15), edgecolor=colour, linewidth=1.2)
+    for row in np.flatnonzero(p):
+        ax.annotate(
+            f"row {row}", points[row], xytext=(9, 9), textcoords="offset points", fontsize=9
+        )
+    ax.plot(*p @ points, "x", color="black", markersize=9, label="in both hulls", zorder=5)
+    ax.legend(**BESIDE)
+    ax.set_title("Rows that cannot hold together")
+    return ax
+
+
+def slacks(svm_plus: Fit, svm: Fit, ax: Axes | None = None) -> Axes:
+    """Set SVM+'s slack function ``Zv + c`` against the SVM's slacks on the same rows."""
+    ax, fitted, free = _axes(ax), margin_table(svm_plus.result), margin_table(svm.result)
+    if len(fitted["row"]) != len(free["row"]):
+        raise ValueError("svm_plus and svm must be fitted to the same rows.")
+    top = max(fitted["slack"].max(), free["slack"].max(), 1.0)
+    ax.plot([0, top], [0, top], color=GREY, linewidth=0.8, linestyle="--", label="equal")
+    x, y, support = free["slack"], fitted["slack"], fitted["alpha"] > 0
+    ax.scatter(x[~support], y[~support], 18, BLUE, alpha=0.5, linewidths=0, label="other rows")
+    ax.scatter(x[support], y[support], 45, ORANGE, linewidths=0, label="support vectors of SVM+")
+    ax.set(xlabel="slack of the SVM", ylabel="slack function of SVM+", title="Slacks, row by row")
+    ax.legend(fontsize=9)
+    return ax
+
+
+def bounds(result: Result | Fit, ax: Axes | None = None) -> Axes:
+    """Draw the checked upper and lower bounds as they close on the optimum, step by step."""
+    result = result.result if isinstance(result, Fit) else result
+    ax, steps = _axes(ax), result.history()
+    optimum = (steps["lower"][-1] + steps["upper"][-1]) / 2
+    if not np.isfinite(optimum):
+        raise ValueError(f"result has no finite bounds to draw: it is {result.status}.")
+    for side, colour in (("upper", ORANGE), ("lower", BLUE)):
+        distance = (steps[side] - optimum) / (abs(optimum) or 1.0)
+        ax.plot(steps["step"], distance, "o-", color=colour, markersize=4, label=f"{side} bound")
+    ax.axhspan(-result.tol, result.tol, color=GREEN, alpha=0.12, linewidth=0, label="within tol")
+    ax.set_yscale("symlog", linthresh=1e-10)
+    ax.set_yticks([sign * 10.0**-k for sign in (-1, 1) for k in (0, 3, 6, 9)] + [0])
+    ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    ax.set(xlabel="step", ylabel="bound − optimum, relative", title=f"Closing on {optimum:.8g}")
+    ax.legend(fontsize=9)
+    return ax
+
+
+def correlations(cca: CCA | Fit, ax: Axes | None = None) -> Axes:
+    """Draw the canonical correlations of a fitted ``CCA``, or of a fit that used one."""
+    stages = cca.features if isinstance(cca, Fit) else [cca]
+    found = [stage.correlations_ for stage in stages if hasattr(stage, "correlations_")]
+    if not found:
+        raise ValueError("cca must be a fitted CCA, or a Fit whose features include one.")
+    ax = _axes(ax)
+    ax.bar(np.arange(1, len(found[-1]) + 1), found[-1], color=BLUE)
+    ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    ax.set(ylim=(0, 1), xlabel="component", ylabel="correlation", title="Canonical correlations")
+    return ax
+
+
+def search_space(fit: Fit, ax: Axes | None = None) -> Axes:
+    """Draw the loss, the ball, the anchor and the reduced search space in the plane of ``w``.
+
+    Parameters
+    ----------
+    fit : Fit
+        A constrained or anchored model with two weights. Its intercept is held where it is.
+    """
+    result, w = fit.result, fit.result.values["w"]
+    if w.shape != (2,):
+        raise ValueError(f"fit must have two weights to be drawn in the plane, not {w.size}.")
+    ax, (anchor, reach) = _axes(ax), _anchor_and_reach(result)
+    w1, w2 = np.meshgrid(*[np.linspace(-reach, reach, 121)] * 2)
+    surfaces = result.section("w", np.column_stack([w1.ravel(), w2.ravel()]))
+    surfaces = {name: values.reshape(w1.shape) for name, values in surfaces.items()}
+    if "loss" in surfaces:
+        levels = np.unique(np.quantile(surfaces["loss"], np.linspace(0.05, 0.95, 9) ** 2))
+        ax.contour(w1, w2, surfaces["loss"], levels, colors="#bbbbbb", linewidths=0.7)
+        ax.plot([], [], color="#bbbbbb", linewidth=0.7, label="loss")
+    limits = {name: surfaces[name] for name in result.active if name in surfaces}
+    for (name, excess), colour in zip(limits.items(), [BLUE, ORANGE] * len(limits), strict=False):
+        ax.contour(w1, w2, excess, [0], colors=colour, linewidths=1.5)
+        ax.plot([], [], color=colour, label=f"constraint {name!r}".replace("$", r"\$"))
+    if limits:
+        ax.contourf(
+            w1, w2, np.max(list(limits.values()), axis=0), [-np.inf, 0], colors=GREEN, alpha=0.18
+        )
+        ax.fill([], [], color=GREEN, alpha=0.18, label="search space")
+    if anchor is not None:
+        ax.plot(*anchor, "D", color=GREY, markersize=6, label="anchor")
+    ax.plot(*w, "*", color="black", markersize=13, label="student")
+    ax.set(aspect="equal", xlabel="$w_1$", ylabel="$w_2$", title="Where the student may look")
+    ax.legend(**BESIDE)
+    return ax
+
+
+def _anchor_and_reach(result: Result) -> tuple[np.ndarray | None, float]:
+    """The weights that best imitate the teacher, and a half-width that shows every set."""
+    w, anchor = result.values["w"], None
+    for name in {"anchor", "agreement"} & set(result.multipliers):
+        found = minimize(
+            lambda x, n=name: result.section("w", x[None])[n][0], w, method="Nelder-Mead"
+        )
+        anchor = found.x
+    reach = 1.5 * max(np.abs(w).max(), 0 if anchor is None else np.abs(anchor).max()) or 1.0
+    angles = np.linspace(0, 2 * np.pi, 64)
+    square = np.clip(2 * np.column_stack([np.cos(angles), np.sin(angles)]), -1, 1)
+    for _ in range(6):
+        edge = result.section("w", reach * square)
+        if all(edge[name].min() > 0 for name in result.active if name in edge):
+            break
+        reach *= 1.3
+    return anchor, 1.05 * reach
+
+
+def _axes(ax: Axes | None) -> Axes:
+    from matplotlib import pyplot
+
+    ax = pyplot.subplots(figsize=(6.4, 4.2), layout="constrained")[1] if ax is None else ax
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def _plane(X: Any) -> np.ndarray:
+    points = dense(as_matrix("X", X))
+    if points.shape[1] != 2:
+        raise ValueError(f"X must have two columns to be drawn, not {points.shape[1]}.")
+    return points
+
+
+def _classes(ax: Axes, points: np.ndarray, y: Any, multipliers: np.ndarray) -> None:
+    """Scatter the two classes; a row with a multiplier is ringed, and its area grows with it."""
+    labels = np.ravel(y)
+    if not len(points) == len(labels) == len(multipliers):
+        raise ValueError(
+            f"X and y must be the {len(multipliers)} rows that were fitted, "
+            f"but have {len(points)} and {len(labels)}."
+        )
+    areas = 16 + 150 * multipliers / (multipliers.max() or 1.0)
+    for label, colour, marker in zip(np.unique(labels), (BLUE, ORANGE), "os", strict=False):
+        rows = labels == label
+        style: dict[str, Any] = {"marker": marker, "color": colour, "alpha": 0.75}
+        rings = 0.9 * (multipliers[rows] > 0)
+        x1, x2 = points[rows].T
+        ax.scatter(x1, x2, areas[rows], edgecolors="black", linewidths=rings, **style)
+        ax.plot([], [], linestyle="", label=f"y = {label}".replace("$", r"\$"), **style)
+    ax.set(xlabel="$x_1$", ylabel="$x_2$")
+    ax.legend(**BESIDE)
