@@ -1,9 +1,8 @@
 """The quick mode of each synthetic experiment, held to the reference figures and their lessons."""
 
-from math import comb
-
 import numpy as np
 import pytest
+from scipy import stats
 
 from lupi_cvx import datasets
 from problems.experiments import (
@@ -47,15 +46,11 @@ def test_optimistic_rate(quick):
             assert entry.mean == pytest.approx(entry.expected, abs=entry.rounding / 2)
         assert 7.05 <= tables[0.5][n, "bound / risk"].mean < 7.55
         assert 1.55 <= tables[0.5][n, "theory / best γ"].mean < 2.55
-    # The reference prints 7.7 for this ratio. The full sum, at every d, gives 7.635.
-    worst = max(
-        sum(
-            comb(100, K) * (d - 1) ** (100 - K) / d**100 * 128 / d / (K + 16) ** 2
-            for K in range(101)
-        )
-        for d in range(1, 201)
-    )
-    assert tables[0][100, "bound / risk"].mean == pytest.approx(0.16 / worst)
+    # The reference gives 7.7 at every n, but at n = 1000 the full sum over every d gives 7.63.
+    K, d = np.arange(1001), np.arange(1, 2001)[:, None]
+    worst = np.max(np.sum(stats.binom.pmf(K, 1000, 1 / d) * 128 / d / (K + 16) ** 2, axis=1))
+    assert tables[0][100, "bound / risk"].mean == pytest.approx(7.7, abs=0.05)
+    assert tables[0][1000, "bound / risk"].mean == pytest.approx(0.016 / worst, abs=0.005)
     assert tables["slopes"][0, "ridge, theory"].mean == pytest.approx(-1, abs=0.005)
     assert_near_reference(tables["slopes"], ["constrained"])
 
@@ -132,6 +127,7 @@ def test_a_deviation_counts_both_errors_and_the_rounding():
     entry = report.Entry(np.array([1.0, 3.0]), "0.5", reference_runs=8)
     assert entry.deviation == pytest.approx(1.5 / np.sqrt(2 / 2 + 2 / 8 + 0.1**2 / 12))
     assert str(entry) == "2.0 ± 1.0 (0.5; +1.3)"
+    assert report.Entry(entry.values, "0.5±0.75", 8).deviation == pytest.approx(1.5 / 1.25)
 
 
 def test_one_run_is_refused(capsys):

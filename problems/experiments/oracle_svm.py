@@ -23,7 +23,7 @@ REFERENCE = {
     320: "0.010 0.000 100% 100% -",
 }
 PLUS_COLUMNS = ("SVM", "z = ξ", "z = ξ + noise", "z = noise", "% collapsed, z = noise")
-PLUS_REFERENCE = {40: "0.064 0.008 0.025 0.163 -", 160: "0.021 0.000 0.023 - 100%"}
+PLUS_REFERENCE = {40: "0.064 0.008 0.025 0.163 -", 160: "0.021 0.000 0.023±0.017 - 100%"}
 
 
 def excess_error(w, b):

@@ -15,7 +15,7 @@ class Entry:
     """One figure: its value in each of our runs, and the reference as it was printed."""
 
     values: np.ndarray
-    reference: str  # "-" where there is none
+    reference: str  # "0.36", "13%", "0.023±0.017", or "-" where there is none
     reference_runs: int
 
     @property
@@ -28,20 +28,28 @@ class Entry:
         return self.values.std(ddof=1) / np.sqrt(runs) if runs > 1 else 0.0
 
     @property
+    def _printed(self):
+        return Decimal("nan" if self.reference == "-" else self.reference.rstrip("%").split("±")[0])
+
+    @property
     def expected(self):
-        return np.nan if self.reference == "-" else float(self.reference.rstrip("%"))
+        return float(self._printed)
 
     @property
     def rounding(self):
         """The place of the reference's last digit."""
-        return 10.0 ** Decimal(self.reference.rstrip("%")).as_tuple().exponent
+        return 10.0 ** self._printed.as_tuple().exponent
 
     @property
     def deviation(self):
         """Ours minus the reference, in standard errors of that difference.
 
-        The reference is taken to have our spread between runs, and a uniform rounding error.
+        A reference that states no error is taken to have our spread between runs, and a uniform
+        rounding error.
         """
+        if "±" in self.reference:
+            stated = float(self.reference.split("±")[1])
+            return (self.mean - self.expected) / np.hypot(self.error, stated)
         runs = np.array([len(self.values), self.reference_runs])
         variance = self.error**2 * runs[0]
         if self.reference.endswith("%"):  # a share of runs, whose own spread is 0 at 0% or 100%
@@ -51,15 +59,20 @@ class Entry:
         return (self.mean - self.expected) / error
 
     def __str__(self):
-        if self.error < 1e-9 * max(1, abs(self.mean)):
-            ours = f"{self.mean:z.3g}" if abs(self.mean) > 1e-7 else "0"
+        is_zero = abs(self.mean) < 1e-7  # solver accuracy
+        is_exact = is_zero or self.error < 1e-9 * abs(self.mean)
+        if is_exact:
+            ours = "0" if is_zero else f"{self.mean:.3g}"
+        elif abs(self.mean) < 1e-3:
+            ours = f"{self.mean:.2e} ± {self.error:.0e}"
         else:
-            digits = min(5, max(0, 1 - int(np.floor(np.log10(self.error / 3 * 10)))))
-            ours = f"{self.mean:z.{digits}f} ± {self.error:.{digits}f}"
+            digits = max(0, -int(np.floor(np.log10(self.error / 3))))
+            ours = f"{self.mean:.{digits}f} ± {self.error:.{digits}f}"
         if self.reference == "-":
             return ours
-        deviation = f"; {self.deviation:+z.1f}" if len(self.values) > 1 else ""
-        return f"{ours} ({self.reference}{deviation})"
+        if is_exact and not self.reference.endswith("%"):
+            return f"{ours} ({self.reference})"
+        return f"{ours} ({self.reference}; {self.deviation:+z.1f})"
 
 
 class Table(dict):
