@@ -103,7 +103,8 @@ def times(x: float, factor: Formula) -> Formula:
         or "e" in text
         or (factor.text[:2].isascii() and factor.text[:3].isalpha())
     )
-    return Formula(text + "·" * needs_dot + factor.text, scale.latex + r"\," + factor.latex)
+    space = r"\cdot " if factor.text[0].isdigit() else r"\,"
+    return Formula(text + "·" * needs_dot + factor.text, scale.latex + space + factor.latex)
 
 
 def signed_sum(parts: Iterable[tuple[int, Formula]]) -> Formula:
