@@ -147,9 +147,9 @@ def fit(
         warnings.warn(f"{name} is uncertified: {result.reason}", FitWarning, stacklevel=3)
 
     maps = [stage.X_map_ for stage in stages]
-    student = fold(maps, result.values["w"], result.values.get("b", 0.0))
+    corrections, mean_offset = _corrections(raw, stages, result)
+    student = fold(maps, result.values["w"], result.values.get("b", 0.0) + mean_offset)
     through = "".join(f" → {type(stage).__name__}" for stage in stages)
-    corrections = _corrections(raw, stages, result)
     kind = partial(GroupedFit, corrections=corrections) if corrections else Fit
     return kind(
         "X",
@@ -206,9 +206,10 @@ def _check_solved(name: str, result: Result, data: Data) -> None:
 def _privileged_model(
     formulation: Formulation, raw: Data, data: Data, stages: list[Stage], result: Result
 ) -> Model | None:
-    v, c = result.values.get("v"), result.values.get("c", 0.0)
+    v = result.values.get("v")
     if v is None:
         return raw.teacher if raw.teacher_view == "Z" else None
+    c = formulation.privileged_intercept(result.values)
     is_model_on_Z = data.Z_blocks and np.shape(v)[:1] == data.Z_blocks[0].shape[1:]
     if not is_model_on_Z or np.size(c) not in (1, np.size(v[0])):
         return None
@@ -221,20 +222,21 @@ def _privileged_model(
     )
 
 
-def _corrections(raw: Data, stages: list[Stage], result: Result) -> dict[Any, Model]:
-    """Read "group_w" (on X) or "group_v" (on Z), with "group_b", as one model for each group."""
+def _corrections(raw: Data, stages: list[Stage], result: Result) -> tuple[dict[Any, Model], float]:
+    """Read "group_w" (on X) or "group_v" (on Z), with "group_b", as one model for each group.
+
+    Their mean offset is taken out and returned, to be the shared model's intercept.
+    """
     values = result.values
     if raw.groups is None or "group_b" not in values or not {"group_w", "group_v"} & {*values}:
-        return {}
+        return {}, 0.0
     view, weights = ("X", values["group_w"]) if "group_w" in values else ("Z", values["group_v"])
     maps = [getattr(stage, f"{view}_map_") for stage in stages]
     width, columns = getattr(raw, view).shape[1], getattr(raw, f"{view}_columns")
-    return {
-        group: Model(view, *fold(maps, w, b), None, width, columns)
-        for group, w, b in zip(
-            np.unique(raw.groups).tolist(), weights.T, values["group_b"], strict=True
-        )
-    }
+    groups, group_of_row = np.unique(raw.groups, return_inverse=True)
+    mean = float(np.average(values["group_b"][group_of_row], weights=raw.weights))
+    parts = zip(groups.tolist(), weights.T, values["group_b"] - mean, strict=True)
+    return {r: Model(view, *fold(maps, w, b), None, width, columns) for r, w, b in parts}, mean
 
 
 def _wrap(text: str) -> str:

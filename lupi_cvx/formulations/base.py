@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import cvxpy as cp
@@ -77,6 +77,10 @@ class Formulation(ABC):
     def diagnose(self, data: Data, result: Result) -> list[Finding]:
         """Return what the user should know about ``result``, beyond its status."""
         return []
+
+    def privileged_intercept(self, values: Mapping[str, Any]) -> Any:
+        """Return the intercept of the model on Z, given the variables' values."""
+        return values.get("c", 0.0)
 
     def break_ties(self, data: Data, result: Result) -> dict[str, Any] | None:
         """Return the values to prefer, where several are optimal and they predict differently."""

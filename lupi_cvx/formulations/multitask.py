@@ -16,7 +16,7 @@ from lupi_cvx.validation import check_choice, check_positive
 
 @dataclass(frozen=True)
 class SVMPlusMTL(Formulation):
-    """``min ‖w‖²/2 + γ Σ‖v_r‖²/2 + Σ Cᵢ max(0, 1 − yᵢ(xᵢ'w + b + zᵢ'v_r + b_r))``.
+    """``min ‖w‖²/2 + γ Σ‖v_r‖²/2 + Σ Cᵢ max(0, 1 − yᵢ(xᵢ'w + zᵢ'v_r + b_r))``.
 
     Row i belongs to the group r that ``Data(..., groups=)`` gives it. The groups share w, and
     each has a correction of its own. Predict with ``fit.predict(X, groups=groups)``.
@@ -60,17 +60,14 @@ class SVMPlusMTL(Formulation):
     def build(self, data: Data) -> cp.Problem:
         on_Z = self.view == "Z" or (self.view is None and data.Z is not None)
         Z, members = data.require_Z("view='Z'") if on_Z else data.X, _members(data)
-        f = LinearModel(data.X)
+        f = LinearModel(data.X, intercept=False)  # the offsets would make it redundant
         v = cp.Variable((Z.shape[1], len(members)), name="group_v" if on_Z else "group_w")
         offsets = cp.Variable(len(members), name="group_b")
         by_group = joined([Z[rows] @ v[:, r] + offsets[r] for r, rows in enumerate(members)])
         scores = f(data.X) + by_group[np.argsort(np.concatenate(members))]
         hinge = self.C * data.weights @ cp.pos(1 - cp.multiply(data.y, scores))
         ridges = quadratic(1, f.weights, "ridge") + quadratic(self.gamma, v, "group_ridge")
-        # A shift common to all offsets belongs to b.
-        shares = np.array([data.weights[rows].sum() for rows in members]) / data.weights.sum()
-        centred = (shares @ offsets == 0).set_label("centred")
-        return minimize([*ridges, hinge.set_label("margin")], [centred])
+        return minimize([*ridges, hinge.set_label("margin")], [])
 
     def baseline(self) -> SVM:
         return SVM(self.C)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -76,20 +77,31 @@ class SVRPlus(SlackFunction):
         check_positive("gamma", self.gamma)
         self.baseline()  # checks C and epsilon
 
+    def build(self, data: Data) -> cp.Problem:
+        # If the tube holds every target, all slacks are zero and there is no function to learn.
+        if data.Z is not None and np.ptp(data.y) <= 2 * self.epsilon:
+            return self.baseline().build(data)
+        return super().build(data)
+
     def privileged_slacks(self, f: LinearModel, data: Data) -> Parts:
-        Z, residual = data.require_Z("SVRPlus"), data.y - f(data.X)
-        v, c = cp.Variable((Z.shape[1], 2), name="v"), cp.Variable(2, name="c")
-        above, below = Z @ v[:, 0] + c[0], Z @ v[:, 1] + c[1]
-        cost = self.C * data.weights @ (above + below)
+        Z, cost = data.require_Z("SVRPlus"), self.C * data.weights
+        # With the tube's edges (b + c₁, b − c₂) as variables, the problem is flat
+        # along b alone, and scaling can keep it from spoiling the others.
+        v, edges = cp.Variable((Z.shape[1], 2), name="v"), cp.Variable(2, name="edges")
+        top, bottom = Z @ v[:, 0] + edges[0], edges[1] - Z @ v[:, 1]
+        residual, slacks = data.y - data.X @ f.weights, cost @ (top - bottom)
         return (
-            [*quadratic(self.gamma, v, "privileged_ridge"), cost.set_label("slack_cost")],
+            [*quadratic(self.gamma, v, "privileged_ridge"), slacks.set_label("slack_cost")],
             [
-                (residual <= self.epsilon + above).set_label("above"),
-                (-residual <= self.epsilon + below).set_label("below"),
-                (above >= 0).set_label("slack_above"),
-                (below >= 0).set_label("slack_below"),
+                (residual <= top + self.epsilon).set_label("above"),
+                (residual >= bottom - self.epsilon).set_label("below"),
+                (top >= f.intercept).set_label("slack_above"),
+                (bottom <= f.intercept).set_label("slack_below"),
             ],
         )
+
+    def privileged_intercept(self, values: Mapping[str, Any]) -> Any:
+        return (values["edges"] - values["b"]) * [1, -1]
 
     def baseline(self) -> SVR:
         return SVR(self.C, self.epsilon)
@@ -101,14 +113,16 @@ class SVRPlus(SlackFunction):
         )
 
     def break_ties(self, data: Data, result: Result) -> dict[str, Any] | None:
-        if data.lacks_some_Z:  # ordinary slacks already pin the intercept
+        if data.lacks_some_Z or "v" not in result.values:  # ordinary slacks pin the intercept
             return None
-        w, b, v, c = (result.values[name] for name in "wbvc")
-        # Adding τ to b, −τ to c₁ and τ to c₂ costs nothing while both slacks stay non-negative.
-        above, below = (data.Z @ v + c).min(axis=0)
-        tau = np.clip(np.average(data.y - data.X @ w - b, weights=data.weights), -below, above)
-        rounding = 16 * np.spacing(np.abs(np.r_[data.y, b, c]).max())
-        return {"b": b + tau, "c": c + np.array([-tau, tau]) + rounding} if tau else None
+        w, v, edges = (result.values[name] for name in ("w", "v", "edges"))
+        # Any b between the two edges of the tube leaves both slacks non-negative.
+        highest, lowest = edges + (data.Z @ v).min(axis=0) * [1, -1]
+        rounding = 1e-12 * np.abs(np.r_[data.y, edges]).max()
+        if highest - lowest <= 2 * rounding:
+            return None
+        unbiased = np.average(data.y - data.X @ w, weights=data.weights)
+        return {"b": np.clip(unbiased, lowest + rounding, highest - rounding)}
 
 
 def _wide_tube(epsilon: float, data: Data, result: Result) -> list[Finding]:
@@ -119,4 +133,5 @@ def _wide_tube(epsilon: float, data: Data, result: Result) -> list[Finding]:
         f"The targets span {np.ptp(data.y):g}, so they all fit within epsilon={epsilon:g} of one "
         "constant, and the optimum is w = 0. Lower epsilon, or rescale y."
     )
-    return [Finding("collapsed", message, {**point, "b": (data.y.min() + data.y.max()) / 2})]
+    point["b"] += (data.y.min() + data.y.max()) / 2
+    return [Finding("collapsed", message, point)]

@@ -31,6 +31,9 @@ def test_the_dual_of_svr_plus():
     dual = y @ kappa - 0.2 * alpha.sum() - norm(X.T @ kappa) ** 2 / 2 - norm(Z.T @ mu) ** 2 / 6
     assert dual == pytest.approx(fit.result.value, rel=1e-8)
     assert_allclose(fit.privileged.coef, Z.T @ mu / 3, atol=1e-4)
+    slacks = fit.privileged.decision_function(Z)
+    assert (slacks >= np.maximum(0, np.outer(y - fit.predict(X), [1, -1]) - 0.2) - 1e-9).all()
+    assert 2 * data.weights @ slacks.sum(axis=1) == pytest.approx(fit.result.terms["slack_cost"])
 
 
 def test_slack_functions_that_are_nearly_free_give_svr():
