@@ -1,7 +1,7 @@
 """Convex learning with a teacher or privileged information, with checked certificates."""
 
 from lupi_cvx import datasets, theory
-from lupi_cvx.convex import Certificate, Comparison, Result, Verdict, compare, solve
+from lupi_cvx.convex import Certificate, Comparison, Result, Verdict, compare, dual, explain, solve
 from lupi_cvx.convex.proof import Proof, prove
 from lupi_cvx.convex.storage import load
 from lupi_cvx.data import Data
@@ -76,6 +76,8 @@ __all__ = [
     "Verdict",
     "compare",
     "datasets",
+    "dual",
+    "explain",
     "fit",
     "load",
     "prove",
