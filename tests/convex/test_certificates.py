@@ -106,6 +106,12 @@ def test_the_rounding_of_a_heavy_loss_does_not_excuse_a_small_term():
     assert not dataclasses.replace(on_the_kink, lower=0.0).is_zero
 
 
+def test_a_tiny_exponential_is_not_taken_for_zero():
+    result = minimise(cp.exp(x[0]), x >= -30)
+    assert contains(result, np.exp(-30))
+    assert not result.certificate.is_zero
+
+
 def test_exactly_dependent_columns_are_certified():
     groups = np.eye(3)[np.arange(30) % 3]
     X = np.column_stack([A, A[:, 0], np.full(30, 0.1), np.zeros(30), groups])

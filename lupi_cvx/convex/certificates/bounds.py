@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import EPS, Array
-from ..atoms import Constraint, Hinge, Linear
+from ..atoms import Constraint, Hinge, Linear, SecondOrderCone, SemidefiniteCone
 from ..form import BlockForm
 from .dual import lower_bound
 from .primal import Charge, Point, off_kinks, repair
@@ -111,7 +111,9 @@ def zero_floor(point: Point, u: Array) -> float:
     form, constrained = point.form, point.form.mask(Constraint)
     # Huge multipliers that cancel each other must not raise the floor over a real gap.
     level = form.levelled(u * ~constrained)
-    prices = constrained * form.pooled(np.minimum(np.abs(u), 1e4 * level))
+    prices = constrained * np.minimum(np.abs(u), 1e4 * level)
+    # A norm feels the rounding in all of its entries, whichever way its multiplier points.
+    prices = np.where(form.mask(SecondOrderCone | SemidefiniteCone), form.pooled(prices), prices)
     floor = 64 * (prices @ point.error + 8 * EPS * form.magnitude(point.t))
     for atom, rows in form.costs:
         rounding = point.rounding_of(atom, rows)

@@ -109,7 +109,7 @@ def repair(form: BlockForm, theta: Array, u: Array) -> Point:
     if fallback is not None:
         return fallback
     # With no interior, some inequalities are equalities in disguise: those that are nearly tight.
-    pinned = (point for pin in (1.0, 30.0, 1e3) for point in _walk(first, u, pin))
+    pinned = (point for pin in (1.0, 30.0, 1e3, 1e-3) for point in _walk(first, u, pin))
     return next((point for point in pinned if point.is_feasible()), first)
 
 
