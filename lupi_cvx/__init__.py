@@ -1,6 +1,6 @@
 """Convex learning with a teacher or privileged information, with checked certificates."""
 
-from lupi_cvx import datasets, theory
+from lupi_cvx import datasets, plots, theory
 from lupi_cvx.convex import Certificate, Comparison, Result, Verdict, compare, dual, explain, solve
 from lupi_cvx.convex.proof import Proof, prove
 from lupi_cvx.convex.storage import load
@@ -80,6 +80,7 @@ __all__ = [
     "explain",
     "fit",
     "load",
+    "plots",
     "prove",
     "solve",
     "study",

@@ -13,12 +13,14 @@ import cvxpy as cp
 import numpy as np
 from sklearn.base import clone
 
-from lupi_cvx.convex import Result, solve
+from lupi_cvx.convex import Result, Table, solve
+from lupi_cvx.convex.reports.table import html_fields
 from lupi_cvx.convex.threads import one_thread
 from lupi_cvx.data import Data
 from lupi_cvx.features import Stage
 from lupi_cvx.findings import Finding
 from lupi_cvx.formulations.base import Formulation, check_data
+from lupi_cvx.margins import margin_table
 from lupi_cvx.model import GroupedModel, Model, fold
 from lupi_cvx.validation import check_positive
 
@@ -71,6 +73,22 @@ class Fit(Model):
     teacher: Fit | None
     privileged: Model | None
     description: str
+
+    def kkt(self) -> Table:
+        """Tabulate each training row's margin ``y·f(x)``, slack, multipliers and role."""
+        return margin_table(self.result)
+
+    @property
+    def support(self) -> np.ndarray:
+        """The support vectors, found by complementarity, among the rows of positive weight."""
+        table = self.kkt()
+        return table["row"][table["alpha"] > 0]
+
+    def _repr_html_(self) -> str:
+        findings = {f"finding {k + 1}": str(finding) for k, finding in enumerate(self.findings)}
+        return html_fields(
+            {"model": self.description.replace("\n", " "), **self.result.summary(), **findings}
+        )
 
     def __repr__(self) -> str:
         lines = [self.description, str(self.result)]
