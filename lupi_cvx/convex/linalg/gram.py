@@ -32,9 +32,9 @@ class Gram:
         widths = np.diff(sparse.indptr)
         # Rows get the same signature if they use the same panels in the same way.
         signature = (widths > self.order // 8 + 8).astype(np.int64)
-        for count in counts:
+        for k, count in enumerate(counts):
             signature = 3 * signature + np.minimum(count, 2)
-            if len(counts) > 30:
+            if k % 16 == 15:  # renumber before it overflows
                 signature = np.unique(np.append(signature, 0), return_inverse=True)[1][:-1]
 
         self.sparse_rows = np.flatnonzero((signature == 0) & (widths > 0))

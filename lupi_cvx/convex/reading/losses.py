@@ -18,7 +18,7 @@ from . import internals as cv
 from .affine import Affine
 from .expressions import reduction_groups
 
-MOST_CLASSES = 32  # a softmax costs the square of this; wider ones go through cones
+MOST_CLASSES = 100  # a softmax costs the square of this; wider ones go through cones
 
 Read = Callable[..., Affine]
 
