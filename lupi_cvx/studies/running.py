@@ -103,6 +103,9 @@ def study(
     everyone = list(dict.fromkeys([*taught.values(), *alone.values()]))
     for contestant in everyone:
         candidates(contestant, setting)  # a bad grid fails here, before any fit
+    for method in named.values():
+        if method.independent_teacher:  # the folds have no column names for it to check
+            method.formulation.prepare(data)
 
     if groups is not None:
         labels = as_labels("groups", groups)

@@ -65,7 +65,7 @@ def tune_and_score(contestant: Contestant, fold: Fold, setting: Setting) -> Outc
         return _Trial(contestant, setting, train, test, fold.seed, counts)
 
     with _fit_warnings_silenced():
-        merit = np.zeros(len(models))
+        merit: np.ndarray = np.zeros(len(models))
         if len(models) > 1:
             for inner in (trial(*split) for split in fold.inner):
                 merit += [inner.score(model) for model in models]

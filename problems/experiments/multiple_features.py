@@ -92,13 +92,13 @@ def report(title: str, result: Study) -> None:
 def plot(path: Path, studies: Mapping[str, Study]) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(9, 4.4), layout="constrained")
+    figure = Figure(figsize=(8, 3.9), layout="constrained")
     for ax, (title, result) in zip(figure.subplots(1, len(studies)), studies.items(), strict=True):
         result.plot(ax).set_title(title)
         ax.get_legend().remove()
     legend = ax.get_legend_handles_labels()
     figure.legend(*legend, loc="outside lower center", ncols=4, frameon=False, fontsize="small")
-    figure.savefig(path, dpi=85)
+    figure.savefig(path, dpi=80)
 
 
 def main(argv: list[str] | None = None) -> int:

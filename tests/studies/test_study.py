@@ -36,14 +36,14 @@ def views(seed=0, n=60):
     return X[:n], y, Z[:n], (X[n:], Z[n:])
 
 
-ANCHORED = Method(lc.AnchoredERM(lc.RegularizedERM()), {"nu": [0.1, 10]})
+ANCHORED = Method(lc.AnchoredERM(lc.RegularizedERM(), radius=1), {"nu": [0.1, 10]})
 
 
 @pytest.fixture(scope="module")
 def helped():
-    X, y, Z, unlabelled = views(n=100)
+    X, y, Z, unlabelled = views(n=400)
     options = SMALL | {"cv": 5, "repeats": 2, "sizes": [30, 40]}
-    method = Method(ANCHORED.formulation, {"nu": [10]}, baseline_grid={"gamma": [0.1, 1]})
+    method = Method(ANCHORED.formulation, {"nu": [10]}, baseline_grid={"radius": [0.3, 1]})
     return study(X, y, Z, {"_<b>$x^$": method}, unlabelled=unlabelled, **options)
 
 
@@ -70,14 +70,27 @@ def test_names_stay_text_and_the_plot_shows_the_scores(helped):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_noise_is_not_called_helpful_even_where_the_penalty_beats_the_baseline(seed):
-    X, y, Z, _ = views(seed, n=50)
+def test_noise_is_not_called_helpful(seed):
+    X, y, Z, _ = views(seed)
     noise = np.random.default_rng(seed + 10).standard_normal(Z.shape)
+    assert study(X, y, noise, ANCHORED, **SMALL | {"cv": 5}).verdicts["AnchoredERM"] != "helps"
+
+
+def test_a_gain_from_the_penalty_alone_is_not_credited_to_Z():
     # A noise teacher shrinks the student, which beats a baseline that is held to no ridge.
+    rng = np.random.default_rng(0)
+    X, y, Z = rng.standard_normal((200, 100)), rng.standard_normal(200), rng.standard_normal(200)
     method = fixed(lc.AnchoredERM(lc.RegularizedERM()), baseline=lc.RegularizedERM(0))
-    result = study(X, y - X[:, :2].sum(axis=1), noise, method, **SMALL | {"cv": 5, "repeats": 3})
-    assert result.table[0]["gain"] > 0
-    assert result.table[0]["verdict"] in ("gain not traced to Z", "no clear difference")
+    result = study(X, y, Z, method, **SMALL | {"cv": 5, "repeats": 2})
+    assert result.verdicts == {"AnchoredERM": "gain not traced to Z"}
+
+
+def test_a_fitted_teacher_still_checks_its_column_names():
+    X, y, Z, _ = views()
+    teacher = Ridge().fit(pd.DataFrame(np.eye(2), columns=["a", "b"]), [0, 1])
+    method = fixed(lc.AnchoredERM(teacher), independent_teacher=True)
+    with pytest.raises(ValueError, match="another order"):
+        study(X, y, pd.DataFrame(Z, columns=["b", "a"]), method, **SMALL)
 
 
 def test_a_misleading_teacher_hurts():
