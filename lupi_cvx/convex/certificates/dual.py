@@ -44,6 +44,10 @@ def lower_bound(point: Point, u: Array) -> LowerBound:
     for count in _thin_counts(form):
         if (bound := checker.repair(form.clip(u), thin=count)).value > -np.inf:
             return bound
+    if form.A.small is None:  # a little more room is far cheaper than a QR factorisation
+        for share in (0.0, 1e-10):
+            if (bound := checker.repair(checker.nudged(u, share), thin=len(u))).value > -np.inf:
+                return bound
     bound = checker.repair(form.clip(u))
     for share in NUDGES[1:]:
         if bound.value > -np.inf:
@@ -94,7 +98,7 @@ class _Checker:
 
     def repair(self, u: Array, thin: int = 0) -> LowerBound:
         """Correct ``u`` and bound the optimum; ``thin`` tries once, with that many rows."""
-        form, least_mu, last_length = self.form, 0.0, np.inf
+        form, least_mu, last_length, last_eta = self.form, 0.0, np.inf, np.inf
         for _ in range(1 if thin else ROUNDS):
             value, rounding = self.lagrangian(u)
             noise = self.noise(u)
@@ -103,10 +107,11 @@ class _Checker:
             gap = max(self.value - value + u @ (self.t - self.inside), 0.0) + rounding
             mu = max(gap, least_mu, 1e-14 * self.magnitude, 1e-200)
             F = form.factor(lambda atom, rows, u=u, mu=mu: atom.dikin(u[rows], mu))  # type: ignore[misc]
-            used = self._heaviest(F, thin) if thin else slice(None)
+            is_part = 0 < thin < len(u)
+            used = self._heaviest(F, thin) if is_part else slice(None)
             B = (
                 Weighted(form.A.take(used).compacted(), F.part(used))
-                if thin
+                if is_part
                 else Weighted(form.A, F)
             )
             del F
@@ -134,8 +139,9 @@ class _Checker:
                     shift = np.linalg.norm(B.F.rmatvec(self.t[used] - self.inside[used]))
                     charge = eta * (2 * (2 * gap + mu * len(form.atoms)) + shift)
                     return LowerBound(float(value - rounding - charge), moved)
-                if mu > self.magnitude:
+                if mu > self.magnitude or eta > last_eta / 2:
                     break
+                last_eta = eta
                 least_mu = mu * max(16 * eta**2, 100)  # smooth atoms have room √μ
             elif length > 1e3 * last_length:
                 break

@@ -55,8 +55,9 @@ class DualSpace(System):
         """Leave out rows so light that together they change the Hessian by under a thousandth."""
         if len(diagonal) <= LARGE:
             return np.ones(len(diagonal), dtype=bool)
-        free = scaled(self.d, E) ** 2
-        share = self.d**2 * diagonal + quotient(free, free.sum(axis=0)).sum(axis=1)
+        # A row's leverage says how much the unpenalised columns rely on it.
+        Q = np.linalg.qr(scaled((diagonal + self.d**-2.0) ** -0.5, E)).Q
+        share = self.d**2 * diagonal + np.sum(Q**2, axis=1)
         order = np.argsort(share)
         strong = np.empty(len(share), dtype=bool)
         strong[order] = np.cumsum(share[order]) > 1e-3
