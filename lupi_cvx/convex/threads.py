@@ -4,29 +4,40 @@ NumPy and SciPy each bring a thread pool. Alternating between them, or sharing a
 many mid-sized products of a Newton method many times slower than on a single thread.
 """
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ContextDecorator, ExitStack, contextmanager
 from functools import cache
 from threading import Lock
+from typing import Any, cast
 
 from threadpoolctl import ThreadpoolController
 
+
+class _Setting(AbstractContextManager[None], ContextDecorator):
+    """For use in a ``with`` statement or as a decorator."""
+
+
+def shared(enter: Callable[[], AbstractContextManager[Any]]) -> Callable[[], _Setting]:
+    """Share a process-wide setting among threads: it ends only when the last of them leaves."""
+    lock, stack, users = Lock(), ExitStack(), 0
+
+    @contextmanager
+    def setting() -> Iterator[None]:
+        nonlocal users
+        with lock:
+            if not users:
+                stack.enter_context(enter())
+            users += 1
+        try:
+            yield
+        finally:
+            with lock:
+                users -= 1
+                if not users:
+                    stack.close()
+
+    return cast(Callable[[], _Setting], setting)
+
+
 _controller = cache(ThreadpoolController)
-_lock, _limit, _users = Lock(), ExitStack(), 0
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """The limit is global, so it is lifted only when the last concurrent caller leaves."""
-    global _users
-    with _lock:
-        if not _users:
-            _limit.enter_context(_controller().limit(limits=1, user_api="blas"))
-        _users += 1
-    try:
-        yield
-    finally:
-        with _lock:
-            _users -= 1
-            if not _users:
-                _limit.close()
+one_thread = shared(lambda: _controller().limit(limits=1, user_api="blas"))

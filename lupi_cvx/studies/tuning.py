@@ -2,16 +2,15 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
-from threading import Lock
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 
+from lupi_cvx.convex.threads import shared
 from lupi_cvx.data import Data
 from lupi_cvx.estimators import FormulationClassifier, FormulationRegressor
 from lupi_cvx.features import Standardize
@@ -156,21 +155,6 @@ def _events(fit: Fit) -> list[str]:
     return events + (_events(fit.teacher) if fit.teacher else [])
 
 
-_lock, _filter, _users = Lock(), ExitStack(), 0
-
-
-@contextmanager
-def _fit_warnings_silenced() -> Iterator[None]:
-    """Warning filters are global, so they are restored only when the last thread leaves."""
-    global _users
-    with _lock:
-        if not _users:
-            _filter.enter_context(warnings.catch_warnings(action="ignore", category=FitWarning))
-        _users += 1
-    try:
-        yield
-    finally:
-        with _lock:
-            _users -= 1
-            if not _users:
-                _filter.close()
+_fit_warnings_silenced = shared(
+    lambda: warnings.catch_warnings(action="ignore", category=FitWarning)
+)

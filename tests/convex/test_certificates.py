@@ -121,6 +121,14 @@ def test_exactly_dependent_columns_are_certified():
     assert contains(result, np.linalg.lstsq(np.column_stack([A, groups]), b)[1].item())
 
 
+def test_centred_wide_columns_are_certified():
+    X = np.random.default_rng(1).standard_normal((15, 25))
+    scores = (X - X.mean(axis=0)) @ cp.Variable(25) + cp.Variable()
+    result = minimise(cp.sum_squares(scores - b[:15]) + cp.sum_squares(scores - b[15:]))
+    assert result.status == "optimal"
+    assert contains(result, np.sum((b[:15] - b[15:]) ** 2) / 2)
+
+
 def test_nearly_dependent_columns_are_not():
     X, w = np.column_stack([A, A[:, 0] + A[:, 1]]), cp.Variable(5)
     result = minimise(cp.sum_squares(X @ w - b))

@@ -193,6 +193,12 @@ class _Checker:
             yield factorize(B, keep), keep
         if fits_qr(B.shape):
             yield Orthogonal(B, keep), keep
+            if not keep.all():
+                # Any independent columns of that number are a basis, so take the best-conditioned.
+                pivots = Orthogonal(B, np.ones_like(keep)).pivots[: keep.sum()]
+                if len(pivots) == keep.sum():
+                    keep = np.bincount(pivots, minlength=len(keep)) > 0
+                    yield Orthogonal(B, keep), keep
 
     def _directions(self, F: Factor) -> sp.csr_array:
         parts = ((rows, atom.directions(F.part(rows))) for atom, rows in self.form.atoms)
