@@ -11,7 +11,7 @@ from lupi_cvx.convex import Result
 from lupi_cvx.features import CCA
 from lupi_cvx.fitting import Fit
 from lupi_cvx.margins import margin_table
-from lupi_cvx.validation import as_matrix, dense
+from lupi_cvx.validation import as_matrix, check_positive, dense
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -78,8 +78,16 @@ def conflict(result: Result, X: Any, y: Any, ax: Axes | None = None) -> Axes:
         hull = hull[np.argsort(np.arctan2(*(hull - hull.sum(axis=0) / max(len(hull), 1)).T))]
         ax.fill(*hull.T, facecolor=(colour, 0.15), edgecolor=colour, linewidth=1.2)
     for row in np.flatnonzero(p):
+        away = points[row] - points[p > 0].mean(axis=0)  # labels go outside the hulls
+        angle = np.arctan2(away[1], away[0])
         ax.annotate(
-            f"row {row}", points[row], xytext=(9, 9), textcoords="offset points", fontsize=9
+            f"row {row}",
+            points[row],
+            xytext=(26 * np.cos(angle), 15 * np.sin(angle)),
+            textcoords="offset points",
+            fontsize=9,
+            ha="center",
+            va="center",
         )
     ax.plot(*p @ points, "x", color="black", markersize=9, label="in both hulls", zorder=5)
     ax.legend(**BESIDE)
@@ -134,18 +142,23 @@ def correlations(cca: CCA | Fit, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def search_space(fit: Fit, ax: Axes | None = None) -> Axes:
+def search_space(fit: Fit, ax: Axes | None = None, *, reach: float | None = None) -> Axes:
     """Draw the loss, the ball, the anchor and the reduced search space in the plane of ``w``.
 
     Parameters
     ----------
     fit : Fit
         A constrained or anchored model with two weights. Its intercept is held where it is.
+    reach : float, optional
+        Both axes span ``±reach``. By default it is just enough to show every set.
     """
     result, w = fit.result, fit.result.values["w"]
     if w.shape != (2,):
         raise ValueError(f"fit must have two weights to be drawn in the plane, not {w.size}.")
-    ax, (anchor, reach) = _axes(ax), _anchor_and_reach(result)
+    anchor, enough = _anchor_and_reach(result)
+    reach = enough if reach is None else reach
+    check_positive("reach", reach)
+    ax = _axes(ax)
     w1, w2 = np.meshgrid(*[np.linspace(-reach, reach, 121)] * 2)
     surfaces = result.section("w", np.column_stack([w1.ravel(), w2.ravel()]))
     surfaces = {name: values.reshape(w1.shape) for name, values in surfaces.items()}
@@ -219,6 +232,7 @@ def _classes(ax: Axes, points: np.ndarray, y: Any, multipliers: np.ndarray) -> N
         rings = 0.9 * (multipliers[rows] > 0)
         x1, x2 = points[rows].T
         ax.scatter(x1, x2, areas[rows], edgecolors="black", linewidths=rings, **style)
-        ax.plot([], [], linestyle="", label=f"y = {label}".replace("$", r"\$"), **style)
+        name = str(label).removesuffix(".0") if isinstance(label, float) else label
+        ax.plot([], [], linestyle="", label=f"y = {name}".replace("$", r"\$"), **style)
     ax.set(xlabel="$x_1$", ylabel="$x_2$")
     ax.legend(**BESIDE)

@@ -91,3 +91,11 @@ def test_search_space(ax):
     np.testing.assert_allclose(marks["anchor"][0], np.linalg.lstsq(X, Z @ TEACHER)[0], atol=1e-3)
     radii = [np.hypot(*c.get_paths()[0].vertices.T) for c in ax.collections[1:3]]
     assert any(np.allclose(r, 0.9, atol=1e-3) for r in radii)
+
+
+def test_search_space_keeps_a_given_reach(ax):
+    fit = lc.fit(lc.ConstrainedERM(radius=0.3), lc.Data(X, target))
+    plots.search_space(fit, ax, reach=2.5)
+    assert ax.get_xlim() == ax.get_ylim() == (-2.5, 2.5)
+    with pytest.raises(ValueError, match="reach"):
+        plots.search_space(fit, ax, reach=0)

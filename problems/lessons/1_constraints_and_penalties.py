@@ -45,8 +45,8 @@ def _():
     mo.md(r"""
     ## Least squares in a ball
 
-    We minimise a loss $L(w)$ subject to $\lVert w\rVert \le B$. Labels give names to the
-    multipliers.
+    We look for weights $w$, the *student*, that minimise $L(w) = \lVert Xw - y\rVert^2/2n$
+    subject to $\lVert w\rVert \le B$.
     """)
 
 
@@ -75,7 +75,7 @@ def _():
 
 @app.cell(hide_code=True)
 def _():
-    radius = mo.ui.slider(0.1, 2.0, 0.1, value=0.6, label="radius $B$", show_value=True)
+    radius = mo.ui.slider(0.2, 2.0, 0.1, value=0.6, label="radius $B$", show_value=True)
     radius
     return (radius,)
 
@@ -93,7 +93,7 @@ def _(X, in_ball, optima, radii, radius, y):
     price = float(result.multipliers["ball"])
     _figure, (_left, _right) = panels(2)
     _model = lc.ConstrainedERM(radius.value, intercept=False)
-    lc.plots.search_space(lc.fit(_model, lc.Data(X, y)), _left)
+    lc.plots.search_space(lc.fit(_model, lc.Data(X, y)), _left, reach=2.2)
     _right.plot(radii, optima, label="optimum")
     _right.axline((radius.value, result.value), slope=-price, color="C1", ls="--", label="slope −λ")
     _right.plot(radius.value, result.value, "ko")

@@ -20,7 +20,8 @@ def _():
     The SVM estimates $w$, $b$ and a slack for every row. Suppose that an oracle tells us the
     slacks $\xi$. Only the line is left to find:
 
-    $$\min\ \tfrac12\lVert w\rVert^2 \quad\text{subject to}\quad y_i(x_i^\top w + b) \ge 1 - \xi_i.$$
+    $$\min\ \tfrac12\lVert w\rVert^2 \quad\text{subject to}\quad
+    y_i(x_i^\top w + b) \ge 1 - \xi_i.$$
 
     Our labels are the sign of $x_1$ plus noise, so the true boundary is $x_1 = 0$. The oracle
     reports how far each row falls short under $w = (2, 0)$.
@@ -85,8 +86,8 @@ def _(X, data, oracle, scale, y):
 @app.cell(hide_code=True)
 def _():
     mo.md(r"""
-    The certificate is a direction in which the dual grows for ever. Put $\alpha = tp$ in the dual
-    below: the quadratic term vanishes, and the linear term grows with $t$.
+    A certificate is a direction in which the dual grows for ever. Put $\alpha = tp$ in the dual
+    below, where $a = 1 - \xi$: the quadratic term vanishes, and the linear term grows with $t$.
     """)
 
 
@@ -140,7 +141,7 @@ def _(X, data, y):
                 f"Feasible, but your slacks sum to {slacks.sum():.2f}, and {least.value:.2f} is "
                 "enough. Let the line and the slacks vary together: it is a linear programme.",
             )
-        return Mark(True, f"Feasible, and a dual bound shows that any sum is ≥ {least.value:.2f}.")
+        return Mark(True, f"Feasible, and a dual bound rules out sums below {least.value:.2f}.")
 
     return (check,)
 

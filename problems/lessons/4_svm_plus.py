@@ -21,7 +21,8 @@ def _():
 
     There are no oracles, but there may be *privileged* features $z_i$, known only in training, that
     hint at which rows are hard. SVM+ makes the slack a function of them, $\xi_i = z_i^\top v + c$,
-    and learns $v$ and $c$ along with the line. Our $z$ is the oracle's slack plus noise.
+    and learns $v$ and $c$ along with the line. Our $z$ holds two noisy readings of the oracle's
+    slack. The derivation is for $C = 3$ and a ridge of $\gamma = 1$ on $v$.
     """)
 
 
@@ -30,10 +31,10 @@ def _():
     _rng = np.random.default_rng(0)
     X = _rng.standard_normal((60, 2))
     y = np.sign(X[:, 0] + 0.6 * _rng.standard_normal(60))
-    _oracle, _errors = np.maximum(0, 1 - 2 * y * X[:, 0]), _rng.standard_normal(60)
+    oracle, errors = np.maximum(0, 1 - 2 * y * X[:, 0]), _rng.standard_normal((60, 2))
 
     def with_noise(level):
-        return lc.Data(X, y, Z=_oracle + level * _errors)
+        return lc.Data(X, y, Z=oracle[:, None] + level * errors)
 
     lc.explain(lc.SVMPlus(C=3.0, gamma=1.0).build(with_noise(0.1)))
     return X, with_noise, y
@@ -58,7 +59,7 @@ def _():
 
 @app.cell(hide_code=True)
 def _():
-    noise = mo.ui.slider(0.0, 1.0, 0.05, value=0.15, label="noise in $z$", show_value=True)
+    noise = mo.ui.slider(0.0, 2.0, 0.1, value=0.2, label="noise in $z$", show_value=True)
     cost = mo.ui.slider(steps=[0.1, 0.3, 1, 3, 10, 100], value=3, label="$C$", show_value=True)
     remedy = mo.ui.switch(label=r"$\Delta = 1$")
     mo.hstack([noise, cost, remedy], justify="start", gap=2, wrap=True)
@@ -76,8 +77,8 @@ def _(X, cost, noise, remedy, with_noise, y):
     lc.plots.boundary(fit, X, y, _left)
     lc.plots.slacks(fit, lc.fit(lc.SVM(C=cost.value), _data), _right)
     _words = (
-        f"The optimum is {fit.result.value:.2f}, and giving up costs $nC = {len(y) * cost.value:g}$. "
-        f"Training accuracy is {np.mean(fit.predict(X) == y):.0%}. "
+        f"The optimum is {fit.result.value:.2f}, and giving up costs "
+        f"$nC = {len(y) * cost.value:g}$. Training accuracy is {np.mean(fit.predict(X) == y):.0%}. "
     )
     mo.vstack([_figure, mo.md(_words + " ".join(f"**{f.message}**" for f in fit.findings))])
 
@@ -87,7 +88,7 @@ def _():
     mo.md(r"""
     ## Exercise
 
-    Prove the collapse at noise 1. Giving up costs $nC$, so it is optimal if some dual point is
+    Prove the collapse at noise 2. Giving up costs $nC$, so it is optimal if some dual point is
     worth $nC$ too. Try $\alpha = nC\,p$ and $\beta = 0$, for a probability vector $p$. Return the
     linear constraints on $p$ that make this point feasible and worth $nC$. The marker finds such a
     $p$ and checks it against `lc.dual`. Notice that $C$ and $\gamma$ drop out.
@@ -108,7 +109,7 @@ def _(check):
 @app.cell(hide_code=True)
 def _(X, with_noise, y):
     def check(attempt):
-        data, n, C = with_noise(1.0), len(y), 3.0
+        data, n, C = with_noise(2.0), len(y), 3.0
         p = cp.Variable(n, name="p")
         constraints = attempt(p, X.copy(), y.copy(), data.Z.copy())
         found = lc.solve(cp.Problem(cp.Minimize(cp.sum_squares(p)), constraints))

@@ -48,8 +48,8 @@ def _():
     - **Distillation** fits the model on $Z$ first, and holds it fixed as a *teacher*.
     - **Co-regularisation** fits the two together, so each pulls on the other.
 
-    With $\nu$ near 0 the student is nearly alone. Raise $\nu$, and then spoil $Z$. When does the
-    second view do harm?
+    With $\nu$ near 0 little holds the student back, and it overfits. Raise $\nu$, and then spoil
+    $Z$. When does the second view do more harm than good?
     """)
 
 
@@ -82,7 +82,6 @@ def _(noise, nu):
     _right.set(
         title="Mean squared error on new rows", ylim=(0, max(2.5, 1.1 * max(errors.values())))
     )
-    _right.spines[["top", "right"]].set_visible(False)
     _figure
 
 
@@ -92,9 +91,9 @@ def _():
     ## A smaller place to search
 
     As in lesson 1, the penalty has a twin constraint: the root mean squared disagreement is at most
-    $S$. That confines the student to a region around the *anchor*, the weights that best imitate the
-    teacher. To draw it we keep two columns of $X$. Why is a small $S$ infeasible, however large the
-    ball?
+    $S$. That confines the student to a region around the *anchor*, the weights that best imitate
+    the teacher. To draw it we keep two columns of $X$. Why is a small $S$ infeasible, however
+    large the ball?
     """)
 
 
@@ -113,7 +112,7 @@ def _(reach):
     try:
         _fit = lc.fit(_model, _plane)
         _shown, _ax = panels()
-        lc.plots.search_space(_fit, _ax)
+        lc.plots.search_space(_fit, _ax, reach=3.0)
     except lc.FitError as _error:
         _shown = mo.md(
             f"**Infeasible:** {_error.result.reason}. The teacher uses a part of $Z$ that $X$ "

@@ -31,7 +31,7 @@ def _():
     def hard_margin(X, y):
         w, b = cp.Variable(X.shape[1], name="w"), cp.Variable(name="b")
         margin = (cp.multiply(y, X @ w + b) >= 1).set_label("margin")
-        return cp.Problem(cp.Minimize(cp.sum_squares(w) / 2), [margin])
+        return cp.Problem(cp.Minimize((cp.sum_squares(w) / 2).set_label("ridge")), [margin])
 
     return X, hard_margin, y
 

@@ -12,7 +12,10 @@ from matplotlib.figure import Figure
 def panels(count: int = 1) -> tuple[Figure, Any]:
     """A figure and its axes. Pyplot would keep every figure that a slider redraws."""
     figure = Figure(figsize=(6.4 if count == 1 else 9.6, 3.8), layout="constrained")
-    return figure, figure.subplots(1, count)
+    axes = figure.subplots(1, count, gridspec_kw={"wspace": 0.08})
+    for ax in figure.axes:
+        ax.spines[["top", "right"]].set_visible(False)
+    return figure, axes
 
 
 def shaped(name: str, value: Any, shape: tuple[int, ...]) -> np.ndarray:
