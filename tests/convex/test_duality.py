@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from matplotlib.mathtext import MathTextParser
 
+import lupi_cvx as lc
 from lupi_cvx.convex import dual, explain, solve
 from lupi_cvx.convex.atoms import Quadratic
 from lupi_cvx.convex.duality.model import Model
@@ -24,11 +25,15 @@ def attribute_problem(attributes):
 
 
 EVERY = {
+    "single columns": lambda: lc.SVMPlus(C=3.0).build(lc.Data(X[:, 0], y, Z=Z[:, 1])),
     **{name: lambda build=build: build(60, 0) for name, build in PROBLEMS.items()},
     **{name: lambda term=term: nearest(term=term) for name, term in TERMS.items()},
     **{f"{name} constraint": lambda c=c: nearest(constraints=c) for name, c in CONSTRAINTS.items()},
     **{f"attribute {k}": lambda a=a: attribute_problem(a) for k, a in enumerate(ATTRIBUTES)},
-    **{str(f): lambda f=f: f.build(samples.dataset()) for f in samples.svm_formulations()},
+    **{
+        f"{k} {type(f).__name__}": lambda f=f, data=data: f.build(data)
+        for k, (f, data) in enumerate(samples.every_formulation())
+    },
     **{
         str(f): lambda f=f, loss=loss: f.build(samples.dataset(loss, weighted=True))
         for loss in samples.LOSSES
@@ -77,6 +82,7 @@ def test_the_dual_of_the_svm_has_one_boxed_variable(explicit):
     margin = [(shortfall <= xi).set_label("margin")] * explicit
     primal = cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + 2 * loss), margin)
     problem = dual(primal)
+    assert "α ≤ 2" in str(explain(primal))
     (alpha,) = problem.variables()
     assert solve(problem).status == "optimal"
     assert (alpha.name(), alpha.value.max()) == ("margin", pytest.approx(2))
@@ -161,6 +167,18 @@ def test_every_derivation_is_short_and_typesets(name):
     for line in derivation.sections["Dual"][:2]:
         plain = line.body.latex.replace("tfrac", "frac").replace(r"\textstyle", "")
         assert MathTextParser("path").parse(f"${plain}$").width > 0
+
+
+def test_a_small_problem_keeps_its_constraints_apart():
+    z = cp.Variable(name="z")
+    text = str(explain(cp.Problem(cp.Minimize(cp.square(z) + 1), [z >= 2, z <= 4])))
+    assert "L = z² + 1 − α·(z − 2) + β·(z − 4)" in text
+    assert "2α − 4β − 0.25(β − α)² + 1" in text or "2α − 4β − 0.25(α − β)² + 1" in text
+
+
+def test_single_columns_are_still_matrices():
+    text = str(explain(lc.SVMPlus(C=3.0).build(lc.Data(X[:, 0], y, Z=Z[:, 1]))))
+    assert "1ᵀα − ½‖Xᵀ(y∘α)‖² − ½‖Zᵀ(α + β − 3)‖²" in text
 
 
 def test_named_constants_keep_their_names():

@@ -175,6 +175,12 @@ def test_compare_tabulates_claims_and_leaves_the_problem_alone():
     assert task.var_dict["w"].value is None
 
 
+def test_compare_prints_nothing(capfd):
+    x = cp.Variable(2)
+    table = compare(cp.Problem(cp.Minimize(cp.sum_squares(x - 1) + 1), [x <= 5]), ["OSQP"])
+    assert (table["OSQP"].verified, capfd.readouterr().out) == ("optimal", "")
+
+
 def test_compare_checks_claims_of_infeasibility():
     x = cp.Variable()
     table = compare(cp.Problem(cp.Minimize(x), [x >= 1, x <= 0]), ["CLARABEL", "SCS"])

@@ -105,7 +105,7 @@ def show(terms: Terms) -> Formula:
 def addends(terms: Terms) -> list[tuple[int, Formula]]:
     """The signed parts of a sum, with each shared outer operator taken out of brackets."""
     groups: dict[object, list[Term]] = {}
-    for k, term in enumerate(map(_factorable, terms)):
+    for k, term in enumerate(map(factorable, terms)):
         groups.setdefault(term.operators[0] if term.operators else k, []).append(term)
     parts = [_group(group) for group in groups.values()]
     # A sum reads best when it starts with something positive.
@@ -113,7 +113,7 @@ def addends(terms: Terms) -> list[tuple[int, Formula]]:
     return [parts.pop(first), *parts] if parts else []
 
 
-def _factorable(term: Term) -> Term:
+def factorable(term: Term) -> Term:
     """Write ``y·b`` as ``y∘b``, so that it joins ``y∘(Xw)``; and let scalars broadcast unseen."""
     if term.operators and term.operators[0].kind == "spread":
         is_scalar = len(term.operators) > 1 or term.leaf is None or not term.leaf.shape

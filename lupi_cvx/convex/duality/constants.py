@@ -88,13 +88,14 @@ class Constants:
         m, n = M.shape
         if m == n and M.nnz == np.count_nonzero(M.diagonal()):
             return self._by_vector("diagonal", M.diagonal(), variable)
-        if 1 in (m, n):
+        if m == 1 or (n == 1 and not self._is_given_column(M)):
             return self._by_vector("spread" if n == 1 else "gather", M.toarray().ravel(), variable)
         wishes = [*CUSTOMARY.get(name, ""), *"ABDEFGH"]
         for known, given, value in self._candidates((m, n)):
             value = sp.csr_array(value)
             by_row = quotient((M * value).sum(axis=1), (value * value).sum(axis=1))
-            if abs(M - value * by_row[:, None]).max() <= 1e-12 * abs(M).max():
+            is_alike = n > 1 or _ratio(abs(M).sum(axis=1), abs(value).sum(axis=1))
+            if is_alike and abs(M - value * by_row[:, None]).max() <= 1e-12 * abs(M).max():
                 matrix = Operator("matrix", known or self._add(value, given, *wishes))
                 is_used = (value * value).sum(axis=1) > 0
                 scale = _ratio(by_row[is_used], np.ones(is_used.sum()))
@@ -108,6 +109,12 @@ class Constants:
         sign = np.sign(next((r for row in rows if len(row) == n and (r := _ratio(first, row))), 1))
         return Term(sign, (Operator("matrix", self._add(sign * M, None, *wishes[-7:])),), variable)
 
+    def _is_given_column(self, M: sp.csr_array) -> bool:
+        """Whether ``M`` is, up to signs and a factor, a one-column matrix of the user's."""
+        size = np.abs(M.toarray().ravel())
+        columns = (np.abs(dense(v)).ravel() for _, v in self.given if v.shape == M.shape)
+        return bool(np.ptp(size)) and any(_ratio(size, column) for column in columns)
+
     def _by_vector(self, kind: Kind, v: Array, variable: Symbol) -> Term:
         term = self.vector(v)
         if kind == "diagonal" and term.leaf is None:
@@ -116,9 +123,12 @@ class Constants:
             term.scale, (Operator(kind, term.leaf, len(v) * (term.leaf is None)),), variable
         )
 
-    def cost(self, c: Array, variable: Symbol, others: list[Term]) -> Term:
-        """``c'variable``, written as a weighted sum of ``M @ variable`` if it is one."""
-        if len(c) == 1:
+    def cost(self, c: Array, variable: Symbol, others: list[Term], matrices: list[Symbol]) -> Term:
+        """``c'variable``, written as a weighted sum of ``M @ variable`` if it is one.
+
+        ``others`` are the cost's earlier terms, and ``matrices`` those that multiply the variable.
+        """
+        if len(c) == 1 and not matrices:
             for other in others:  # an intercept, inside the same sum
                 outer = other.operators[0] if len(other.operators) == 2 else None
                 if outer and np.isclose(c[0], other.scale * _total(outer), 1e-9, 0):
@@ -126,13 +136,17 @@ class Constants:
                         other.scale, (outer, Operator("spread", None, outer.width)), variable
                     )
             return Term(c[0], (), variable)
-        for matrix in [s for s in self.used if len(s.shape) == 2 and s.shape[1] == len(c)]:
+        for matrix in [M for M in matrices if M.shape[1] == len(c)]:
             rows = matrix.shape[0]
             for weights in [np.ones(rows), *(value for _, _, value in self._candidates((rows,)))]:
-                if scale := _ratio(c, weights @ matrix.value, 1e-9):
+                scale = _ratio(c, weights @ matrix.value, 1e-9)
+                # With one column any weights fit, so only a round factor is believed.
+                if scale and (len(c) > 1 or abs(float(f"{scale:.6g}") / scale - 1) < 1e-11):
                     outer_term = self._by_vector("gather", scale * weights, variable)
                     operators = (*outer_term.operators, Operator("matrix", matrix))
                     return Term(outer_term.scale, operators, variable)
+        if len(c) == 1:
+            return Term(c[0], (), variable)
         term = self.vector(c, *"cpqr")
         return Term(
             term.scale, (Operator("gather", term.leaf, len(c) * (term.leaf is None)),), variable

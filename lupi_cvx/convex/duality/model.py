@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import numpy as np
 import scipy.sparse as sp
@@ -71,9 +72,19 @@ class Model:
             weights[where] = atom.weight if isinstance(atom, Linear) else 0
         c, self.offset = weights @ A, float(weights @ form.a)
         self.cost: list[Term] = []
-        for variable, columns in sorted(self.columns.items(), key=lambda item: len(item[1]) == 1):
-            if c[columns].any():
-                self.cost.append(self.constants.cost(c[columns], variable, self.cost))
+        terms = [term for piece in self.pieces for argument in piece.arguments for term in argument]
+        matrices = {
+            variable: [
+                term.operators[-1].symbol
+                for term in terms
+                if term.leaf is variable and term.operators and term.operators[-1].kind == "matrix"
+            ]
+            for variable in self.columns
+        }
+        for variable in sorted(self.columns, key=lambda v: not (v.shape or matrices[v])):
+            if (own := c[self.columns[variable]]).any():
+                known = [M for M in matrices[variable] if M is not None]
+                self.cost.append(self.constants.cost(own, variable, self.cost, known))
 
         for piece in sorted(self.pieces, key=_lateness):
             for rows in piece.rows:
@@ -129,7 +140,7 @@ class Model:
 
 def _lateness(piece: Piece) -> int:
     """The first letters go to the multipliers that are seen most."""
-    return 0 if piece.variable is None else 1 + isinstance(piece.atom, Quadratic)
+    return 2 * (piece.variable is not None) + isinstance(piece.atom, Quadratic)
 
 
 def _intercept_unit(A: sp.csr_array, columns: dict[Symbol, Array]) -> float:
@@ -159,7 +170,9 @@ def _pieces(
             ).append(k)
 
     pieces, variables = [], list(columns)
-    for group in groups.values():
+    # A handful of scalar constraints were typed one by one, and read best that way.
+    apart = ([group] if len(group) > 4 else [[k] for k in group] for group in groups.values())
+    for group in sorted(chain.from_iterable(apart)):
         blocks = [form.blocks[k] for k in group]
         atom = blocks[0].atom.join([block.atom for block in blocks])
         index = np.concatenate([np.r_[form.rows[k]] for k in group])

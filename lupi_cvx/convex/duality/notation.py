@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import atoms
-from .algebra import Terms, scaled, show, upright
+from .algebra import Terms, factorable, scaled, show, upright
 from .constants import Constants
 from .model import Piece
 from .typeset import Formula, formula, joined, number, times
@@ -37,7 +37,7 @@ def notation(piece: Piece, multipliers: list[Terms], constants: Constants) -> No
 
 def relation(terms: Terms, sense: str) -> Formula:
     """``terms sense 0``, turned so that it does not open with a minus sign."""
-    sign, terms = upright(terms)
+    sign, terms = upright([factorable(term) for term in terms])
     sense = sense if sign > 0 else {"≤": "≥", "≥": "≤", "=": "="}[sense]
     right = [t for t in terms if not t.operators and (t.leaf is None or t.leaf.value is not None)]
     right = right if len(right) < len(terms) else []
@@ -70,11 +70,16 @@ def _loss(atom: Any, argument: Terms, multiplier: Terms, constants: Constants) -
             return times(factor * size, formula("{}ᵀ{}", weight.leaf.name, each))
         return times(factor * size, formula("Σ {}", each) if atom.units > 1 else each)
 
+    def squared(x: Formula) -> Formula:
+        if atom.size > 1 or "(" in x.text:
+            return formula("‖{}‖²", x)
+        return formula("{}²" if len(x.text) == 1 else "({})²", x)
+
     def weighted(each: Formula) -> Formula:
         return times(size, formula("{}∘{}", weight.leaf.name, each.tight) if weight.leaf else each)
 
     if weight.leaf is None:
-        half_square = times(1 / (2 * size), formula("‖{}‖²", even_u))
+        half_square = times(1 / (2 * size), squared(even_u))
         share = times(1 / size, u)
     else:
         half_square = formula("Σ {}²/({})", even_u.tight, show(scaled([weight], 2)))
@@ -88,7 +93,7 @@ def _loss(atom: Any, argument: Terms, multiplier: Terms, constants: Constants) -
 
     positive = formula("max(0, {})", t)
     if isinstance(atom, atoms.Quadratic):
-        plain = times(size / 2, formula("‖{}‖²", even_t))
+        plain = times(size / 2, squared(even_t))
         return smooth(
             total(formula("{}²", even_t.tight), 0.5) if weight.leaf else plain, half_square, [], t
         )

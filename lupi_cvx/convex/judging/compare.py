@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -16,6 +15,7 @@ from ..reports.table import Table, html_fields, text_fields
 from ..result import Result
 from ..search import search
 from ..solve import audited, checked_solver, checked_tolerance
+from ..solvers.external import quiet
 from .verdict import Verdict
 from .verify import given_point, judge
 
@@ -120,8 +120,7 @@ def _run(reading: Reading, result: Result, solver: str) -> Run:
     # A fresh problem has no compiled data, warm start or options left from another solve.
     problem = cp.Problem(reading.problem.objective, reading.problem.constraints)
     start = time.perf_counter()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with quiet(solver):
         try:
             problem.solve(solver=solver, warm_start=False)
             claimed = problem.status

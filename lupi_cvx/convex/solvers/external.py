@@ -1,6 +1,9 @@
 """Any solver that CVXPY has installed."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, redirect_stdout
+from io import StringIO
 from typing import Any
 
 import cvxpy as cp
@@ -30,6 +33,16 @@ OPTIONS: dict[str, dict[str, Any]] = {
 }
 
 
+@contextmanager
+def quiet(solver: str) -> Iterator[None]:
+    """Accuracy is for the checker to judge; and OSQP prints even when asked not to."""
+    with (
+        warnings.catch_warnings(action="ignore"),
+        redirect_stdout(StringIO()) if solver == "OSQP" else nullcontext(),
+    ):
+        yield
+
+
 def run(form: BlockForm, solver: str) -> Answer:
     """Spell the form in CVXPY and hand it to ``solver``."""
     A, n = form.A.tocsr(), form.A.shape[1]
@@ -41,8 +54,7 @@ def run(form: BlockForm, solver: str) -> Answer:
         [constraint for spelling in spellings for constraint in spelling.constraints],
     )
     options = OPTIONS.get(solver, {})
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # accuracy is for the checker to judge
+    with quiet(solver):
         try:
             data, chain, inverse = problem.get_problem_data(solver, solver_opts=dict(options))
         except cp.SolverError as error:
