@@ -142,7 +142,7 @@ class Study:
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw each method's learning curve, with its standard error, and its baseline dashed.
 
-        It needs matplotlib: ``pip install "lupi-cvx[plot]"``.
+        It needs matplotlib, which the extra ``plot`` installs.
         """
         if ax is None:
             from matplotlib import pyplot
