@@ -11,6 +11,7 @@ import numpy as np
 
 from .arrays import Array
 from .certificates.bounds import Bounds, certify
+from .certificates.dual import DEPENDENT
 from .form import BlockForm
 from .solvers import external, newton
 from .solvers.answer import Answer
@@ -69,9 +70,10 @@ def _attempts(
     may_choose = solver == "auto" and not obstacle
     if solver == "newton" or (may_choose and newton.is_faster(form)):
         yield from own
-    # A general solver would take hours on a large dense problem, so a pass is left as it is.
+    # A general solver would take hours on a large dense problem, and cannot cure dependence.
     is_large = sum(panel.matrix.size for panel in form.A.panels) > LARGE
-    if solver != "newton" and not (is_large and known().gap <= tol):
+    is_settled = known().gap <= tol or (known().reason == DEPENDENT and known().upper < np.inf)
+    if solver != "newton" and not (is_large and is_settled):
         yield from _external_attempts(form, "CLARABEL" if solver == "auto" else solver, known)
     if may_choose and newton.is_affordable(form):
         yield from own

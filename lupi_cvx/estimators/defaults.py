@@ -9,7 +9,7 @@ from lupi_cvx.features.stage import AffineMap, FeatureMap, Stage
 from lupi_cvx.fitting import Fit
 from lupi_cvx.validation import Matrix, dense
 
-LEAST_DELTA, GREATEST_DELTA = 0.02, 1.0
+LEAST_DELTA, GREATEST_DELTA = 0.002, 1.0
 
 
 class Scaling(Stage):

@@ -25,9 +25,13 @@ from ..linalg.systems import Orthogonal, System, Weighted
 from .primal import Point
 
 ROUNDS = 12
-NUDGES = (0.0, 1e-12, 1e-10, 1e-8, 1e-6)  # the share of the objective given up to gain room
+NUDGES = (1e-12, 1e-10, 1e-8, 1e-6)  # the share of the objective given up to gain room
 PROBES = 4
 THIN = 30  # rows for each unknown that take the correction, in a large problem
+DEPENDENT = (
+    "unpenalised columns are nearly but not exactly dependent, so rounding hides the optimum; "
+    "drop one of them or add a ridge term"
+)
 
 
 class LowerBound(NamedTuple):
@@ -49,7 +53,7 @@ def lower_bound(point: Point, u: Array) -> LowerBound:
             if (bound := checker.repair(checker.nudged(u, share), thin=len(u))).value > -np.inf:
                 return bound
     bound = checker.repair(form.clip(u))
-    for share in NUDGES[1:]:
+    for share in NUDGES:
         if bound.value > -np.inf:
             break
         bound = checker.repair(checker.nudged(u, share))
@@ -119,8 +123,8 @@ class _Checker:
                 system, keep, reach, covered = self._trusted_system(B, noise, thin)
             except np.linalg.LinAlgError:
                 break
-            except _DependentError as error:
-                return LowerBound(-np.inf, u, str(error))
+            except _DependentError:
+                return LowerBound(-np.inf, u, DEPENDENT)
 
             y = system.refined(-form.A.rmatvec(u), steps=1)[1]
             length = float(np.linalg.norm(y))
@@ -133,7 +137,8 @@ class _Checker:
                 residual = np.abs(form.A.rmatvec(moved))
                 if (residual > 8 * noise)[~keep].any():
                     break
-                eta = reach * (1 + quotient(residual, covered).max())
+                # What is left is not random: it may point the worst way, which costs up to √n more.
+                eta = reach * (1 + np.linalg.norm(quotient(residual, covered)))
                 if eta <= 0.5:
                     value, rounding = self.lagrangian(moved)
                     shift = np.linalg.norm(B.F.rmatvec(self.t[used] - self.inside[used]))
@@ -178,10 +183,7 @@ class _Checker:
             size = _probe_size(B, keep, noise)
             if (reach := _reach(system, keep, size)) < np.inf:
                 return system, keep, reach, size
-        raise _DependentError(
-            "unpenalised columns are nearly but not exactly dependent, so rounding hides the "
-            "optimum; drop one of them or add a ridge term"
-        )
+        raise _DependentError
 
     def _systems(self, B: Weighted) -> Iterator[tuple[System, Array]]:
         keep = np.ones(B.shape[1], dtype=bool)
