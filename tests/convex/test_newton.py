@@ -1,5 +1,6 @@
 """The Newton method against Clarabel: every atom with every constraint, in every space."""
 
+import contextlib
 import signal
 import subprocess
 import sys
@@ -168,7 +169,19 @@ for _ in range(1000):
         try:
             child.stdout.readline()
             time.sleep(0.6)
-            child.send_signal(signal.SIGINT)
-            assert b"KeyboardInterrupt" in child.communicate(timeout=20)[1]
+            for _ in range(10):  # SCS discards a press that comes while it is setting up
+                child.send_signal(signal.SIGINT)
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    child.wait(timeout=4)
+                    break
         finally:
             child.kill()
+        assert b"KeyboardInterrupt" in child.stderr.read()
+
+
+def test_an_interrupted_status_is_raised_and_not_retried(monkeypatch):
+    monkeypatch.setattr(
+        "scs.solve", lambda *a, **k: {"info": {"status": "interrupted", "status_val": -5}}
+    )
+    with pytest.raises(KeyboardInterrupt):
+        solve(learning_problem(*sample(20, 2), "hinge", "ridge"), "SCS")
