@@ -15,6 +15,11 @@ def margin_table(result: Result) -> Table:
             "This formulation has nothing labelled 'margin'. "
             f"Use fit.result.kkt(name) with one of {list(result.multipliers)}."
         )
+    if "margin_without_Z" in result.multipliers:
+        raise ValueError(
+            "Rows with and without Z have separate multipliers, so there is no single table. "
+            "Use fit.result.kkt('margin') and fit.result.kkt('margin_without_Z')."
+        )
     rows = result.kkt("margin")
     student = [name for name in ("w", "b") if name in result.values]
     margin = -result.share("margin", student)

@@ -41,6 +41,13 @@ def test_the_table_of_svm_plus_meets_the_kkt_conditions():
     assert np.count_nonzero(table["alpha"]) + np.count_nonzero(table["beta"]) <= 7
 
 
+def test_rows_with_no_z_are_not_silently_left_out_of_the_table():
+    fit = lc.fit(lc.SVMPlus(), lc.Data(X, y, Z=Z, has_Z=np.arange(60) >= 20))
+    with pytest.raises(ValueError, match="margin_without_Z"):
+        fit.kkt()
+    assert len(fit.result.kkt("margin_without_Z")["row"]) == 20
+
+
 def test_boundary(ax):
     fit = lc.fit(lc.SVM(), DATA)
     assert plots.boundary(fit, X, y, ax) is ax
