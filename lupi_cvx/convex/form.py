@@ -73,6 +73,11 @@ class BlockForm:
         return zip(self.blocks, self.rows, strict=True)
 
     @cached_property
+    def named(self) -> dict[Name, tuple[Block, slice]]:
+        """The blocks that have a multiplier to show, with their rows, by its key."""
+        return {block.name: (block, rows) for block, rows in self if block.name is not None}
+
+    @cached_property
     def atoms(self) -> list[tuple[Atom, Rows]]:
         """The atoms joined by kind, so that a loop over rows costs no more than one block."""
         kinds = defaultdict(list)

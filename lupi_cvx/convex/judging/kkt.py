@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from ..arrays import Array, Name, quotient
 from ..atoms import Linear, Quadratic
 from ..form import BlockForm, gather, shaped
-from ..reports.rows import fenchel_gap
+from ..reports.rows import fenchel_gap, named_block
 from ..search import search
 from .verdict import Kind, Violation
 
@@ -20,13 +20,9 @@ STIFFNESS = 100.0
 
 def given_multipliers(form: BlockForm, t: Array, multipliers: Mapping[Name, Any]) -> Array:
     """The user's multipliers as rows of ``u``, with NaN for the rest."""
-    named = {block.name: (block, rows) for block, rows in form if block.name is not None}
     u = np.full(len(t), np.nan)
     for name, given in multipliers.items():
-        if name not in named:
-            known = ", ".join(map(repr, list(named)[:12]))
-            raise ValueError(f"multipliers has {name!r}, but the problem's are named {known}.")
-        block, rows = named[name]
+        block, rows = named_block(form, name, "multipliers has")
         layout: Any = block.layout
         value = shaped(given, layout.shape, f"multipliers[{name!r}]")
         u[rows] = block.atom.from_multiplier(value[layout >= 0], t[rows])

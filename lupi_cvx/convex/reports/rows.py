@@ -11,15 +11,12 @@ from .activity import binding
 from .table import Table
 
 
-def named_block(form: BlockForm, name: Name) -> tuple[Block, slice]:
-    """The block whose multiplier has this key."""
-    named = {block.name: (block, rows) for block, rows in form if block.name is not None}
-    if name not in named:
-        known = ", ".join(map(repr, list(named)[:12]))
-        raise ValueError(
-            f"{name!r} is no constraint or term with a multiplier. Use one of {known}."
-        )
-    return named[name]
+def named_block(form: BlockForm, name: Name, source: str = "name is") -> tuple[Block, slice]:
+    """The block whose multiplier has this key; ``source`` opens the error if there is none."""
+    if name not in form.named:
+        known = ", ".join(map(repr, list(form.named)[:12]))
+        raise ValueError(f"{source} {name!r}, but the problem's multipliers are named {known}.")
+    return form.named[name]
 
 
 def fenchel_gap(atom: Atom, t: Array, u: Array) -> Array:
