@@ -10,7 +10,7 @@ from lupi_cvx.convex import Result
 from lupi_cvx.convex.proof import Proof, prove
 from lupi_cvx.convex.solve import checked_tolerance
 from lupi_cvx.convex.storage import load
-from lupi_cvx.convex.storage.errors import printable
+from lupi_cvx.convex.wording import printable
 
 HOLDS, FAILS, ERROR = 0, 1, 2
 
@@ -47,7 +47,7 @@ def _bears_out(proof: Proof, result: Result) -> bool:
     if result.status != "optimal":
         return proof.lower == proof.upper == result.value
     floor = result.certificate.floor
-    is_zero = -floor <= proof.lower and proof.upper <= floor
+    is_zero = result.certificate.is_zero and -floor <= proof.lower and proof.upper <= floor
     return is_zero or proof.gap <= result.tol
 
 

@@ -157,7 +157,10 @@ class Result:
         before = self.outcome.bounds
         point = Point(self.form, self.form.assigned(values, before.theta))
         bounds = with_point(before, point)
-        if bounds.gap > self.tol:
+        if self.outcome.doubted:  # the user's expressions are gone, so the audit cannot be redone
+            reason = before.reason or "another point cannot certify this result; use verify"
+            bounds = replace(bounds, upper=np.inf, reason=reason)
+        elif bounds.gap > self.tol:
             bounds = bounds.best(bounds_at(point, np.nan_to_num(before.u)))
         return Result.of(self.form, replace(self.outcome, bounds=bounds, ray=None), self.tol)
 

@@ -24,12 +24,16 @@ LARGE = 200_000  # dense entries
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """Checked bounds, and the checked ``ray`` behind them if both are the same infinity."""
+    """Checked bounds, and the checked ``ray`` behind them if both are the same infinity.
+
+    ``doubted`` says that the form may differ from the problem as written by too much to certify.
+    """
 
     bounds: Bounds
     solver: str
     claim: str = ""
     ray: Array | None = None
+    doubted: bool = False
 
 
 @cache

@@ -71,7 +71,7 @@ def checked_tolerance(tol: float) -> float:
 def audited(reading: Reading, outcome: Outcome, tol: float) -> Result:
     """Carry an outcome for the block form over to the user's own expressions."""
     form, bounds, value = reading.form, outcome.bounds, None
-    doubt = ""
+    doubt, broken = "", None
     if (name := reading.misread(np.nan_to_num(bounds.theta))) is not None:
         doubt = f"the block form does not agree with {name!r} as written"
     elif _conic_forms_are_too_high(reading, np.nan_to_num(bounds.theta, nan=1.0)):
@@ -92,7 +92,8 @@ def audited(reading: Reading, outcome: Outcome, tol: float) -> Result:
     if doubt:
         outcome = replace(outcome, ray=None)
         bounds = Bounds(bounds.theta, bounds.u, reason=doubt)
-    return Result.of(form, replace(outcome, bounds=bounds), tol, value)
+    doubted = bool(doubt) or broken is not None or outcome.bounds.gap <= tol < bounds.gap
+    return Result.of(form, replace(outcome, bounds=bounds, doubted=doubted), tol, value)
 
 
 def _conic_forms_are_too_high(reading: Reading, theta: Array) -> bool:

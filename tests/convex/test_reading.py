@@ -10,6 +10,7 @@ import scipy.sparse as sp
 
 from lupi_cvx.convex import solve
 from lupi_cvx.convex.reading import reader
+from lupi_cvx.convex.storage import load
 
 rng = np.random.default_rng(0)
 A, b, c = rng.standard_normal((30, 4)), rng.standard_normal(30), rng.uniform(0.5, 2, 4)
@@ -175,7 +176,7 @@ def test_refusals_name_the_cause(message):
         solve(cp.Problem(cp.Minimize(cost), constraints))
 
 
-def test_a_misreading_that_agrees_at_the_answer_is_caught(monkeypatch):
+def test_a_misreading_that_agrees_at_the_answer_is_caught(monkeypatch, tmp_path):
     recognise = reader.recognise
 
     def too_steep(node, s, read):
@@ -187,6 +188,9 @@ def test_a_misreading_that_agrees_at_the_answer_is_caught(monkeypatch):
     result = solve(cp.Problem(cp.Minimize(cp.norm1(x).set_label("size") - 2 * cp.sum(x) + 1)))
     assert (result.status, result.certificate.lower) == ("uncertified", -np.inf)
     assert "'size'" in result.reason
+    assert result.at({"x": [0, 0]}).status == "uncertified"
+    result.save(tmp_path / "run.npz")
+    assert load(tmp_path / "run.npz").at({"x": [0, 0]}).status == "uncertified"
 
 
 def test_a_conic_form_that_is_too_high_away_from_the_answer_is_caught(monkeypatch):

@@ -1,4 +1,6 @@
 import pickle
+import sys
+from dataclasses import replace
 
 import cvxpy as cp
 import numpy as np
@@ -6,6 +8,7 @@ import pytest
 from sklearn.svm import SVC
 
 from lupi_cvx.convex import compare, solve, verify
+from lupi_cvx.convex.search import search
 from problems.suites.hard_cases import OPTIMA, hard_cases, problem
 
 CASES = hard_cases()
@@ -99,6 +102,18 @@ def test_a_wide_gap_alone_is_undecided():
     task = cp.Problem(cp.Minimize(cp.sum_squares(columns @ w - y)))
     assert verify(task, {"w": np.linalg.lstsq(columns, y)[0]}).status == "undecided"
     assert verify(task, {"w": np.zeros(4)}).status == "suboptimal"
+
+
+def test_a_poor_bound_of_our_own_does_not_widen_the_tolerance(monkeypatch):
+    def poor(form, solver, tol):
+        outcome = search(form, solver, tol)
+        return replace(outcome, bounds=replace(outcome.bounds, upper=1e9))
+
+    monkeypatch.setattr(sys.modules[verify.__module__], "search", poor)
+    x = cp.Variable(name="x")
+    task = cp.Problem(cp.Minimize(cp.square(x) + 1))
+    assert verify(task, {"x": 20}).status == "undecided"
+    assert verify(task, {"x": 0}).status == "optimal"
 
 
 def test_problems_with_no_optimum():

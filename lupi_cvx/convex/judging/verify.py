@@ -95,6 +95,8 @@ def judge(
     size = np.where(form.a == 0, form.A.abs_matvec(reach), form.A.abs_matvec(theta) + abs(form.a))
     gross = violation > tol * form.pooled(size)
     allowed = _allowed(result, value)
+    # Wide bounds of our own must not loosen the pass mark, so it goes by the smaller value.
+    passing = allowed if result.certificate.is_zero else tol * min(abs(best.lower), abs(value))
     least = value - rounding if completion is None else min(completion.lower, value)
     excess = float(least - best.upper), float(value + rounding - best.lower)
 
@@ -111,7 +113,7 @@ def judge(
             "its violations are small, but move the objective by over tol",
         )
         broken = _broken(form, violation)
-    elif excess[1] <= allowed and (not violation.any() or best.upper - value <= allowed):
+    elif excess[1] <= passing and (not violation.any() or best.upper - value <= passing):
         status, reason = "optimal", f"it is feasible and within tol={tol:g} of the optimum"
     else:
         status, reason = "undecided", result.reason or "the excess is too near tol to tell"

@@ -15,9 +15,10 @@ from ..atoms import Atom, Ball, LogSumExp, SemidefiniteCone
 from ..certificates.bounds import Bounds
 from ..form import Block, BlockForm
 from ..linalg.maps import LinearMap, Panel
+from ..wording import printable
 from .catalogue import ATOMS
 from .cost import check_cost
-from .errors import printable, require, within
+from .errors import require, within
 from .fields import Members, Pool, in_range, record
 
 MOST_HEADER_BYTES = 1 << 26

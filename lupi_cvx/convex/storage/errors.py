@@ -1,4 +1,4 @@
-"""Refusing a file, and quoting it safely."""
+"""Refusing a file."""
 
 
 class CertificateFileError(ValueError):
@@ -18,8 +18,3 @@ def within(size: float, limit: float, what: str) -> None:
             f"it is too large, with {size:,.0f} {what} where the limit is {limit:,.0f}. "
             "Certify a smaller problem, or pickle a result that you trust."
         )
-
-
-def printable(text: str) -> str:
-    """``text`` on one line, with everything that a terminal might act on escaped."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

@@ -39,7 +39,8 @@ def recheck(claim: Claim) -> Result:
     if ray is None and claim.status != "uncertified" and not bounds.gap <= claim.tol:
         bounds = replace(bounds, reason=_refutation(claim, bounds))
     is_plausible = bounds.lower - bounds.floor <= claim.value <= bounds.upper
-    outcome = Outcome(bounds, claim.solver, claim.solver_status, ray)
+    # The file does not say whether it was the audit that withheld the certificate.
+    outcome = Outcome(bounds, claim.solver, claim.solver_status, ray, claim.status == "uncertified")
     return Result.of(claim.form, outcome, claim.tol, claim.value if is_plausible else None)
 
 
