@@ -2,27 +2,43 @@
 
 import json
 import math
+import multiprocessing
 import sys
 from fractions import Fraction
 from typing import Any
 
-from lupi_cvx.convex import Result
+from lupi_cvx.convex import Certificate, Result
 from lupi_cvx.convex.proof import Proof, prove
-from lupi_cvx.convex.solve import checked_tolerance
+from lupi_cvx.convex.reports.table import text_fields
+from lupi_cvx.convex.solve import checked_amount, checked_tolerance
 from lupi_cvx.convex.storage import load
 from lupi_cvx.convex.wording import printable
 
 HOLDS, FAILS, ERROR = 0, 1, 2
 
 
-def run(path: str, exact: bool = False, as_json: bool = False, tol: float | None = None) -> int:
+def run(
+    path: str,
+    exact: bool = False,
+    as_json: bool = False,
+    tol: float | None = None,
+    atol: float | None = None,
+    time_limit: float | None = None,
+) -> int:
     """Print the findings on the file at ``path``, and return the exit status."""
     try:
-        tol = None if tol is None else checked_tolerance(tol)
-        result = load(path)
-        if tol is not None:
-            result = Result.of(result.form, result.outcome, tol, result.form.sign * result.value)
-        proof = prove(result) if exact else None
+        tol, atol = None if tol is None else checked_tolerance(tol), checked_amount("atol", atol)
+        if checked_amount("time_limit", time_limit) in (None, math.inf):
+            result, proof = _examine(path, exact, tol, atol)
+        else:
+            # Only a process can be stopped in the middle of a factorization.
+            with multiprocessing.Pool(1) as pool:
+                pool.apply(_started)
+                result, proof = pool.apply_async(_examine, (path, exact, tol, atol)).get(time_limit)
+    except multiprocessing.TimeoutError:
+        record = {"holds": False, "status": "uncertified", "reason": "the time limit ran out"}
+        print(json.dumps(record) if as_json else text_fields(record | {"holds": "no"}))
+        return FAILS
     except (ValueError, OSError) as error:
         return _refuse(str(error), as_json)
     except MemoryError:
@@ -36,6 +52,20 @@ def run(path: str, exact: bool = False, as_json: bool = False, tol: float | None
     return HOLDS if holds else FAILS
 
 
+def _started() -> None:
+    """Loading the package in the new process does not count against the limit."""
+
+
+def _examine(
+    path: str, exact: bool, tol: float | None, atol: float | None
+) -> tuple[Result, Proof | None]:
+    result = load(path)
+    if tol is not None or atol is not None:  # the reader's own pass mark replaces all of the file's
+        value = result.form.sign * result.value
+        result = Result.of(result.form, result.outcome, tol or result.tol, value, atol)
+    return result, prove(result) if exact else None
+
+
 def _refuse(message: str, as_json: bool) -> int:
     print(f"lupi-cvx: {printable(message)}", file=sys.stderr)
     if as_json:
@@ -46,9 +76,8 @@ def _refuse(message: str, as_json: bool) -> int:
 def _bears_out(proof: Proof, result: Result) -> bool:
     if result.status != "optimal":
         return proof.lower == proof.upper == result.value
-    floor = result.certificate.floor
-    is_zero = result.certificate.is_zero and -floor <= proof.lower and proof.upper <= floor
-    return is_zero or proof.gap <= result.tol
+    proved = Certificate(proof.lower, proof.upper, result.certificate.floor)  # type: ignore[arg-type]
+    return proved.closes(result.tol, result.atol)
 
 
 def _lines(result: Result, proof: Proof | None, holds: bool) -> list[str]:
@@ -57,7 +86,9 @@ def _lines(result: Result, proof: Proof | None, holds: bool) -> list[str]:
     if result.outcome.ray is None:
         lines["optimum"] = f"in [{certificate.lower!r}, {certificate.upper!r}]"
         lines["gap"] = f"{certificate.gap:.1e} relative (tol {result.tol:g})"
-        if certificate.is_zero:
+        if result.atol is not None:
+            lines["gap"] += f"; the file or the command allows atol {result.atol:g}"
+        elif certificate.is_zero:
             lines["gap"] += f"; the optimum is zero to within {certificate.floor:.1e}"
     if proof is not None:
         lines["proved"] = repr(proof).removeprefix("<Proof: ").removesuffix(">")
@@ -78,6 +109,7 @@ def _record(result: Result, proof: Proof | None, holds: bool) -> dict[str, Any]:
         "gap": _number(certificate.gap),
         "floor": _number(certificate.floor),
         "tol": result.tol,
+        "atol": result.atol,
     }
     if proof is not None:
         record["proof"] = {

@@ -27,6 +27,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     check.add_argument("--exact", action="store_true", help="also prove the bounds exactly")
     check.add_argument("--json", action="store_true", help="print one JSON object")
     check.add_argument("--tol", type=float, help="the relative gap to pass (default: the file's)")
-    check.set_defaults(run=lambda a: checking.run(a.file, a.exact, a.json, a.tol))
+    check.add_argument("--atol", type=float, help="the absolute gap to pass as well")
+    check.add_argument("--time-limit", type=float, metavar="SECONDS", help="give up after this")
+    check.set_defaults(
+        run=lambda a: checking.run(a.file, a.exact, a.json, a.tol, a.atol, a.time_limit)
+    )
     arguments = parser.parse_args(argv)
     return int(arguments.run(arguments))

@@ -17,6 +17,8 @@ def verify(
     values: Mapping[Any, Any] | None = None,
     multipliers: Mapping[Any, Any] | None = None,
     tol: float = 1e-6,
+    feasibility_tol: float = 1e-6,
+    atol: float | None = None,
 ) -> Verdict: ...
 
 
@@ -29,8 +31,8 @@ def verify(
 def verify(*args: Any, **kwargs: Any) -> Verdict:
     """Bound ``objective(answer) − optimum`` for an answer from anywhere.
 
-    Call it as ``verify(problem, values=None, multipliers=None, tol=1e-6)`` or as
-    ``verify(estimator, X, y, sample_weight=None, tol=1e-6)``.
+    Call it as ``verify(problem, values=None, multipliers=None, tol=1e-6, feasibility_tol=1e-6,
+    atol=None)`` or as ``verify(estimator, X, y, sample_weight=None, tol=1e-6)``.
 
     Parameters
     ----------
@@ -45,7 +47,11 @@ def verify(*args: Any, **kwargs: Any) -> Verdict:
     X, y, sample_weight
         What was passed to its ``fit``.
     tol : float, default 1e-6
-        The relative excess, and the relative violation, that still pass as optimal.
+        The relative excess that still passes as optimal.
+    feasibility_tol : float, default 1e-6
+        The share of its own constant by which a row may be broken.
+    atol : float, optional
+        The absolute excess that passes as well; by default the rounding level, as in ``solve``.
 
     Returns
     -------

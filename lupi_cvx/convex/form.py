@@ -17,7 +17,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .arrays import EPS, Array, Name, quotient
-from .atoms import Atom, Constraint, Linear
+from .atoms import Atom, Constraint, Linear, Nonpositive
 from .linalg.factor import Factor
 from .linalg.indexing import as_slice
 from .linalg.maps import LinearMap
@@ -105,6 +105,13 @@ class BlockForm:
             marked[rows] = isinstance(atom, kind)
         return marked
 
+    def units_of(self, kind: type) -> sp.csr_array:
+        """One column for each unit of the blocks of this class, with ones in that unit's rows."""
+        dims = [np.full(b.atom.units, b.atom.dim) for b in self.blocks if isinstance(b.atom, kind)]
+        unit = np.repeat(np.arange(count := sum(map(len, dims))), np.concatenate(dims))
+        at = np.flatnonzero(self.mask(kind)), unit
+        return sp.csr_array((np.ones(len(unit)), at), shape=(len(self.a), count))
+
     def arguments(self, theta: Array) -> Array:
         """``t = Aθ + a``."""
         return self.A.matvec(theta) + self.a
@@ -174,6 +181,12 @@ class BlockForm:
         """The size of each row of ``A``, once its columns are brought to one scale."""
         return self.A.abs_matvec(quotient(1.0, self.column_norms))
 
+    @cached_property
+    def reach(self) -> float:
+        """How large the constants force θ to be, in the units of :attr:`row_norms`."""
+        forcing = self.pooled(self.violation(self.a) > 0) | ~self.mask(Constraint | Linear)
+        return float(quotient(np.abs(self.a), self.row_norms)[forcing].max(initial=0.0))
+
     def levelled(self, weights: Array) -> Array:
         """For each row, the weight that would make it as heavy as the heaviest."""
         heaviest = np.max(np.abs(weights) * self.row_norms, initial=0.0)
@@ -194,6 +207,16 @@ class BlockForm:
         index = np.concatenate([np.arange(r.start, r.stop) for _, r, _ in kept] or [np.arange(0)])
         blocks = tuple(replace(block, atom=atom) for block, _, atom in kept)
         return replace(self, A=self.A.take(index), a=self.a[index], blocks=blocks)
+
+    def with_rows(self, kept: Array) -> BlockForm:
+        """The form on the marked rows. Only a block of inequalities may be kept in part."""
+        blocks = []
+        for block, rows in self:
+            if (count := int(np.count_nonzero(kept[rows]))) == block.atom.size:
+                blocks.append(block)
+            elif count:
+                blocks.append(Block(Nonpositive(count), block.owner))
+        return replace(self, A=self.A.take(np.flatnonzero(kept)), a=self.a[kept], blocks=(*blocks,))
 
     def fixed(self, theta: Array, free: Array) -> BlockForm:
         """The form in the ``free`` unknowns, with the others held at θ."""

@@ -11,15 +11,14 @@ from typing import Any, Literal
 import numpy as np
 
 from .arrays import Array, Name
-from .atoms import Constraint
-from .certificates.bounds import Certificate, bounds_at, with_point
-from .certificates.primal import Point
+from .atoms import Constraint, Linear
+from .certificates.bounds import Bounds, Certificate, Outcome
+from .certificates.check import DEPENDENT_COLUMNS, Checker
 from .form import BlockForm, gather
 from .reports import prices, views
 from .reports import rows as by_row
 from .reports.activity import binding
 from .reports.table import Table, html_fields, text_fields
-from .search import Outcome
 from .wording import listed, rows_by_name
 
 Status = Literal["optimal", "infeasible", "unbounded", "uncertified"]
@@ -41,6 +40,8 @@ class Result:
         The relative gap that passed as optimal.
     form : BlockForm
         The problem that the bounds are for.
+    atol : float or None
+        The absolute gap that passed as well; None stands for ``certificate.floor``.
     """
 
     status: Status
@@ -48,20 +49,27 @@ class Result:
     tol: float
     form: BlockForm
     outcome: Outcome = field(repr=False)
+    atol: float | None = None
 
     @classmethod
     def of(
-        cls, form: BlockForm, outcome: Outcome, tol: float, value: float | None = None
+        cls,
+        form: BlockForm,
+        outcome: Outcome,
+        tol: float,
+        value: float | None = None,
+        atol: float | None = None,
     ) -> Result:
         """Give checked bounds their status."""
         bounds = outcome.bounds
-        status: Status = "optimal" if bounds.gap <= tol else "uncertified"
+        status: Status = "optimal" if bounds.certificate.closes(tol, atol) else "uncertified"
         if outcome.ray is not None:
             status, value = "infeasible" if bounds.lower == np.inf else "unbounded", bounds.upper
         elif value is None:
             value = form.objective(form.arguments(bounds.theta))
         # A fresh copy of the form drops what was cached for the solve.
-        return cls(status, form.sign * value + 0.0, tol, replace(form, A=replace(form.A)), outcome)
+        form = replace(form, A=replace(form.A))
+        return cls(status, form.sign * value + 0.0, tol, form, outcome, atol)
 
     @property
     def solver(self) -> str:
@@ -135,14 +143,16 @@ class Result:
             return f"these cannot hold together: {listed(rows_by_name(self.conflicts) + domains)}"
         if self.status == "unbounded":
             return self._unbounded_reason()
+        if bounds.reason == DEPENDENT_COLUMNS and not self.form.mask(Constraint | Linear).all():
+            return f"{bounds.reason}; drop one of them or add a ridge term"
+        if bounds.reason:
+            return bounds.reason
         if np.isnan(bounds.theta).any():
             return (
                 f"{self.solver} gave no point (it said {self.outcome.claim!r}), and no ray checks"
             )
-        if bounds.reason:
-            return bounds.reason
-        if bounds.upper == np.inf:
-            return "no point was found that meets the constraints"
+        if not 0 < bounds.gap < np.inf:
+            return f"the bounds are {bounds.upper - bounds.lower:.1e} apart, which is above atol"
         return f"the relative gap {bounds.gap:.1e} is above tol={self.tol:g}"
 
     @np.errstate(all="ignore")
@@ -155,14 +165,14 @@ class Result:
             New values by variable name. Variables left out keep theirs.
         """
         before = self.outcome.bounds
-        point = Point(self.form, self.form.assigned(values, before.theta))
-        bounds = with_point(before, point)
+        theta = self.form.assigned(values, before.theta)
+        bounds = Bounds.at(Checker(self.form), theta, before.u, self.tol)
         if self.outcome.doubted:  # the user's expressions are gone, so the audit cannot be redone
             reason = before.reason or "another point cannot certify this result; use verify"
-            bounds = replace(bounds, upper=np.inf, reason=reason)
-        elif bounds.gap > self.tol:
-            bounds = bounds.best(bounds_at(point, np.nan_to_num(before.u)))
-        return Result.of(self.form, replace(self.outcome, bounds=bounds, ray=None), self.tol)
+            bounds = replace(bounds, lower=min(before.lower, bounds.lower), upper=np.inf)
+            bounds = replace(bounds, reason=reason)
+        outcome = replace(self.outcome, bounds=replace(bounds, u=before.u), ray=None)
+        return Result.of(self.form, outcome, self.tol, atol=self.atol)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the problem, the point and the multipliers to one portable ``.npz`` file.

@@ -2,38 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 
 import cvxpy as cp
 import numpy as np
 
-from .arrays import Array
-from .certificates.bounds import Bounds, certify
-from .certificates.dual import DEPENDENT
+from . import clock
+from .arrays import EPS, Array
+from .atoms import Absolute, Hinge, Linear, LinearConstraint
+from .certificates.bounds import Bounds, Outcome
+from .certificates.check import DEPENDENT_COLUMNS, DEPENDENT_ROWS
 from .form import BlockForm
+from .repair.incumbent import Incumbent, Objection
 from .solvers import external, newton
 from .solvers.answer import Answer
 from .solvers.rays import find_descent_ray, find_farkas_ray, find_feasible_point
-from .solvers.scaling import rescale
+from .solvers.scaling import rescale, without_far_rows
 
 AIM = 1e-8  # keep trying while the gap is above this, even if it is already within ``tol``
-LARGE = 200_000  # dense entries
-
-
-@dataclass(frozen=True, eq=False)
-class Outcome:
-    """Checked bounds, and the checked ``ray`` behind them if both are the same infinity.
-
-    ``doubted`` says that the form may differ from the problem as written by too much to certify.
-    """
-
-    bounds: Bounds
-    solver: str
-    claim: str = ""
-    ray: Array | None = None
-    doubted: bool = False
+FEW = 20_000  # entries of a linear program that the simplex method solves at once
+ROUNDING = (
+    "the constraints conflict, but only by rounding errors in their constants; clean those up"
+)
 
 
 @cache
@@ -42,70 +34,141 @@ def solver_names() -> tuple[str, ...]:
     return ("auto", "newton", *cp.installed_solvers())
 
 
-def search(form: BlockForm, solver: str, tol: float) -> Outcome:
-    """Bound the optimum of ``form`` as tightly as ``solver`` allows."""
-    aim = min(tol, AIM)
-    best = Outcome(Bounds.unknown(form), solver)
-    rays_tried = False
-    for name, answer in _attempts(form, solver, tol, lambda: best.bounds):  # noqa: B023
-        bounds = best.bounds
+@np.errstate(all="ignore")
+def search(
+    form: BlockForm,
+    solver: str,
+    tol: float,
+    atol: float | None = None,
+    objection: Objection = lambda theta: "",
+) -> Outcome:
+    """Bound the optimum of ``form`` as tightly as ``solver`` and the clock allow."""
+    if solver == "newton" and (obstacle := newton.unsupported(form)):
+        raise ValueError(f"solver='newton' does not handle {obstacle}. Use solver='auto'.")
+    best = Incumbent(form, min(tol, AIM) if tol > EPS else AIM, atol, objection)
+    outcome, rays_tried, dependent = Outcome(best.bounds, solver), False, 0
+    name, answer = solver, Answer(None, None, "")
+    for name, answer in _attempts(form, solver, tol, best):
+        before = best.bounds.upper
         if answer.theta is not None:
             u = np.zeros(len(form.a)) if answer.u is None else answer.u
-            bounds = bounds.best(certify(form, answer.theta, u, aim))
-        if bounds.upper < best.bounds.upper or not best.bounds.upper < np.inf:
-            best = Outcome(bounds, name, answer.claim)
-        best = replace(best, bounds=bounds)
-        if bounds.gap <= aim:
-            return best
+            best.offer(answer.theta, u, name)
+        if best.bounds.upper < before or before == np.inf:
+            outcome = Outcome(best.bounds, name, answer.claim)
+        outcome = replace(outcome, bounds=best.bounds)
+        shown = best.bounds.certificate.signed(form.sign)
+        clock.show(f"{name}: optimum in [{shown.lower:.9g}, {shown.upper:.9g}]")
+        if best.is_closed or clock.expired():
+            return outcome
         if answer.theta is None and not rays_tried:
             rays_tried = True
-            if (found := _with_ray(form, best)) is not None:
+            if (found := _with_ray(best, outcome, name, answer)) is not None:
                 return found
-    return best if rays_tried else _with_ray(form, best) or best
+        # No solver cures dependence, and on a large problem a second one would take hours to fail.
+        dependent += best.bounds.reason in (DEPENDENT_COLUMNS, DEPENDENT_ROWS)
+        if dependent >= (1 if best.is_large else 3):
+            break
+    return outcome if rays_tried else _with_ray(best, outcome, name, answer) or outcome
 
 
 def _attempts(
-    form: BlockForm, solver: str, tol: float, known: Callable[[], Bounds]
+    form: BlockForm, solver: str, tol: float, best: Incumbent
 ) -> Iterator[tuple[str, Answer]]:
-    obstacle = newton.unsupported(form)
-    if solver == "newton" and obstacle:
-        raise ValueError(f"solver='newton' does not handle {obstacle}. Use solver='auto'.")
-    own = (("newton", answer) for answer in newton.answers(form))
-    may_choose = solver == "auto" and not obstacle
-    if solver == "newton" or (may_choose and newton.is_faster(form)):
-        yield from own
-    # A general solver would take hours on a large dense problem, and cannot cure dependence.
-    is_large = sum(panel.matrix.size for panel in form.A.panels) > LARGE
-    is_settled = known().gap <= tol or (known().reason == DEPENDENT and known().upper < np.inf)
-    if solver != "newton" and not (is_large and is_settled):
-        yield from _external_attempts(form, "CLARABEL" if solver == "auto" else solver, known)
-    if may_choose and newton.is_affordable(form):
-        yield from own
+    """Answers for the whole form. The first come from a form without its far-off limits."""
+    if not (kept := without_far_rows(form)).all():
+        for name, answer in _first_attempts(form.with_rows(kept), solver):
+            if answer.theta is None or answer.u is None:
+                break
+            if form.violation(form.arguments(answer.theta))[~kept].any():
+                break
+            u = np.zeros(len(kept))
+            u[kept] = answer.u
+            yield name, answer._replace(u=u)
+    yield from _first_attempts(form, solver)
+    if solver == "newton" or (best.is_large and best.bounds.certificate.closes(tol, best.atol)):
+        return
+    name = "CLARABEL" if solver == "auto" else solver
+    yield from ((name, answer) for answer in _second_attempts(form, name, best))
+    if solver == "auto" and not newton.unsupported(form) and newton.is_affordable(form):
+        yield from (() if _leader(form) == "newton" else _newton(form))
 
 
-def _external_attempts(
-    form: BlockForm, name: str, known: Callable[[], Bounds]
-) -> Iterator[tuple[str, Answer]]:
-    yield name, external.run(form, name)
-    scaled = rescale(form)
-    yield name, scaled.restored(external.run(scaled.form, name))
-    for _ in range(2):
-        bounds = known()
-        if np.isnan(bounds.theta).any():
+def _first_attempts(form: BlockForm, solver: str) -> Iterator[tuple[str, Answer]]:
+    name = _leader(form) if solver == "auto" else solver
+    yield from _newton(form) if name == "newton" else [(name, external.run(form, name))]
+
+
+def _leader(form: BlockForm) -> str:
+    """The solver that suits the form's structure best."""
+    if all(
+        isinstance(atom, Linear | Hinge | Absolute | LinearConstraint) for atom, _ in form.atoms
+    ):
+        return "newton" if form.A.widths.sum() > FEW and newton.is_faster(form) else "HIGHS"
+    return "newton" if not newton.unsupported(form) and newton.is_faster(form) else "CLARABEL"
+
+
+def _newton(form: BlockForm) -> Iterator[tuple[str, Answer]]:
+    return (("newton", answer) for answer in newton.answers(form))
+
+
+def _second_attempts(form: BlockForm, solver: str, best: Incumbent) -> Iterator[Answer]:
+    """Solve again in other units, and from the best point as the origin."""
+    if solver == "CLARABEL" and _leader(form) != solver:
+        yield external.run(form, solver)
+    yield (answer := _run_scaled(form, solver))
+    for _ in range(3):
+        bounds = best.bounds
+        theta = bounds.theta if bounds.upper < np.inf or answer.theta is None else answer.theta
+        if np.isnan(theta).any():
             return
-        value = form.objective(form.arguments(bounds.theta))
-        scaled = rescale(form, bounds.theta, bounds.lower if 0 < bounds.lower < value else value)
-        yield name, scaled.restored(external.run(scaled.form, name))
-        if known().upper >= bounds.upper and known().lower <= bounds.lower:
+        value = form.objective(form.arguments(theta))
+        value = bounds.lower if 0 < bounds.lower < value else value
+        yield (answer := _run_scaled(form, solver, theta, value))
+        yield _run_shifted(form, solver, best, theta)
+        if best.bounds.upper >= bounds.upper and best.bounds.lower <= bounds.lower:
             return
 
 
-def _with_ray(form: BlockForm, outcome: Outcome) -> Outcome | None:
-    bounds, unknown = outcome.bounds, Bounds.unknown(form)
-    if bounds.upper == np.inf and (ray := find_farkas_ray(form)) is not None:
-        return replace(outcome, bounds=replace(unknown, u=ray, lower=np.inf), ray=ray)
-    if bounds.lower == -np.inf and (ray := find_descent_ray(form)) is not None:
-        theta = find_feasible_point(form)
-        if theta is not None:
-            return replace(outcome, bounds=replace(unknown, theta=theta, upper=-np.inf), ray=ray)
+def _run_scaled(
+    form: BlockForm, solver: str, theta: Array | None = None, value: float | None = None
+) -> Answer:
+    scaled = rescale(form, theta, value)
+    return scaled.restored(external.run(scaled.form, solver))
+
+
+def _run_shifted(form: BlockForm, solver: str, best: Incumbent, theta: Array) -> Answer:
+    """With exact residuals as the constants, the solver's digits all go into the step."""
+    shifted = replace(form, a=best.checker.point(theta).t.mid)
+    step, u, claim = external.run(shifted, solver)
+    return Answer(None if step is None else theta + step, u, claim)
+
+
+def _with_ray(best: Incumbent, outcome: Outcome, solver: str, last: Answer) -> Outcome | None:
+    """Show that there is no optimum, starting from what the last solver said."""
+    form, bounds, unknown = best.form, best.bounds, Bounds.unknown(best.form)
+    hint = last.u if last.theta is None else None
+    for infeasible in (False, True) if "unbounded" in last.claim else (True, False):
+        if infeasible and bounds.upper == np.inf:
+            if (ray := find_farkas_ray(form, hint, is_vertex=solver == "HIGHS")) is None:
+                continue
+            if _is_only_rounding(form, ray, bounds.theta):
+                return replace(outcome, bounds=replace(bounds, reason=ROUNDING))
+            return replace(outcome, bounds=replace(unknown, u=ray, lower=np.inf), ray=ray)
+        elif not infeasible and bounds.lower == -np.inf:
+            ray = find_descent_ray(form)
+            theta = None if ray is None else find_feasible_point(form, best.objection)
+            if theta is not None:
+                bounds = replace(unknown, theta=theta, upper=-np.inf)
+                return replace(outcome, bounds=bounds, ray=ray)
     return None
+
+
+def _is_only_rounding(form: BlockForm, ray: Array, theta: Array) -> bool:
+    """Whether a solver's point misses by a conflict as small as ``x ≥ 1e-17`` with ``x ≤ 0``.
+
+    Such a problem is infeasible, but its author means it not to be, and has use for the point.
+    """
+    scale = np.minimum(np.abs(theta).max(initial=0.0), 1.0)  # NaN if there is no point
+    return bool(
+        ray @ form.a <= 64 * EPS * np.abs(ray) @ form.A.abs_matvec(np.full(len(theta), scale))
+    )

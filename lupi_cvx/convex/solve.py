@@ -8,24 +8,35 @@ from numbers import Real
 import cvxpy as cp
 import numpy as np
 
+from . import clock
 from .arrays import Array
 from .certificates.bounds import Bounds
-from .certificates.dual import lower_bound
-from .certificates.primal import Point
+from .certificates.check import Checker
+from .certificates.level import rounding_level
 from .reading import Reading, read
+from .reading.duals import record_dual
 from .reading.internals import record_outcome
+from .repair.incumbent import Incumbent
 from .result import Result
-from .search import Outcome, search, solver_names
+from .search import search, solver_names
 from .solvers import external
 from .threads import one_thread
 
 
 @one_thread()
-def solve(problem: cp.Problem, solver: str = "auto", tol: float = 1e-6) -> Result:
+def solve(
+    problem: cp.Problem,
+    solver: str = "auto",
+    tol: float = 1e-6,
+    atol: float | None = None,
+    time_limit: float | None = None,
+    progress: bool = False,
+) -> Result:
     """Find ``lower ≤ optimum ≤ upper`` for a convex problem, with a point and multipliers.
 
-    The status is ``"optimal"`` only if our own checker finds ``upper − lower ≤ tol·|optimum|``;
-    what the solver claims plays no part. The point is also written to the problem's variables.
+    The status is ``"optimal"`` only if our own checker finds
+    ``upper − lower ≤ tol·|optimum| + atol``; what the solver claims plays no part. The point and
+    the multipliers are also written to the problem's variables and constraints.
 
     Parameters
     ----------
@@ -33,9 +44,17 @@ def solve(problem: cp.Problem, solver: str = "auto", tol: float = 1e-6) -> Resul
         Any continuous, real DCP problem. Parameters are frozen at their present values.
     solver : str, default "auto"
         ``"newton"`` (our dense method), the name of any solver that CVXPY has installed, or
-        ``"auto"``, which chooses between the first and Clarabel and tries the other if need be.
+        ``"auto"``, which chooses among the first, HiGHS and Clarabel, and tries another if need be.
     tol : float, default 1e-6
         The relative gap that passes as optimal. Solvers aim for full accuracy whatever it is.
+    atol : float, optional
+        The absolute gap that passes as well. By default it is the rounding level of the terms and
+        binding rows at the answer, so that an optimum of zero can be certified.
+    time_limit : float, optional
+        Seconds after which the solver stops at its next step. Its last point is still checked,
+        and the best bounds so far are returned.
+    progress : bool, default False
+        Whether to show the steps and the bounds so far on standard error.
 
     Returns
     -------
@@ -48,8 +67,9 @@ def solve(problem: cp.Problem, solver: str = "auto", tol: float = 1e-6) -> Resul
         that is not finite.
     """
     solver, tol = checked_solver(solver), checked_tolerance(tol)
-    reading = read(problem)
-    result = audited(reading, search(reading.form, solver, tol), tol)
+    atol, time_limit = checked_amount("atol", atol), checked_amount("time_limit", time_limit)
+    with clock.running(time_limit, progress):
+        result = solve_reading(read(problem), solver, tol, atol)
     _write_back(problem, result)
     return result
 
@@ -62,38 +82,48 @@ def checked_solver(solver: str) -> str:
     raise ValueError(f"solver={solver!r} is not installed. Use one of {', '.join(solver_names())}.")
 
 
+def checked_amount(name: str, amount: float | None) -> float | None:
+    if amount is not None and not (isinstance(amount, Real) and amount >= 0):
+        raise ValueError(f"{name}={amount!r} is not an amount. Give a number from 0 up, or None.")
+    return None if amount is None else float(amount)
+
+
 def checked_tolerance(tol: float) -> float:
     if not isinstance(tol, Real) or not 0 < tol < 1:
         raise ValueError(f"tol={tol!r} is not a relative gap. Give a number between 0 and 1.")
     return float(tol)
 
 
-def audited(reading: Reading, outcome: Outcome, tol: float) -> Result:
-    """Carry an outcome for the block form over to the user's own expressions."""
-    form, bounds, value = reading.form, outcome.bounds, None
-    doubt, broken = "", None
+def solve_reading(reading: Reading, solver: str, tol: float, atol: float | None = None) -> Result:
+    """Search the block form, and carry the outcome over to the user's own expressions."""
+    form, value = reading.form, None
+    outcome = search(form, solver, tol, atol, reading.objection)
+    bounds, doubt = outcome.bounds, ""
     if (name := reading.misread(np.nan_to_num(bounds.theta))) is not None:
         doubt = f"the block form does not agree with {name!r} as written"
     elif _conic_forms_are_too_high(reading, np.nan_to_num(bounds.theta, nan=1.0)):
         doubt = "CVXPY's conic form of some atom does not agree with the atom's value"
-    elif bounds.upper == -np.inf and reading.truncated:
+    elif bounds.upper == -np.inf and not all(cut.is_exact for cut in reading.truncated):
         doubt = "a quad_form matrix is singular only to rounding; use sum_squares of its factor"
     elif np.isfinite(bounds.upper):
-        value, discrepancy, broken = reading.audit(bounds.theta, bounds.u)
+        value, discrepancy = reading.audit(bounds.theta, bounds.u)
         lower, upper = bounds.lower - discrepancy, max(bounds.upper, value) + discrepancy
-        if broken is not None:
-            reason = f"the answer breaks {broken!r} as written"
-            bounds, value = replace(bounds, lower=lower, upper=np.inf, reason=reason), None
-        elif value + bounds.floor < lower:
+        if value + bounds.floor < lower:
             doubt = "the objective as written is below the block form's lower bound"
-        else:
-            floor = bounds.floor + min(2 * discrepancy, bounds.floor)
-            bounds = replace(bounds, lower=lower, upper=upper, floor=floor)
+        bounds = replace(bounds, lower=min(lower, value), upper=upper)
+        if outcome.bounds.certificate.closes(tol) and not bounds.certificate.closes(tol):
+            # Evaluating the expressions has rounding errors of its own, even where a loss is zero.
+            most = rounding_level(form, Checker(form).point(bounds.theta), bounds.u, whole=True)
+            added = bounds.upper - outcome.bounds.upper + outcome.bounds.lower - bounds.lower
+            bounds = replace(bounds, floor=min(bounds.floor + 2 * added, most))
     if doubt:
-        outcome = replace(outcome, ray=None)
-        bounds = Bounds(bounds.theta, bounds.u, reason=doubt)
-    doubted = bool(doubt) or broken is not None or outcome.bounds.gap <= tol < bounds.gap
-    return Result.of(form, replace(outcome, bounds=bounds, doubted=doubted), tol, value)
+        outcome, bounds = replace(outcome, ray=None), Bounds(bounds.theta, bounds.u, reason=doubt)
+    is_closed = bounds.certificate.closes(tol, atol)
+    doubted = bool(doubt) or bounds.reason.endswith("as written")
+    doubted |= outcome.bounds.certificate.closes(tol, atol) and not is_closed
+    if clock.expired() and not (is_closed or doubted):
+        bounds = replace(bounds, reason="the time limit ran out")
+    return Result.of(form, replace(outcome, bounds=bounds, doubted=doubted), tol, value, atol)
 
 
 def _conic_forms_are_too_high(reading: Reading, theta: Array) -> bool:
@@ -107,8 +137,9 @@ def _conic_forms_are_too_high(reading: Reading, theta: Array) -> bool:
         or form.objective(form.arguments(answer.theta)) < ceiling
     ):
         return False
-    with np.errstate(all="ignore"):
-        return lower_bound(Point(form, answer.theta), answer.u).value > ceiling
+    found = Incumbent(form, aim=1e-3)
+    found.offer(answer.theta, answer.u)
+    return found.bounds.lower > ceiling
 
 
 def _write_back(problem: cp.Problem, result: Result) -> None:
@@ -116,11 +147,9 @@ def _write_back(problem: cp.Problem, result: Result) -> None:
     for variable in problem.variables():
         value = result.values.get(variable.name()) if solved else None
         variable.save_value(None if value is None else value.copy())
+    first: dict[int, int] = {}  # a constraint that is listed twice has one multiplier
     for k, constraint in enumerate(problem.constraints):
-        multiplier = result.multipliers.get(constraint.label or k)
-        is_plain = multiplier is not None and multiplier.shape == constraint.shape
-        for dual in constraint.dual_variables:
-            is_whole = is_plain and len(constraint.dual_variables) == 1
-            dual.save_value(np.array(multiplier) if is_whole else None)
+        first.setdefault(constraint.id, k)
+        record_dual(constraint, result.multipliers.get(constraint.label or first[constraint.id]))
     status = cp.USER_LIMIT if result.status == "uncertified" else result.status
     record_outcome(problem, status, result.value)

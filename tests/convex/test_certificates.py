@@ -8,7 +8,9 @@ import pytest
 from scipy.optimize import linprog
 
 from lupi_cvx.convex import solve
-from lupi_cvx.convex.certificates.bounds import certify
+from lupi_cvx.convex.certificates.bounds import Bounds
+from lupi_cvx.convex.certificates.check import Checker
+from lupi_cvx.convex.repair.incumbent import Incumbent
 from lupi_cvx.convex.solvers import external
 from lupi_cvx.convex.solvers.answer import Answer
 from problems.suites.hard_cases import OPTIMA, hard_cases, problem
@@ -42,9 +44,12 @@ def test_a_perturbed_answer_widens_the_bounds_and_never_breaks_them(name, noise)
     rng = np.random.default_rng(1)
     bad_theta, bad_u = (v * (1 + noise * rng.standard_normal(len(v))) for v in (theta, u))
     for point, multipliers in [(bad_theta, u), (theta, bad_u), (bad_theta, bad_u)]:
-        bounds = certify(result.form, point, multipliers, aim=np.inf)
+        repaired = Incumbent(result.form, aim=1e-8)
+        repaired.offer(point, multipliers)
+        assert repaired.bounds.lower <= optimum <= repaired.bounds.upper
+        bounds = Bounds.at(Checker(result.form), point, multipliers, aim=0)
         assert bounds.lower <= optimum <= bounds.upper
-        if noise >= 1e-2:  # multipliers are repaired, which can undo some of the harm
+        if noise >= 1e-2:  # the checker's own correction can undo some of the harm
             assert bounds.gap > (result.certificate.gap if point is theta else 1e-6)
 
 

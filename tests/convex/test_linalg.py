@@ -2,11 +2,13 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
+from lupi_cvx.convex.certificates import dependence
+from lupi_cvx.convex.certificates.dependence import exact_rank
+from lupi_cvx.convex.certificates.matrix import Matrix
 from lupi_cvx.convex.linalg import indexing, maps, systems
 from lupi_cvx.convex.linalg.dual_space import DualSpace, split_rows
 from lupi_cvx.convex.linalg.elimination import Elimination, local_columns
 from lupi_cvx.convex.linalg.factor import Factor
-from lupi_cvx.convex.linalg.rank import exact_rank, independent_columns
 
 
 @pytest.fixture
@@ -82,9 +84,9 @@ def test_exact_rank_tells_exact_dependence_from_rounded():
     assert exact_rank(np.column_stack([a, b, a + b])) == 3  # the sum was rounded
 
 
-def test_independent_columns_sees_through_panels(structured):
+def test_pivot_columns_sees_through_panels(structured):
     A, dense = structured
-    margins = sp.eye_array(30, 67, format="csr")
-    basis = independent_columns(A, margins)
-    assert basis.sum() == np.linalg.matrix_rank(dense[:30][:, basis]) == 30
-    assert independent_columns(A, sp.eye_array(67, format="csr")).all()
+    p = dependence.random_prime(np.random.default_rng(0))
+    basis = dependence.pivot_columns(dependence.residues_of(Matrix.of(A)[np.arange(30)], p), p)
+    assert len(basis) == np.linalg.matrix_rank(dense[:30][:, basis]) == 30
+    assert len(dependence.pivot_columns(dependence.residues_of(Matrix.of(A), p), p)) == 38

@@ -105,11 +105,11 @@ def test_a_wide_gap_alone_is_undecided():
 
 
 def test_a_poor_bound_of_our_own_does_not_widen_the_tolerance(monkeypatch):
-    def poor(form, solver, tol):
-        outcome = search(form, solver, tol)
+    def poor(*arguments):
+        outcome = search(*arguments)
         return replace(outcome, bounds=replace(outcome.bounds, upper=1e9))
 
-    monkeypatch.setattr(sys.modules[verify.__module__], "search", poor)
+    monkeypatch.setattr(sys.modules[solve.__module__], "search", poor)
     x = cp.Variable(name="x")
     task = cp.Problem(cp.Minimize(cp.square(x) + 1))
     assert verify(task, {"x": 20}).status == "undecided"

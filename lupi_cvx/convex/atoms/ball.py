@@ -48,6 +48,9 @@ class Ball(Constraint):
         room = max(np.sqrt(mu * np.linalg.norm(u) / self.radius), mu / (2 * self.radius))
         return Factor(np.full(self.size, room))
 
+    def envelope(self, x: Array) -> Array:
+        return self.pooled(np.abs(x))
+
     def nearest(self, t: Array) -> Array:
         length = np.linalg.norm(t)
         return t if length <= self.radius else t * (self.radius / length)

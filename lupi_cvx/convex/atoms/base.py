@@ -58,7 +58,7 @@ class Atom(ABC):
 
     @abstractmethod
     def dikin(self, u: Array, mu: float) -> Factor:
-        """The room around ``u``, on which every lower bound rests.
+        """The room around ``u``, which is the metric in which it is repaired.
 
         For ``δ = Fe`` with ``‖e‖ ≤ 1``, both ``u ± δ`` lie in the domain of ``f*`` and
         ``f*(u + δ) + f*(u − δ) − 2f*(u) ≤ μ``. An infinite radius means no limit.
@@ -92,9 +92,9 @@ class Atom(ABC):
         """The value below which ``f`` cannot be told from an infimum that it never attains."""
         return 0.0
 
-    def directions(self, room: Factor) -> Factor:
-        """A matrix of 0 and ±1 whose range includes that of ``room``."""
-        return Factor((room.row_norms() > 0).astype(float))
+    def envelope(self, x: Array) -> Array:
+        """For each entry of a multiplier or a slack, the size that its unit gives it."""
+        return np.abs(x)
 
     def multiplier(self, u: Array) -> Array:
         """The multiplier of the term or constraint as it was written."""

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import cvxpy as cp
@@ -36,7 +37,22 @@ class Cone(Constraint):
     def _spell(self, s: cp.Expression) -> tuple[list[cp.Constraint], list[cp.Variable]]:
         """The constraints, and the dual variables that side by side give ``u``."""
 
-    def _to_primal(self, u: Array) -> Array:
+    @property
+    def nonnegative(self) -> Array:
+        """Mark the entries that are never negative in the dual cone."""
+        return np.arange(self.dim) == 0
+
+    @property
+    def centre(self) -> Array:
+        """A point well inside the cone."""
+        return 1.0 * self.nonnegative
+
+    def doubt(self, x: Array) -> Array:
+        """A margin that is wide enough to show in floating point."""
+        return 32 * EPS * np.abs(x)
+
+    def to_primal(self, u: Array) -> Array:
+        """The linear map from the dual cone onto the cone, for one row of ``u`` for each."""
         return u
 
     def _from_primal(self, s: Array) -> Array:
@@ -49,7 +65,7 @@ class Cone(Constraint):
         return np.zeros(self.count)
 
     def clip(self, u: Array, depth: Array | float = 0.0) -> Array:
-        s = self._nearest(self._to_primal(self._table(u)))
+        s = self._nearest(self.to_primal(self._table(u)))
         # The extra depth covers the rounding in the test of membership itself.
         margin = self._table(np.broadcast_to(depth, u.shape)) + 4 * EPS * np.abs(s)
         return self._from_primal(self._inward(s, margin)).ravel()
@@ -88,8 +104,8 @@ class Cone(Constraint):
         )[0]
 
     def _spell_primal(self, u: cp.Expression) -> cp.Expression:
-        """:meth:`_to_primal` in CVXPY, for a cone where it scales each entry."""
-        return cp.multiply(self._to_primal(np.ones(u.shape)), u)
+        """:meth:`to_primal` in CVXPY, for a cone where it scales each entry."""
+        return cp.multiply(self.to_primal(np.ones(u.shape)), u)
 
     def _gather(self, duals: list[Array]) -> Array:
         return np.hstack([np.reshape(dual, (self.count, -1)) for dual in duals])
@@ -119,6 +135,9 @@ class SecondOrderCone(Cone):
 
     def _slack(self, s: Array) -> Array:
         return s[:, 0] - np.linalg.norm(s[:, 1:], axis=1)
+
+    def envelope(self, x: Array) -> Array:
+        return self.pooled(np.abs(x))
 
     def dikin(self, u: Array, mu: float) -> Factor:
         return self._frame(self._table(u), 1).times(np.sqrt(0.5))
@@ -179,7 +198,7 @@ class SemidefiniteCone(Cone):
     def dim(self) -> int:
         return self.order * (self.order + 1) // 2
 
-    @property
+    @cached_property
     def layout(self) -> Array:
         """The position in the stored triangle of each entry of the matrix."""
         i, j = np.tril_indices(self.order)
@@ -187,11 +206,18 @@ class SemidefiniteCone(Cone):
         position[i, j] = position[j, i] = np.arange(self.dim)
         return position
 
+    @property
+    def nonnegative(self) -> Array:
+        return np.bincount(self.layout.ravel()) == 1
+
+    def doubt(self, x: Array) -> Array:
+        return 4 * (self.order + 4) ** 2 * EPS * np.abs(x) * np.tile(self.nonnegative, self.count)
+
     def _triangle(self, S: Array) -> Array:
         i, j = np.tril_indices(self.order)
         return S[:, i, j]
 
-    def _to_primal(self, u: Array) -> Array:
+    def to_primal(self, u: Array) -> Array:
         return u / np.bincount(self.layout.ravel())
 
     def _from_primal(self, s: Array) -> Array:
@@ -212,8 +238,12 @@ class SemidefiniteCone(Cone):
     def _slack(self, s: Array) -> Array:
         return np.linalg.eigvalsh(s[:, self.layout])[:, 0]
 
+    def envelope(self, x: Array) -> Array:
+        root = np.sqrt(np.abs(self._table(x)[:, self.layout.diagonal()]))
+        return self._triangle(root[:, :, None] * root[:, None, :]).ravel()
+
     def dikin(self, u: Array, mu: float) -> Factor:
-        return self._frame(self._to_primal(self._table(u)), 1)
+        return self._frame(self.to_primal(self._table(u)), 1)
 
     def _barrier(self, s: Array) -> Factor:
         return self._frame(s, -1)
@@ -221,18 +251,14 @@ class SemidefiniteCone(Cone):
     def _frame(self, s: Array, exponent: int) -> Factor:
         """The map ``E ↦ R E R'`` on an orthonormal basis, where ``RR'`` is a power of ``S``."""
         eigenvalues, Q = np.linalg.eigh(s[:, self.layout])
-        R = Q * np.sqrt(_power(eigenvalues, exponent))[:, None, :]
-        i, j = np.tril_indices(self.order)
-        twice = np.where(i == j, 1.0, 2.0)
-        products = R[:, i][:, :, i] * R[:, j][:, :, j] + R[:, i][:, :, j] * R[:, j][:, :, i]
-        return Factor.from_blocks(twice[:, None] * products * np.sqrt(twice) / 2)
+        return Factor.congruence(Q * np.sqrt(_power(eigenvalues, exponent))[:, None, :])
 
     def multiplier(self, u: Array) -> Array:
-        return self._to_primal(self._table(u))[:, self.layout].ravel()
+        return self.to_primal(self._table(u))[:, self.layout].ravel()
 
     def from_multiplier(self, written: Array, t: Array) -> Array:
         U = written.reshape(self.count, self.order, self.order)
-        return self._gather(list((U + U.mT) / 2)).ravel()
+        return self._from_primal(self._triangle((U + U.mT) / 2)).ravel()
 
     def _spell(self, s: cp.Expression) -> tuple[list[cp.Constraint], list[cp.Variable]]:
         cones = [s[k][self.layout] >> 0 for k in range(self.count)]

@@ -113,9 +113,6 @@ class LogSumExp(Entropic):
     def shift(self, dt: Array) -> Array:
         return np.repeat(np.ptp(self._table(dt), axis=1), self.classes)
 
-    def directions(self, room: Factor) -> Factor:
-        return replace(room, values=np.sign(room.values))
-
     def _pairs(self, u: Array) -> tuple[Array, Array]:
         j, k = np.triu_indices(self.classes, 1)
         return self._table(u).T[j], self._table(u).T[k]

@@ -20,6 +20,11 @@ class TripleCone(Cone):
     def dim(self) -> int:
         return 3
 
+    @np.errstate(all="ignore")
+    def doubt(self, x: Array) -> Array:
+        logs = np.nan_to_num(np.abs(np.log(np.abs(self._table(x)))), posinf=0.0)
+        return super().doubt(x) * np.repeat(1 + logs.sum(axis=1), 3)
+
     @abstractmethod
     def _contains(self, s: Array) -> Array: ...
 
@@ -54,7 +59,7 @@ class TripleCone(Cone):
         return Factor.from_blocks(G.mT * inside[:, None, None])
 
     def dikin(self, u: Array, mu: float) -> Factor:
-        G, inside = self._finite_root(self._to_primal(self._table(u)))
+        G, inside = self._finite_root(self.to_primal(self._table(u)))
         R = np.linalg.qr(G).R
         inside &= R.diagonal(axis1=1, axis2=2).all(axis=1)
         R[~inside] = np.eye(3)
@@ -65,14 +70,26 @@ class TripleCone(Cone):
 class ExponentialCone(TripleCone):
     """``y exp(x/y) ≤ z`` with ``y > 0``, and its closure."""
 
-    def _to_primal(self, u: Array) -> Array:
+    @property
+    def nonnegative(self) -> Array:
+        return np.array([False, False, True])
+
+    @property
+    def centre(self) -> Array:
+        return np.array([-1.0, 1.0, 1.0])
+
+    def to_primal(self, u: Array) -> Array:
         return np.column_stack([u[:, 0] - u[:, 1], -u[:, 0], u[:, 2]])
 
     def _from_primal(self, s: Array) -> Array:
         return np.column_stack([-s[:, 1], -s[:, 1] - s[:, 0], s[:, 2]])
 
+    def envelope(self, x: Array) -> Array:
+        size = np.abs(self._table(x))
+        return np.column_stack([size[:, 0], size[:, 0] + size[:, 1], size[:, 2]]).ravel()
+
     def _spell_primal(self, u: cp.Expression) -> cp.Expression:
-        return u @ self._to_primal(np.eye(3))
+        return u @ self.to_primal(np.eye(3))
 
     def _contains(self, s: Array) -> Array:
         x, y, z = s.T
@@ -118,14 +135,22 @@ class PowerCone(TripleCone):
 
     alpha: Array
 
+    @property
+    def nonnegative(self) -> Array:
+        return np.array([True, True, False])
+
     def _stretch(self) -> Array:
         return np.column_stack([self.alpha, 1 - self.alpha, np.ones(self.count)])
 
-    def _to_primal(self, u: Array) -> Array:
+    def to_primal(self, u: Array) -> Array:
         return u / self._stretch()
 
     def _from_primal(self, s: Array) -> Array:
         return s * self._stretch()
+
+    def envelope(self, x: Array) -> Array:
+        size = np.abs(self._table(x))
+        return np.column_stack([size[:, :2], self._mean(size[:, 0], size[:, 1])]).ravel()
 
     def _mean(self, x: Array, y: Array) -> Array:
         return x**self.alpha * y ** (1 - self.alpha)

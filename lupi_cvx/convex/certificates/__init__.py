@@ -1,1 +1,5 @@
-"""Bounds on the optimum from any point and any multipliers. Nothing here runs a solver."""
+"""The checker: it alone decides what a point and multipliers show. ``docs/checker.md`` derives it.
+
+It imports no solver and no repair code. It asks ``linalg.projection`` for one linear correction,
+and multiplies that back before it believes it.
+"""

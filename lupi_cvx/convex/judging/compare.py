@@ -13,9 +13,8 @@ from ..reading import Reading, read
 from ..reading.internals import values_kept
 from ..reports.table import Table, html_fields, text_fields
 from ..result import Result
-from ..search import search
-from ..solve import audited, checked_solver, checked_tolerance
-from ..solvers.external import quiet
+from ..solve import checked_solver, checked_tolerance, solve_reading
+from ..solvers.external import solve_quietly
 from .verdict import Verdict
 from .verify import given_point, judge
 
@@ -98,7 +97,7 @@ def compare(
     solvers : sequence of str, optional
         By default, every continuous solver that CVXPY has installed.
     tol : float, default 1e-6
-        As in :func:`verify`.
+        As ``tol`` and ``feasibility_tol`` in :func:`verify`.
 
     Returns
     -------
@@ -111,7 +110,7 @@ def compare(
     if own := [name for name in names if name not in installed]:
         raise ValueError(f"solvers has {own[0]!r}, which is the judge. Name CVXPY's solvers only.")
     reading = read(problem)
-    result = audited(reading, search(reading.form, "auto", tol), tol)
+    result = solve_reading(reading, "auto", tol)
     with values_kept(problem):
         return Comparison([_run(reading, result, name) for name in names], result)
 
@@ -119,13 +118,10 @@ def compare(
 def _run(reading: Reading, result: Result, solver: str) -> Run:
     # A fresh problem has no compiled data, warm start or options left from another solve.
     problem = cp.Problem(reading.problem.objective, reading.problem.constraints)
+    for variable in problem.variables():
+        variable.save_value(None)
     start = time.perf_counter()
-    with quiet(solver):
-        try:
-            problem.solve(solver=solver, warm_start=False)
-            claimed = problem.status
-        except (cp.SolverError, ArithmeticError, ValueError) as error:
-            claimed = "unsupported" if "cannot solve" in str(error) else "failed"
+    claimed = solve_quietly(problem, solver, {})
     seconds = time.perf_counter() - start
 
     if claimed in cp.settings.INF_OR_UNB:
@@ -136,7 +132,7 @@ def _run(reading: Reading, result: Result, solver: str) -> Run:
         theta = given_point(reading, None)
     except ValueError:  # its point is not finite
         return Run(solver, claimed, "infeasible", seconds)
-    verdict = judge(reading, result, theta)
+    verdict = judge(reading, result, theta, feasibility_tol=result.tol)
     return Run(solver, claimed, verdict.status, seconds, verdict)
 
 

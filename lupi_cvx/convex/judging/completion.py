@@ -1,4 +1,4 @@
-"""Optimise the unknowns that a given point leaves out."""
+"""Optimize the unknowns that a given point leaves out."""
 
 from __future__ import annotations
 
@@ -6,9 +6,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
 from ..arrays import Array, quotient
-from ..atoms import Absolute, Atom, Constraint, Hinge, Nonpositive, Zero
+from ..atoms import Absolute, Atom, Cone, Constraint, Hinge, Linear, Nonpositive, Zero
+from ..certificates.bounds import Bounds
 from ..form import BlockForm
 from ..search import search
 
@@ -21,6 +23,10 @@ class Completion(NamedTuple):
     impossible: bool  # no completion meets the constraints
     settled: Array  # the rows that the given entries decide on their own
 
+    def rules_out(self, violation: Array) -> bool:
+        """Whether every other completion breaks some constraint too."""
+        return self.impossible or bool(violation[self.settled].any())
+
 
 def complete(form: BlockForm, theta: Array, tol: float) -> Completion:
     """Fill the NaN entries of θ with their best values."""
@@ -32,15 +38,27 @@ def complete(form: BlockForm, theta: Array, tol: float) -> Completion:
     bounds = search(fixed, "auto", tol).bounds
     impossible = bounds.lower == np.inf
     if bounds.upper == np.inf:
-        # The least violation may be small enough to forgive, so forgive it and optimise again.
-        weights = quotient(1.0, form.row_norms, 1.0)
-        elastic = fixed.restricted([_elastic(block.atom, weights[rows]) for block, rows in fixed])
-        bounds = search(elastic, "auto", tol).bounds
-        t = fixed.arguments(np.nan_to_num(bounds.theta))
+        # The least violation may be small enough to forgive, so forgive it and optimize again.
+        least = search(_elastic_form(fixed), "auto", tol).bounds.theta[: len(theta)]
+        t = fixed.arguments(np.nan_to_num(least))
         forgiven = search(replace(fixed, a=fixed.a + fixed.nearest(t) - t), "auto", tol).bounds
-        bounds = forgiven if forgiven.upper < np.inf else replace(bounds, lower=-np.inf)
+        bounds = forgiven if forgiven.upper < np.inf else Bounds(least, forgiven.u)
     theta = np.where(free, np.nan_to_num(bounds.theta), theta)
     return Completion(theta, bounds.lower, impossible, settled)
+
+
+def _elastic_form(form: BlockForm) -> BlockForm:
+    """Minimize the violation. One more unknown τ ≥ 0 widens every cone that the user wrote."""
+    weights, centre = quotient(1.0, form.row_norms, 1.0), np.zeros(len(form.a))
+    for block, rows in form:
+        if isinstance(block.atom, Cone) and block.name is not None:
+            centre[rows] = np.tile(block.atom.centre, block.atom.count)
+    form = replace(form, A=form.A.widened(sp.csr_array(-centre[:, None])))
+    form = form.restricted([_elastic(block.atom, weights[rows]) for block, rows in form])
+    tau = sp.eye_array(1, form.A.shape[1], k=form.A.shape[1] - 1, format="csr")
+    return form.extended(Linear(np.ones(1)), tau, np.zeros(1)).extended(
+        Nonpositive(1), -tau, np.zeros(1)
+    )
 
 
 def _elastic(atom: Atom, weights: Array) -> Atom | None:

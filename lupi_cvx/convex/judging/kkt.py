@@ -43,10 +43,10 @@ def gaps(form: BlockForm, t: Array, u: Array, allowed: float) -> list[Violation]
 
 
 def judge_multipliers(
-    form: BlockForm, theta: Array, u: Array, reach: Array, allowed: float, tol: float
+    form: BlockForm, theta: Array, u: Array, optimum: Array, allowed: float, tol: float
 ) -> list[Violation]:
     """Check the user's multipliers (the entries of ``u`` that are not NaN) at their point."""
-    known, found = ~np.isnan(u), []
+    known, found, reach = ~np.isnan(u), [], _reach(form, theta, optimum)
     for block, rows in form:
         if known[rows].all():
             outside = np.abs(u[rows] - block.atom.clip(u[rows]))
@@ -75,6 +75,23 @@ def _with_best_others(form: BlockForm, theta: Array, u: Array, reach: Array, tol
     lagrangian = form.restricted(atoms)
     force = form.A.abs_rmatvec(np.where(known, u, 0.0))
     work = max(float(force @ reach), form.magnitude(form.arguments(theta))) / len(theta)
-    spring = Quadratic(STIFFNESS * quotient(work or 1.0, reach**2, 1.0))
-    held = lagrangian.extended(spring, sp.eye_array(len(theta), format="csr"), -theta)
-    return np.where(known, u, search(held, "auto", tol).bounds.u[: len(u)])
+    # The unknowns that only conic forms hold are left to find their own values.
+    fixed = form.A.abs_rmatvec(known) > 0
+    for positions in form.variables.values():
+        fixed[positions[positions >= 0]] = True
+    spring = Quadratic(STIFFNESS * quotient(work or 1.0, reach[fixed] ** 2, 1.0))
+    held = lagrangian.extended(spring, sp.eye_array(len(theta), format="csr")[fixed], -theta[fixed])
+    return np.where(known, u, np.nan_to_num(search(held, "auto", tol).bounds.u[: len(u)]))
+
+
+def _reach(form: BlockForm, theta: Array, optimum: Array) -> Array:
+    """A natural size for each unknown, from the rows that have no room to spare."""
+    reach, t = np.fmax(np.abs(theta), np.abs(optimum)), form.arguments(theta)
+    rows = ~form.mask(Linear) & (form.pooled_slack(t) <= form.pooled(form.A.abs_matvec(reach)))
+    A = abs(form.A.tocsr()[rows])
+    size = A @ reach + np.abs(form.a[rows])
+    reach = np.maximum(reach, quotient(size @ A, A.power(2).sum(axis=0)))
+    for positions in form.variables.values():
+        at = positions[positions >= 0]
+        reach[at] = np.maximum(reach[at], np.mean(reach[at]))
+    return reach

@@ -8,18 +8,18 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from ..arrays import EPS, Array, Name, quotient
-from ..atoms import Constraint, Linear
-from ..certificates.primal import Point
-from ..form import BlockForm, gather
+from ..arrays import EPS, Array, Name
+from ..atoms import Constraint
+from ..certificates.bounds import Certificate
+from ..certificates.check import Checker
+from ..form import gather
 from ..reading import Reading, read
 from ..reading.internals import value_of
 from ..result import Result
-from ..search import search
-from ..solve import audited, checked_tolerance
+from ..solve import checked_amount, checked_tolerance, solve_reading
 from ..threads import one_thread
-from . import kkt
-from .completion import Completion, complete
+from . import feasibility, kkt
+from .completion import complete
 from .verdict import Verdict, Violation
 
 
@@ -29,6 +29,8 @@ def verify(
     values: Mapping[Any, Any] | None = None,
     multipliers: Mapping[Name, Any] | None = None,
     tol: float = 1e-6,
+    feasibility_tol: float = 1e-6,
+    atol: float | None = None,
 ) -> Verdict:
     """Bound ``objective(values) − optimum`` for an answer from anywhere.
 
@@ -44,19 +46,24 @@ def verify(
         Any of the multipliers, keyed as in ``Result.multipliers``. Their KKT conditions are
         reported too; the status is that of the point.
     tol : float, default 1e-6
-        The relative excess, and the relative violation, that still pass as optimal.
+        The relative excess that still passes as optimal.
+    feasibility_tol : float, default 1e-6
+        The share of its own constant by which a row may be broken.
+    atol : float, optional
+        The absolute excess that passes as well; by default the rounding level, as in ``solve``.
 
     Returns
     -------
     Verdict
     """
-    tol = checked_tolerance(tol)
+    tol, atol = checked_tolerance(tol), checked_amount("atol", atol)
+    feasibility_tol = checked_amount("feasibility_tol", feasibility_tol) or 0.0
     reading = read(problem)
     theta = given_point(reading, values)
     if multipliers is not None:  # refuse bad names and shapes before the solve
         kkt.given_multipliers(reading.form, reading.form.a, multipliers)
-    result = audited(reading, search(reading.form, "auto", tol), tol)
-    return judge(reading, result, theta, multipliers)
+    result = solve_reading(reading, "auto", tol, atol)
+    return judge(reading, result, theta, multipliers, feasibility_tol)
 
 
 def given_point(reading: Reading, values: Mapping[Any, Any] | None) -> Array:
@@ -76,99 +83,77 @@ def given_point(reading: Reading, values: Mapping[Any, Any] | None) -> Array:
 
 @np.errstate(all="ignore")
 def judge(
-    reading: Reading, result: Result, theta: Array, multipliers: Mapping[Name, Any] | None = None
+    reading: Reading,
+    result: Result,
+    theta: Array,
+    multipliers: Mapping[Name, Any] | None = None,
+    feasibility_tol: float = 1e-6,
 ) -> Verdict:
     """Judge the partial point θ against ``result``, our own solution of the same problem."""
     form, tol, best = reading.form, result.tol, result.outcome.bounds
     is_whole = not any(np.isnan(gather(theta, at)).any() for at in form.variables.values())
-    completion = None if is_whole and not reading.has_opaque_nodes else complete(form, theta, tol)
-    theta = np.nan_to_num(theta) if completion is None else completion.theta
-    theta, outside = reading.evaluated(theta)
-    point = Point(form, theta)
-    value = np.inf if outside else form.objective(point.t)
-    rounding = point.upper_bound(np.zeros_like(point.t)).allowance
+    completion = complete(form, theta, tol) if _has_hidden_unknowns(reading, theta) else None
+    theta, outside = reading.evaluated(completion.theta if completion else np.nan_to_num(theta))
+    checker = Checker(form)
+    point = checker.point(theta)
+    value = np.inf if outside else form.objective(point.t.mid)
 
-    u = np.nan_to_num(best.u) if result.outcome.ray is None else np.zeros_like(point.t)
-    reach = _reach(form, theta, best.theta)
-    written = np.concatenate([np.full(b.atom.size, b.name is not None) for b in form.blocks])
-    violation = form.violation(point.t) * written
-    size = np.where(form.a == 0, form.A.abs_matvec(reach), form.A.abs_matvec(theta) + abs(form.a))
-    gross = violation > tol * form.pooled(size)
-    allowed = _allowed(result, value)
+    # The point itself may be the best that is known to be feasible.
+    upper = min(best.upper, np.inf if outside else checker.upper(point).bound)
+    least = value if completion is None or is_whole else min(completion.lower, value)
+    excess = float(least - best.upper), float(value - best.lower)
+    atol = _absolute_tolerance(result)
+    allowed = tol * abs(np.nan_to_num(best.upper, posinf=value, neginf=0.0)) + atol
     # Wide bounds of our own must not loosen the pass mark, so it goes by the smaller value.
-    passing = allowed if result.certificate.is_zero else tol * min(abs(best.lower), abs(value))
-    least = value - rounding if completion is None else min(completion.lower, value)
-    excess = float(least - best.upper), float(value + rounding - best.lower)
+    size = Certificate(*sorted((best.lower, value))).least
+    bought = max(tol, feasibility_tol) * size + atol  # what a violation that passes may gain
 
+    gross = feasibility.gross_violation(reading, point, feasibility_tol)
     broken = [Violation("domain", name, rows, by) for name, (rows, by) in outside.items()]
-    broken += _broken(form, violation * form.pooled(gross))
-    if broken or result.status == "infeasible":
-        status, reason = _infeasible(completion, is_whole, gross)
-        broken = broken or _broken(form, violation)
+    broken += feasibility.by_constraint(form, gross)
+    if result.status == "infeasible":
+        status, reason = "infeasible", f"so is every point: {result.reason}"
+    elif broken and (is_whole or completion is None or completion.rules_out(gross)):
+        status, reason = "infeasible", "it breaks the constraints or leaves the domain"
+    elif broken:
+        status, reason = "undecided", "no feasible values were found for the variables left out"
     elif excess[0] > allowed:
         status, reason = "suboptimal", f"we hold a point that is better by {excess[0]:.3g}"
-    elif np.abs(u) @ violation > allowed or excess[1] < -allowed:
-        status, reason = (
-            "infeasible",
-            "its violations are small, but move the objective by over tol",
-        )
-        broken = _broken(form, violation)
-    elif excess[1] <= passing and (not violation.any() or best.upper - value <= passing):
+    elif excess[1] < -bought:
+        status, reason = "infeasible", "its violations are small, but its value is past the optimum"
+    elif excess[1] <= tol * size + atol and upper - value <= bought:
         status, reason = "optimal", f"it is feasible and within tol={tol:g} of the optimum"
     else:
         status, reason = "undecided", result.reason or "the excess is too near tol to tell"
-    if result.status == "infeasible":
-        status, reason = "infeasible", f"so is every point: {result.reason}"
+    if status == "infeasible" and not broken:
+        violation = form.violation(point.t.mid) * feasibility.written_rows(form)
+        broken = feasibility.by_constraint(form, violation)
 
     if multipliers is not None:
-        given = kkt.given_multipliers(form, point.t, multipliers)
-        faults = kkt.judge_multipliers(form, theta, given, reach, allowed, tol)
+        given = kkt.given_multipliers(form, point.t.mid, multipliers)
+        faults = kkt.judge_multipliers(form, theta, given, best.theta, allowed, tol)
         reason += "; the multipliers given fail the KKT conditions" if faults else ""
         broken += faults
     elif status == "suboptimal" and result.outcome.ray is None:
-        broken += kkt.gaps(form, point.t, u, allowed)
+        broken += kkt.gaps(form, point.t.mid, np.nan_to_num(best.u), allowed)
     values = {name: gather(theta, at) for name, at in form.variables.items()}
     return Verdict(status, reason, form.sign * value, excess, broken, values, result)  # type: ignore[arg-type]
 
 
-def _infeasible(completion: Completion | None, is_whole: bool, gross: Array) -> tuple[str, str]:
-    if (
-        completion is None
-        or is_whole
-        or completion.impossible
-        or (gross & completion.settled).any()
-    ):
-        return "infeasible", "it breaks the constraints or leaves the domain"
-    return "undecided", "no feasible values were found for the variables left out"
+def _has_hidden_unknowns(reading: Reading, theta: Array) -> bool:
+    """Whether a term or a written row needs an unknown that is neither given nor an atom's value."""
+    form, hidden = reading.form, np.isnan(theta)
+    if any(hidden[at[at >= 0]].any() for at in form.variables.values()) or reading.has_opaque_nodes:
+        return True
+    for epigraph in reading.epigraphs.values():
+        hidden[epigraph.columns] = False
+    rows = feasibility.written_rows(form) | ~form.mask(Constraint)
+    return bool(form.A.abs_matvec(hidden)[rows].any())
 
 
-def _allowed(result: Result, value: float) -> float:
-    """The excess that passes: relative to the optimum, or to the terms if that is zero."""
-    lower, upper = result.certificate.lower, result.certificate.upper
-    if result.certificate.is_zero:
-        return max(
-            2 * result.certificate.floor, 64 * EPS * result.form.magnitude(abs(result.form.a))
-        )
-    finite = [abs(bound) for bound in (lower, upper) if np.isfinite(bound)]
-    return result.tol * max(finite, default=abs(value))
-
-
-def _reach(form: BlockForm, theta: Array, optimum: Array) -> Array:
-    """A natural size for each unknown, which says how negative an ``x ≥ 0`` may be."""
-    reach = np.fmax(np.abs(theta), np.abs(optimum))
-    A = abs(form.A.tocsr()[~form.mask(Linear)])
-    size = A @ reach + np.abs(form.a[~form.mask(Linear)])
-    reach = np.maximum(reach, quotient(size @ A, A.power(2).sum(axis=0)))
-    for positions in form.variables.values():
-        at = positions[positions >= 0]
-        reach[at] = np.maximum(reach[at], np.mean(reach[at]))
-    return reach
-
-
-def _broken(form: BlockForm, violation: Array) -> list[Violation]:
-    found = []
-    for block, rows in form:
-        if isinstance(block.atom, Constraint) and violation[rows].any():
-            by_unit = np.linalg.norm(violation[rows].reshape(-1, block.atom.dim), axis=1)
-            found += Violation.in_block("constraint", block, by_unit)
-    return found
+def _absolute_tolerance(result: Result) -> float:
+    """Beside an optimum of zero, a square counts as zero once it is lost in the terms' rounding."""
+    form, certificate = result.form, result.certificate
+    if result.atol is not None or certificate.least > certificate.floor:
+        return certificate.floor if result.atol is None else result.atol
+    return max(certificate.floor, min(64 * EPS * form.magnitude(abs(form.a)), result.tol**2))

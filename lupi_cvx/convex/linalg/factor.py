@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from ..arrays import Array, scaled
+from .indexing import CHUNK
 
 
 def _no_indices() -> Array:
@@ -21,7 +22,8 @@ def _no_indices() -> Array:
 class Factor:
     """``F = [diag(diagonal), extra]``, standing for the weight ``W = F F'``.
 
-    The ``extra`` columns, given by their entries, carry whatever couples rows.
+    The ``extra`` columns, given by their entries, carry whatever couples rows. Each of the
+    ``congruences`` stands in for the diagonal on the rows of some semidefinite cones.
     """
 
     diagonal: Array
@@ -29,6 +31,14 @@ class Factor:
     columns: Array = field(default_factory=_no_indices)
     values: Array = field(default_factory=lambda: np.empty(0))
     width: int = 0
+    congruences: tuple[tuple[Array, Array], ...] = ()  # the rows, and a matrix R for each cone
+
+    @classmethod
+    def congruence(cls, R: Array) -> Factor:
+        """``y ↦ R mat(y) R'``, from orthonormal coordinates to triangles with doubled off-diagonals."""
+        count, order, _ = R.shape
+        size = count * order * (order + 1) // 2
+        return cls(np.zeros(size), congruences=((np.arange(size), R),))
 
     @classmethod
     def from_blocks(cls, blocks: Array) -> Factor:
@@ -41,49 +51,45 @@ class Factor:
     @classmethod
     def join(cls, size: int, parts: Iterable[tuple[Array | slice, Factor]]) -> Factor:
         """Place each part on its own rows."""
-        diagonal, extras, width = np.zeros(size), [], 0
+        diagonal, extras, width, congruences = np.zeros(size), [], 0, []
         for where, part in parts:
             diagonal[where] = part.diagonal
+            congruences += [(np.arange(size)[where][rows], R) for rows, R in part.congruences]
             if part.width:
                 rows = part.rows + where.start if isinstance(where, slice) else where[part.rows]
                 extras.append((rows, part.columns + width, part.values))
                 width += part.width
         if not extras:
-            return cls(diagonal)
+            return cls(diagonal, congruences=tuple(congruences))
         rows, columns, values = map(np.concatenate, zip(*extras, strict=True))
-        return cls(diagonal, rows, columns, values, width)
+        return cls(diagonal, rows, columns, values, width, tuple(congruences))
 
     def times(self, scale: float) -> Factor:
         """``scale * F``."""
-        values = scale * self.values
-        return Factor(scale * self.diagonal, self.rows, self.columns, values, self.width)
-
-    def part(self, where: Array | slice) -> Factor:
-        """The rows at ``where``, which no column may couple with the rest."""
-        diagonal = self.diagonal[where]
-        if not self.width:
-            return Factor(diagonal)
-        position = np.full(len(self.diagonal), -1)
-        position[where] = np.arange(len(diagonal))
-        here = position[self.rows] >= 0
-        used, columns = np.unique(self.columns[here], return_inverse=True)
-        return Factor(diagonal, position[self.rows[here]], columns, self.values[here], len(used))
+        return replace(self, diagonal=scale * self.diagonal, values=scale * self.values)
 
     def matvec(self, y: Array) -> Array:
         """``F @ y``."""
         m = len(self.diagonal)
         u = scaled(self.diagonal, y[:m])
+        for rows, R in self.congruences:
+            u[rows] = scaled(_stretch(R), _transformed(R, y[rows]))
         return u + self.extra @ y[m:] if self.width else u
 
     def rmatvec(self, t: Array) -> Array:
         """``F.T @ t``."""
         y = scaled(self.diagonal, t)
+        for rows, R in self.congruences:
+            y[rows] = _transformed(R.mT, scaled(_stretch(R), t[rows]))
         return np.concatenate([y, self.extra_transposed @ t]) if self.width else y
 
     def row_norms(self) -> Array:
-        if not self.width:
+        if not (self.width or self.congruences):
             return self.diagonal
-        extra = np.bincount(self.rows, self.values**2, len(self.diagonal))
+        extra = np.bincount(self.rows, self.values**2, len(self.diagonal)).astype(float)
+        for rows, R in self.congruences:
+            squares = np.sum(R**2, axis=2)
+            extra[rows] = to_vectors(squares[:, :, None] * squares[:, None, :]).ravel()
         return np.hypot(self.diagonal, np.sqrt(extra))
 
     @property
@@ -107,8 +113,41 @@ class Factor:
     def transposed(self) -> sp.csr_array:
         """``F.T`` as a sparse matrix."""
         top = sp.diags_array(self.diagonal, format="csr")
+        for rows, R in self.congruences:
+            at = rows.reshape(len(R), -1)
+            blocks = _transformed(R.mT, np.tile(np.diag(_stretch(R[:1])), (len(R), 1)))
+            i, j = np.broadcast_arrays(at[:, :, None], at[:, None, :])
+            top = top + sp.csr_array((blocks.ravel(), (i.ravel(), j.ravel())), shape=top.shape)
         return (
             sp.vstack([top, sp.csr_array(self.extra_transposed)], format="csr")
             if self.width
             else top
         )
+
+
+def to_vectors(M: Array) -> Array:
+    """Symmetric matrices, in the last two axes, in coordinates that keep their inner product."""
+    i, j, stretch, _ = _triangle(M.shape[-1])
+    return M[..., i, j] * stretch
+
+
+def _transformed(R: Array, y: Array) -> Array:
+    """``R mat(y) R'`` in those coordinates, for each matrix of the stack and each column of y."""
+    *_, stretch, layout = _triangle(R.shape[-1])
+    columns = y.reshape(len(R), len(stretch), -1).mT / stretch
+    pieces = np.array_split(columns, min(1 + 2 * y.size // CHUNK, columns.shape[1]), axis=1)
+    parts = (piece[..., layout] for piece in pieces)
+    R = R[:, None]
+    return np.hstack([to_vectors(R @ part @ R.mT) for part in parts]).mT.reshape(y.shape)
+
+
+def _stretch(R: Array) -> Array:
+    return np.tile(_triangle(R.shape[-1])[2], len(R))
+
+
+@lru_cache(maxsize=32)
+def _triangle(order: int) -> tuple[Array, Array, Array, Array]:
+    i, j = np.tril_indices(order)
+    layout = np.empty((order, order), dtype=np.intp)
+    layout[i, j] = layout[j, i] = np.arange(len(i))
+    return i, j, np.where(i == j, 1.0, np.sqrt(2)), layout

@@ -11,7 +11,8 @@ import numpy as np
 from ..arrays import Array
 from .dual_space import DualSpace, split_rows
 from .elimination import Elimination, local_columns
-from .systems import Dense, PrimalSpace, SparseSpace, System, Weighted
+from .maps import LinearMap
+from .systems import Dense, Orthogonal, Pivoted, PrimalSpace, SparseSpace, System, Weighted
 
 DENSE_ORDER = 12_000  # the largest matrix that is factored densely for sparse data: 1.2 GB
 QR_ENTRIES = 20_000_000
@@ -28,6 +29,10 @@ def plan(B: Weighted, keep: Array | None = None) -> Plan:
     """The cheapest way to factor matrices that have no more nonzeros than ``B``."""
     A, (m, n) = B.A, B.shape
     keep = np.ones(n, dtype=bool) if keep is None else keep
+    if B.F.congruences:  # they fill every row of a cone, in each column that touches it
+        filled = sum(_filled(A, rows, len(R)) for rows, R in B.F.congruences)
+        is_dense = m * n <= 30 * filled + 200_000 and m * n <= 8 * QR_ENTRIES
+        return Plan(partial(Dense if is_dense else SparseSpace, keep=keep), n)
     if A.small is not None and n <= 128:
         return Plan(partial(Dense, keep=keep), n)
     in_panels = np.unique(np.concatenate([np.arange(0)] + [p.columns for p in A.panels]))
@@ -38,6 +43,11 @@ def plan(B: Weighted, keep: Array | None = None) -> Plan:
     if B.F.width or A.memory.get("plan", (None,))[0] != pattern:
         A.memory["plan"] = pattern, _structured_plan(B, keep)
     return A.memory["plan"][1]
+
+
+def _filled(A: LinearMap, rows: Array, count: int) -> int:
+    entries, dim = A.take(rows).tocsr().tocoo(), len(rows) // count
+    return dim * len(np.unique(entries.row // dim * np.int64(A.shape[1]) + entries.col))
 
 
 def _structured_plan(B: Weighted, keep: Array) -> Plan:
@@ -59,8 +69,17 @@ def _structured_plan(B: Weighted, keep: Array) -> Plan:
 
 
 def factorize(B: Weighted, keep: Array | None = None) -> System:
-    """Factor ``B`` once."""
+    """Factor ``B`` by its plan."""
     return plan(B, keep).factor(B)
+
+
+def factorize_once(B: Weighted, careful: bool) -> System:
+    """Factor a pattern that will not recur; if ``careful``, without squaring its condition."""
+    (m, n), keep = B.shape, np.ones(B.shape[1], dtype=bool)
+    is_sparse = not (B.A.panels or B.F.congruences) and B.A.sparse.nnz < B.A.shape[0] * n / 16
+    if is_sparse and m * n * min(m, n) > 4e6:
+        return Pivoted(B)
+    return Orthogonal(B, keep) if careful and fits_qr(B.shape) else factorize(B)
 
 
 def fits_qr(shape: tuple[int, int]) -> bool:

@@ -10,17 +10,21 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import qdldl
 import scipy.linalg as la
 import scipy.sparse as sp
+from scipy.sparse.linalg import splu
 
 from ..arrays import EPS, Array, quotient, scaled
 from .cholesky import Cholesky
 from .factor import Factor
 from .gram import Gram
 from .maps import LinearMap
+
+SINGULAR = 1e-13  # a singular value that counts as zero, among columns of length one
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,6 +134,34 @@ class SparseSpace(System):
         rhs = np.concatenate([self._start(q, g)[1], scaled(self.scale, q)])
         z = np.apply_along_axis(self.factor.solve, 0, rhs)
         return -scaled(self.scale, z[m:]), z[:m]
+
+
+class Pivoted(System):
+    """The same system by sparse LU with pivoting, which copes with weights of any spread."""
+
+    def __init__(self, B: Weighted) -> None:
+        self.B, M = B, B.map.tocsr()
+        self.live = np.flatnonzero(np.diff(M.indptr))
+        self.scale = quotient(1.0, np.sqrt(M.power(2).sum(axis=0)))
+        self.factor = augmented_lu(M[self.live] * self.scale)
+
+    def solve(self, q: Array, g: Array | None = None) -> tuple[Array, Array]:
+        y, m = self._start(q, g)[1], len(self.live)
+        z = self.factor.solve(np.concatenate([SINGULAR * y[self.live], scaled(self.scale, q)]))
+        y[self.live] = z[:m]
+        return -scaled(self.scale, z[m:]) / SINGULAR, y
+
+
+def augmented_lu(M: sp.sparray) -> Any:
+    """Factor ``[[αI, M], [M', −αI]]``. Singular values of ``M`` below α count as zero."""
+    M, (m, n) = sp.coo_array(M), M.shape
+    diagonal = np.arange(m + n)
+    at = np.r_[diagonal, M.row, m + M.col], np.r_[diagonal, m + M.col, M.row]
+    values = np.r_[np.where(diagonal < m, SINGULAR, -SINGULAR), M.data, M.data]
+    try:
+        return splu(sp.csc_array((values, at)), diag_pivot_thresh=0.5)
+    except RuntimeError as error:
+        raise np.linalg.LinAlgError("the sparse system has a zero pivot") from error
 
 
 class Orthogonal(System):

@@ -9,11 +9,11 @@ import scipy.sparse as sp
 
 from ..arrays import Array
 from ..atoms import LogSumExp
-from ..certificates.dual import lower_bound
-from ..certificates.primal import Point
+from ..certificates.dependence import pivot_columns, product, random_prime, residues_of
+from ..certificates.matrix import Matrix, Sparse
 from ..form import BlockForm
-from ..linalg.rank import independent_columns
 from ..linalg.systems import System, Weighted
+from ..repair.dual import multipliers
 from . import atoms
 from .checker import ExactForm
 from .elimination import solve_exactly
@@ -44,7 +44,7 @@ def idle_multipliers(problem: ExactForm) -> Array:
 
 def _starts(form: BlockForm, theta: Array, u: Array) -> Iterator[Array]:
     yield form.clip(u)
-    yield (u := lower_bound(Point(form, theta), u).u)
+    yield (u := next(multipliers(form, theta, u), u))
     t = form.arguments(theta)
     cost = (form.magnitude(t) or np.abs(u) @ np.abs(t)) / len(u)
     depth = np.fmin(cost / (np.abs(t) + form.rounding(theta)), form.levelled(u))
@@ -64,7 +64,11 @@ def _balanced(problem: ExactForm, theta: Array, u: Array) -> Array:
         return exact_moves.matvec(exact(F.matvec(y))), float(np.linalg.norm(y))
 
     def basis() -> Array | None:
-        return independent_columns(form.A, sp.csr_array(moves.T)[room > 0])
+        p = random_prime(np.random.default_rng(0))
+        mixer = Sparse.of(sp.csr_array(moves.T, dtype=np.int64)[room > 0])
+        M = product(mixer, residues_of(Matrix.of(form.A), p), p)
+        pivots = pivot_columns(M, p)
+        return None if pivots is None else np.bincount(pivots, minlength=M.shape[1]) > 0
 
     At = problem.A.T
     near = refine(_inside(problem, u), Weighted(form.A, F), At.matvec, correction, basis)

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import chain, islice
 
 import numpy as np
 
 from ..arrays import EPS, Array, quotient
 from ..atoms import Atom, Constraint, Nonpositive, Zero
-from ..certificates.primal import repair
 from ..form import BlockForm, Rows
 from ..linalg.factor import Factor
 from ..linalg.plans import factorize
 from ..linalg.systems import System, Weighted
+from ..repair.primal import points
 from .checker import ExactForm
 from .elimination import solve_exactly
 from .rationals import exact
@@ -26,10 +27,10 @@ def primal_points(problem: ExactForm, theta: Array, u: Array) -> Iterator[Array]
     """Candidates for the checker, the most promising first. ``u`` says which moves are dear."""
     form = problem.form
     yield exact(theta)
-    theta = repair(form, theta, u).theta
-    yield from _on_faces(problem, theta, u)
-    for margin in MARGINS:
-        yield from _on_faces(problem, _pushed_inside(form, theta, u, margin), u)
+    for start in chain([theta], islice(points(form, theta, u), 2)):
+        yield from _on_faces(problem, start, u)
+        for margin in MARGINS:
+            yield from _on_faces(problem, _pushed_inside(form, start, u, margin), u)
 
 
 def _on_faces(problem: ExactForm, theta: Array, u: Array) -> Iterator[Array]:

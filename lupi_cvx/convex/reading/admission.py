@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import cache
 
 import cvxpy as cp
 
@@ -38,11 +39,31 @@ def admit(problem: cp.Problem) -> None:
             raise ValueError(
                 f"problem has the Parameter {parameter.name()!r} with no value. Set its .value."
             )
+    held = _numbers(problem)
+    for name, numbers in _approximations().items():
+        if numbers <= held:
+            raise ValueError(
+                f"problem uses {name}, which CVXPY only approximates, so no bound on it could be "
+                "trusted. Write that term with other atoms."
+            )
     _distinct("variables", (variable.name() for variable in problem.variables()))
     _distinct("constraints", (c.label for c in {c.id: c for c in problem.constraints}.values()))
     _distinct("terms", (cv.label(term) for term in {id(t): t for t in terms_of(problem)}.values()))
     if not problem.is_dcp():
         raise NotConvexError(f"problem is not DCP: {_culprit(problem)}")
+
+
+@cache
+def _approximations() -> dict[str, set[bytes]]:
+    """CVXPY builds these from other atoms, so only their fitted constants give them away."""
+    pairs = (
+        (f, [_numbers(f(cp.Variable(n))) for n in (1, 2)]) for f in (cp.log_normcdf, cp.loggamma)
+    )
+    return {f.__name__: one & two for f, (one, two) in pairs}
+
+
+def _numbers(item: cp.Problem | cp.Expression) -> set[bytes]:
+    return {cv.dense(c.value).tobytes() for c in item.constants() if c.size <= 64}
 
 
 class NotConvexError(cp.DCPError, ValueError):

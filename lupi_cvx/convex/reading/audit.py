@@ -7,7 +7,7 @@ a misreading could otherwise raise the lower bound unseen.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import cvxpy as cp
@@ -19,9 +19,13 @@ from ..atoms import Constraint, Linear, Nonpositive
 from ..form import BlockForm, gather
 from . import internals as cv
 from .cones import cone_of
+from .squares import Truncation
 
 AGREEMENT = 1e-9  # relative to the size of the sums involved
 FEASIBILITY = 1e-11
+SPECK = (
+    16 * EPS
+)  # an argument this far below zero is zero to rounding, and in a domain such as x ≥ 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +117,6 @@ class Audit(NamedTuple):
 
     value: float  # of the objective, as a minimisation
     discrepancy: float  # the effect on the optimum of the rounding differences seen
-    broken: Name | None  # a constraint that the answer breaks, or a term outside its domain
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,13 +128,14 @@ class Reading:
     checks: list[Check]
     positions: dict[int, Array]
     epigraphs: dict[int, Epigraph]
-    truncated: bool
+    truncated: tuple[Truncation, ...]
+    _last: list[Any] = field(default_factory=list)  # the search and the audit ask about one point
 
     @np.errstate(all="ignore")
     def misread(self, theta: Array) -> Name | None:
         """Name a term or constraint on which the form disagrees at a random point near θ."""
         form = self.form
-        spread = np.abs(theta) + quotient(np.abs(form.a).sum() or 1.0, form.column_norms, 1.0)
+        spread = np.abs(theta) + quotient(form.reach or 1.0, form.column_norms, 1.0)
         point = theta + spread * np.random.default_rng(0).standard_normal(len(theta))
         for check, written, read, size, _ in self._compare(point):
             if (np.abs(written - read) > AGREEMENT * size.max()).any():
@@ -139,18 +143,22 @@ class Reading:
         return None
 
     @np.errstate(all="ignore")
+    def objection(self, theta: Array) -> str:
+        """Say which of the user's own constraints or domains θ breaks, if any."""
+        for check, written, _, size, in_domain in self._compare(theta):
+            if not (in_domain and (check.excess(self.form, written) <= FEASIBILITY * size).all()):
+                return f"the answer breaks {check.name!r} as written"
+        return ""
+
+    @np.errstate(all="ignore")
     def audit(self, theta: Array, u: Array) -> Audit:
-        """Evaluate the user's problem at the answer."""
-        value, discrepancy, broken = 0.0, 0.0, None
-        for check, written, read, size, in_domain in self._compare(theta):
-            excess = check.excess(self.form, written) if in_domain else np.full(1, np.inf)
-            if not (excess <= FEASIBILITY * size).all():
-                broken = check.name
-                continue
-            discrepancy += (check.price(self.form, u) * (np.abs(written - read) + excess)).sum()
+        """Evaluate the user's problem at an answer to which there is no objection."""
+        value = discrepancy = 0.0
+        for check, written, read, _, _ in self._compare(theta):
+            discrepancy += (check.price(self.form, u) * np.abs(written - read)).sum()
             if isinstance(check, TermCheck):
                 value += self.form.sign * written.item()
-        return Audit(value, float(discrepancy), broken)
+        return Audit(value, float(discrepancy))
 
     def checked_form(self) -> BlockForm:
         """The form, for uses that have no status in which to report a misreading."""
@@ -180,7 +188,9 @@ class Reading:
                 t = cv.dense(evaluator.value(expr)).ravel()
                 by = np.abs(atom.nearest(t) - t)
                 # An equality in a domain, such as symmetry, holds only to rounding.
-                by *= by > (0 if isinstance(atom, Nonpositive) else AGREEMENT * np.abs(theta).max())
+                by *= by > (
+                    SPECK if isinstance(atom, Nonpositive) else AGREEMENT * np.abs(theta).max()
+                )
                 if by.any():
                     outside[owner] = np.flatnonzero(by), by[by > 0]
             if not evaluator.in_domain:
@@ -219,6 +229,11 @@ class Reading:
         return probe, float(slope @ point + 1e-6 * np.count_nonzero(slope))
 
     def _compare(self, theta: Array) -> list[tuple[Check, Array, Array, Array, bool]]:
+        if not (self._last and np.array_equal(self._last[0], theta)):
+            self._last[:] = theta, self._evaluate(theta)
+        return self._last[1]
+
+    def _evaluate(self, theta: Array) -> list[tuple[Check, Array, Array, Array, bool]]:
         evaluator = _Evaluator(self, theta.copy())
         written = []
         for check in self.checks:
@@ -257,7 +272,10 @@ class _Evaluator:
             )
         columns = self.reading.epigraphs[id(expr)].columns
         if not cv.is_opaque(expr):
-            true = cv.dense(cv.as_typed(expr).numeric([self.value(a) for a in expr.args])).ravel()
+            args = [self.value(a) for a in expr.args]
+            if isinstance(expr, cv.Power | cv.GeoMean | cp.entr | cp.rel_entr | cp.kl_div):
+                args = [np.where((-SPECK <= x) & (x < 0), 0.0, x) for x in map(cv.dense, args)]
+            true = cv.dense(cv.as_typed(expr).numeric(args)).ravel()
             inside = np.abs(true) < 1e100
             self.in_domain &= bool(inside.all())
             self.theta[columns] = np.where(inside, true, self.theta[columns])

@@ -48,6 +48,7 @@ __all__ = [
     "AffAtom",
     "DivExpression",
     "Equality",
+    "GeoMean",
     "HuberAtom",
     "Inequality",
     "MulExpression",

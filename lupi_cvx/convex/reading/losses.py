@@ -4,19 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import cvxpy as cp
 import numpy as np
-import scipy.linalg as la
-import scipy.sparse as sp
 
-from ..arrays import EPS, Array
+from ..arrays import Array
 from ..atoms import Absolute, Atom, Hinge, Huber, Logistic, LogSumExp, Quadratic, SquaredHinge
-from ..linalg.rank import exact_rank
 from . import internals as cv
 from .affine import Affine
 from .expressions import reduction_groups
+from .squares import Truncation, as_squares
 
 MOST_CLASSES = 100  # a softmax costs the square of this; wider ones go through cones
 
@@ -30,7 +27,7 @@ class Loss:
     atom: Atom
     argument: Affine
     layout: Array
-    truncated: bool = False  # a matrix that is singular only to rounding was taken as singular
+    truncated: tuple[Truncation, ...] = ()
 
 
 def recognise(node: cp.Expression, s: Array, read: Read) -> Loss | None:
@@ -102,32 +99,6 @@ def _log_sum_exp(node: cp.Expression, s: Array, read: Read) -> Loss:
 def _quadratic_form(node: cp.Expression, s: float, read: Read) -> Loss:
     weights, argument, truncated = as_squares(node.args[0], s * node.args[1].value)
     return replace(_rowwise(Quadratic, argument, 2 * weights, read), truncated=truncated)
-
-
-def as_squares(x: cp.Expression, P: Any) -> tuple[Array, cp.Expression, bool]:
-    """Write ``x'Px`` as ``Σ s_i t_i²``, accurately for each variable on its own scale.
-
-    Returns ``s``, ``t``, and whether a matrix singular only to rounding was taken as singular.
-    """
-    x, diagonal = cp.vec(x, order="C"), P.diagonal()
-    nonzeros = P.count_nonzero() if sp.issparse(P) else np.count_nonzero(P)
-    if nonzeros == np.count_nonzero(diagonal) and (diagonal >= 0).all():
-        return diagonal, x, False
-
-    P = cv.dense(P)
-    scale = np.sqrt(np.abs(diagonal))
-    scale[scale == 0] = scale.max() or 1.0
-    eigenvalues, Q = la.eigh((P + P.T) / 2 / scale / scale[:, None])
-    if eigenvalues[0] < -1e-12 * eigenvalues[-1]:
-        raise ValueError(
-            f"problem has a quad_form whose matrix is indefinite (eigenvalue {eigenvalues[0]:.1e} "
-            f"beside {eigenvalues[-1]:.1e}, after scaling), so it is not convex. Factor the matrix "
-            "as F'F and write sum_squares(F @ x)."
-        )
-    # Dropping eigenvalues only lowers the function, so lower bounds stay true.
-    kept = eigenvalues > np.sqrt(len(P)) * 4 * EPS * eigenvalues[-1]
-    truncated = not kept.all() and exact_rank(P) != kept.sum()
-    return eigenvalues[kept], (Q[:, kept].T * scale) @ x, truncated
 
 
 def layout(kept: Array, shape: tuple[int, ...]) -> Array:

@@ -17,7 +17,8 @@ from .affine import Affine
 from .audit import BallCheck, Check, Epigraph, Reading, RowsCheck, TermCheck
 from .cones import cone_of
 from .expressions import NODE, ExpressionReader
-from .losses import Loss, as_squares, is_euclidean_norm, layout, recognise
+from .losses import Loss, is_euclidean_norm, layout, recognise
+from .squares import Truncation, as_squares
 
 
 def read(problem: cp.Problem) -> Reading:
@@ -38,7 +39,7 @@ class _Reader:
         self.epigraphs: dict[int, Epigraph] = {}
         self.names: set[Name] = {c.label for c in problem.constraints}
         self.owner: Name = ""
-        self.truncated = False
+        self.truncated: tuple[Truncation, ...] = ()
 
     def reading(self) -> Reading:
         variables = self.problem.variables()
@@ -97,7 +98,7 @@ class _Reader:
         for node, at, loss in self._losses(t):
             if loss is not None:
                 unread[at] = False
-                self.truncated |= loss.truncated
+                self.truncated += loss.truncated
                 if loss.atom.size:
                     name = self._fresh(cv.label(term) or cv.label(node) or self.owner)
                     blocks.append(self._add(loss.atom, loss.argument, name, loss.layout))
@@ -148,7 +149,7 @@ class _Reader:
             x = Affine.stack([loss.argument for loss in squares] or [t])
             if len(squares) < len(losses) or not x.size:
                 return False
-            self.truncated |= any(loss.truncated for loss in squares)
+            self.truncated += tuple(cut for loss in squares for cut in loss.truncated)
             s = Quadratic.join([loss.atom for loss in squares]).weight  # type: ignore[misc]
             x, scale, power = x.times(np.sqrt(s / s.max())), s.max() / 2, 2
         radius = (bound / scale) ** (1 / power)
@@ -215,7 +216,7 @@ class _Reader:
         # CVXPY's own factor of a nearly singular matrix can be wrong in the fifth digit.
         sign = 1 if node.is_convex() else -1
         weights, t, truncated = as_squares(args[0], sign * args[1].value)
-        self.truncated |= truncated
+        self.truncated += truncated
         squares = cp.sum_squares(cp.multiply(np.sqrt(weights), t))
         value, constraints = cv.conic(squares, squares.args)
         return value if sign == 1 else -value, constraints

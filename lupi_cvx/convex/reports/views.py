@@ -8,8 +8,8 @@ import numpy as np
 
 from ..arrays import Array, Name
 from ..atoms import Ball, Constraint
-from ..certificates.bounds import Bounds, certify
 from ..form import BlockForm
+from ..repair.incumbent import Incumbent
 from ..solvers import newton
 from .table import Table
 
@@ -18,11 +18,11 @@ def bounds_by_step(form: BlockForm) -> Table:
     """The best checked bounds after each step of the Newton method."""
     if obstacle := newton.unsupported(form):
         raise ValueError(f"The steps shown are those of solver='newton', which lacks {obstacle}.")
-    best, history = Bounds.unknown(form), []
+    best, history = Incumbent(form, aim=1e-10), []
     for theta, u in islice(newton.steps(form), 100):
-        best = best.best(certify(form, theta, u, aim=1e-10))
-        history.append(best.certificate.signed(form.sign))
-        if best.gap <= 1e-10:
+        best.offer(theta, u, "newton")
+        history.append(best.bounds.certificate.signed(form.sign))
+        if best.is_closed:
             break
     columns = {name: [getattr(c, name) for c in history] for name in ("lower", "upper", "gap")}
     return Table({"step": np.arange(1, len(history) + 1), **columns})

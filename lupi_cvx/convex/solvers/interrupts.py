@@ -1,17 +1,20 @@
-"""Make Ctrl-C stop a compiled solver promptly, and reach the caller."""
+"""Make Ctrl-C and the time limit stop a compiled solver promptly."""
 
 import signal
 import threading
+from types import SimpleNamespace
 from typing import Any
+
+from .. import clock
 
 
 def solve_clarabel(solver: Any) -> Any:
     """Clarabel ignores signals while it runs, so it is asked at each iteration whether to stop."""
+    pressed: list[int] = []
+    solver.set_termination_callback(lambda info: clock.tick() or bool(pressed))
     is_main = threading.current_thread() is threading.main_thread()
     if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
-        return solver.solve()
-    pressed: list[int] = []
-    solver.set_termination_callback(lambda info: bool(pressed))
+        return _last_iterate(solver.solve())
     signal.signal(signal.SIGINT, lambda number, frame: pressed.append(number))
     try:
         solution = solver.solve()
@@ -19,7 +22,15 @@ def solve_clarabel(solver: Any) -> Any:
         signal.signal(signal.SIGINT, signal.default_int_handler)
     if pressed:
         raise KeyboardInterrupt
-    return solution
+    return _last_iterate(solution)
+
+
+def _last_iterate(solution: Any) -> Any:
+    """CVXPY drops the point of a run that was stopped or broke down, which may still give bounds."""
+    if str(solution.status) not in ("CallbackTerminated", "NumericalError"):
+        return solution
+    fields = ("x", "s", "z", "obj_val", "solve_time", "iterations")
+    return SimpleNamespace(status="MaxTime", **{name: getattr(solution, name) for name in fields})
 
 
 def raise_if_interrupted(solver: str, raw: Any) -> None:

@@ -4,43 +4,102 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain, islice
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from ..arrays import Array
-from ..atoms import Constraint, Linear, Nonpositive, Zero
-from ..certificates.primal import repair
+from .. import clock
+from ..arrays import EPS, Array, quotient
+from ..atoms import Constraint, Linear, LinearConstraint, Nonpositive
+from ..certificates.check import Checker
 from ..certificates.rays import farkas_ray, feasibility_form, is_descent_ray, recession_form
 from ..form import BlockForm
+from ..repair import dual, primal
+from ..repair.incumbent import Objection
 from . import external
-from .scaling import rescale
+from .scaling import rescale, without_far_rows
+
+MOST_TRIALS = 50  # constraints that are left out in turn, to see whether a conflict needs them
 
 
-def find_farkas_ray(form: BlockForm) -> Array | None:
-    """A checked ray of multipliers, on as few rows as could be found."""
-    if not form.constraints:
+class _Guess(NamedTuple):
+    """Multipliers. At a vertex, where a simplex method ends, every row that has one is needed."""
+
+    u: Array
+    is_vertex: bool
+
+
+def find_farkas_ray(form: BlockForm, hint: Array | None, is_vertex: bool) -> Array | None:
+    """A checked ray of multipliers, on constraints that are all needed."""
+    rows, constraints = form.mask(Constraint), feasibility_form(form)
+    if not rows.any():
         return None
-    u = np.zeros(len(form.a))
-    for candidate in _farkas_candidates(feasibility_form(form)):
-        u[form.mask(Constraint)] = candidate
-        if (ray := farkas_ray(form, u)) is not None:
-            return ray
+    first = [] if hint is None else [_Guess(hint[rows], is_vertex)]
+    near, found = without_far_rows(constraints), None
+    for kept in [near] if near.all() else [near, np.ones_like(near)]:
+        found = found or _ray_among(constraints, kept, first, thorough=True)
+    if found is None:
+        return None
+    numbers = {block.owner: k for k, block in enumerate(constraints.blocks)}
+    owners = np.concatenate([np.full(b.atom.size, numbers[b.owner]) for b in constraints.blocks])
+    weights = np.bincount(owners, np.abs(found.u) * (constraints.row_norms + EPS))
+    for owner in np.argsort(np.where(weights > 0, weights, np.inf))[:MOST_TRIALS]:
+        others = np.isin(owners, owners[found.u != 0]) & (owners != owner)
+        if not found.is_vertex and found.u[owners == owner].any() and others.any():
+            found = _ray_among(constraints, others, [], thorough=False) or found
+    whole = np.zeros(len(rows))
+    whole[rows] = found.u
+    return whole
+
+
+def _ray_among(form: BlockForm, kept: Array, hints: list[_Guess], thorough: bool) -> _Guess | None:
+    """A checked ray that is zero outside the ``kept`` rows."""
+    part = form if kept.all() else form.with_rows(kept)
+    checker, ray, origin = Checker(part), np.zeros(len(kept)), np.zeros(form.A.shape[1])
+    hints = [_Guess(u[kept], is_vertex) for u, is_vertex in hints]
+    for guess, is_vertex in _guesses(part, hints, thorough):
+        for u in _trimmed(part, guess):
+            u = part.clip(u / np.abs(u).sum())
+            if not _is_promising(part, u):
+                continue
+            repairs = dual.multipliers(part, origin, u, is_vertex)
+            for k, candidate in enumerate(chain([u], islice(repairs, 6))):
+                if (found := farkas_ray(checker, candidate)) is not None:
+                    ray[kept] = found
+                    return _Guess(ray, is_vertex and not k)
     return None
 
 
-def _farkas_candidates(form: BlockForm) -> Iterator[Array]:
+def _is_promising(form: BlockForm, u: Array) -> bool:
+    """Whether ``u`` is nearly a ray, so that it is worth repairing."""
+    imbalance = np.abs(quotient(form.A.rmatvec(u), form.column_norms)).max(initial=0.0)
+    conjugates = sum(atom.conjugate(u[rows]).sum() for atom, rows in form.atoms)
+    return bool(u @ form.a > conjugates and imbalance <= 1e-3 * np.abs(u) @ form.row_norms)
+
+
+def _guesses(form: BlockForm, hints: list[_Guess], thorough: bool) -> Iterator[_Guess]:
+    is_polyhedral = form.mask(LinearConstraint).all()
+    yield from (hint for hint in hints if hint.is_vertex or not is_polyhedral)
     scaled = rescale(form)
-    m = len(form.a)
     relaxed = _least_relaxation(scaled.form)
-    # A simplex method ends on a vertex, which names at most one row more than there are unknowns.
-    vertex = [(relaxed, "HIGHS")] if form.mask(Nonpositive | Zero).all() else []
-    for trial, solver in [*vertex, (relaxed, "CLARABEL"), (scaled.form, "CLARABEL")]:
-        u = external.run(trial, solver).u
-        if u is not None:
-            size = scaled.form.pooled(np.abs(u[:m]))
-            for small in (1e-6, 1e-10, 0.0):
-                yield np.where(size > small * size.max(), u[:m], 0.0) / scaled.rows
+    trials = [(relaxed, "HIGHS")] if is_polyhedral else []
+    trials += [(scaled.form, "CLARABEL"), (relaxed, "CLARABEL"), (form, "CLARABEL")]
+    for trial, solver in trials if thorough else trials[:1]:
+        if not clock.expired() and (u := external.run(trial, solver).u) is not None:
+            yield _Guess(
+                u[: len(form.a)] / (1 if trial is form else scaled.rows), solver == "HIGHS"
+            )
+
+
+def _trimmed(form: BlockForm, u: Array) -> Iterator[Array]:
+    """``u`` without its small entries, and then with more and more of them."""
+    size, last = form.pooled(np.abs(u) * (form.row_norms + (form.row_norms == 0))), 0
+    for small in (1e-6, 1e-11, 0.0):
+        if (kept := size > small * size.max()).sum() != last:
+            last = kept.sum()
+            yield np.where(kept, u, 0.0)
 
 
 def _least_relaxation(form: BlockForm) -> BlockForm:
@@ -52,36 +111,37 @@ def _least_relaxation(form: BlockForm) -> BlockForm:
     return form.extended(Nonpositive(1), -tau, -np.ones(1))
 
 
-@np.errstate(all="ignore")
-def find_feasible_point(form: BlockForm) -> Array | None:
-    """A point that meets the constraints."""
+def find_feasible_point(form: BlockForm, objection: Objection) -> Array | None:
+    """A point that the checker finds to meet the constraints."""
     if not form.constraints:
         return np.zeros(form.A.shape[1])
     form = feasibility_form(form)
-    scaled = rescale(form)
+    checker, scaled = Checker(form), rescale(form.with_rows(without_far_rows(form)))
     theta = scaled.restored(external.run(scaled.form, "CLARABEL")).theta
     if theta is None:
         return None
-    point = repair(form, theta, np.zeros(len(form.a)))
-    return point.theta if point.is_feasible() else None
+    for point in chain([theta], primal.points(form, theta, np.zeros(len(form.a)))):
+        if checker.upper(checker.point(point)).bound < np.inf and not objection(point):
+            return point
+    return None
 
 
-@np.errstate(all="ignore")
 def find_descent_ray(form: BlockForm) -> Array | None:
     """A checked direction along which the objective falls without end."""
     recession = recession_form(form)
-    scaled = rescale(recession)
-    n = recession.A.shape[1]
+    checker, scaled, n = Checker(recession), rescale(recession), recession.A.shape[1]
     box = sp.vstack([sp.eye_array(n), -sp.eye_array(n)], format="csr")
-    d = external.run(
-        scaled.form.extended(Nonpositive(2 * n), box, -np.ones(2 * n)), "CLARABEL"
-    ).theta
+    boxed = scaled.form.extended(Nonpositive(2 * n), box, -np.ones(2 * n))
+    d = external.run(boxed, "CLARABEL").theta
     # A true ray runs out to the box, and what is small beside that is the solver's residue.
     if d is None or np.abs(d).max(initial=0.0) < 0.5:
         return None
+    if not recession.objective(recession.arguments(d * scaled.columns)) < 0:
+        return None
     for small in (1e-3, 1e-6):
         guess = np.where(np.abs(d) > small, d, 0.0) * scaled.columns
-        ray = repair(recession, guess, np.zeros(len(recession.a))).theta
-        if np.abs(ray / scaled.columns).max() > 0.25 and is_descent_ray(recession, ray):
-            return ray / np.abs(ray).max()
+        guess = np.ldexp(guess, -np.frexp(np.abs(guess).max())[1])
+        for ray in chain([guess], primal.points(recession, guess, np.zeros(len(recession.a)))):
+            if is_descent_ray(checker, ray):
+                return ray
     return None

@@ -8,10 +8,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..arrays import Array, quotient
-from ..atoms import Entropic, Linear
+from ..atoms import Ball, Entropic, Linear, Nonpositive
 from ..form import BlockForm
 from ..linalg.maps import LinearMap
 from .answer import Answer
+
+FAR = 1e7  # a limit this many times beyond the other constants spoils a solver's accuracy
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +55,26 @@ def rescale(form: BlockForm, theta: Array | None = None, value: float | None = N
         blocks.append(replace(block, atom=atom))
     A = sp.csr_array(sp.diags_array(1 / rows) @ A @ sp.diags_array(columns))
     return Scaled(BlockForm(LinearMap(A), form.a / rows, tuple(blocks)), columns, rows, cost)
+
+
+def without_far_rows(form: BlockForm) -> Array:
+    """Mark all rows but those of limits so far off that they may stand for infinity."""
+    if not form.constraints or np.abs(form.a).max() + max(_radii(form), default=0.0) < FAR:
+        return np.ones(len(form.a), dtype=bool)
+    slack, width = (
+        form.pooled_slack(form.a),
+        form.pooled(form.A.abs_matvec(np.ones(form.A.shape[1]))),
+    )
+    forcing = quotient(np.abs(form.a), width)[(slack <= 0) & ~form.mask(Linear)]
+    kept = ~(slack > FAR * forcing.max(initial=1.0) * width)
+    for block, rows in form:
+        if not isinstance(block.atom, Nonpositive):
+            kept[rows] = kept[rows].any()
+    return kept
+
+
+def _radii(form: BlockForm) -> list[float]:
+    return [atom.radius for atom, _ in form.constraints if isinstance(atom, Ball)]
 
 
 def _column_units(form: BlockForm, A: sp.csr_array) -> Array:

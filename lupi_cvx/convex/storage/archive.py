@@ -18,7 +18,7 @@ import numpy as np
 from ..arrays import Array
 from .errors import CertificateFileError, require, within
 
-VERSION = 1
+VERSION = 2
 MOST_BYTES = 1 << 32
 PIECE = 1 << 24  # bytes read at a time, and so the largest zip directory
 SEAL = 64  # hexadecimal digits
@@ -41,9 +41,9 @@ _ZIP_FAULTS = (
 
 
 def write(file: IO[bytes], arrays: Mapping[str, Array]) -> None:
-    """Write the version and ``arrays`` to an empty file, and seal it."""
+    """Write ``arrays`` to an empty file, and seal it."""
     with zipfile.ZipFile(file, "w") as archive:
-        for name, array in {"version": np.array(VERSION, "<i8"), **arrays}.items():
+        for name, array in arrays.items():
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, version=(1, 0), allow_pickle=False)
         archive.comment = bytes(SEAL)
@@ -86,7 +86,6 @@ def _arrays(file: IO[bytes], size: int) -> dict[str, Array]:
         )
         arrays = {m.filename.removesuffix(".npy"): _array(archive, m) for m in members}
     require(len(arrays) == len(members), "two of its members have one name")
-    del arrays["version"]
     return arrays
 
 

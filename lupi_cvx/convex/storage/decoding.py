@@ -1,4 +1,4 @@
-"""From the arrays of a version 1 file to a valid convex problem and an unchecked claim."""
+"""From the arrays of a file to a valid convex problem and an unchecked claim."""
 
 from __future__ import annotations
 
@@ -36,6 +36,7 @@ class Claim:
     direction: Array | None
     value: float
     tol: float
+    atol: float | None
     solver: str
     solver_status: str
 
@@ -66,11 +67,15 @@ def decode(arrays: dict[str, Array]) -> Claim:
         direction = members.finite("direction", n + maxima)
     tol = members.finite("tol").item()
     require(0 < tol < 1, f"tol={tol} is not between 0 and 1")
+    atol = None
+    if members.take("version", "<i8") > 1:
+        atol = members.finite("atol").item()
+        require(atol >= 0, f"atol={atol} is negative")
     lower, upper, floor, value = members.take("claimed", "<f8", 4).tolist()
     members.finish()
     bounds = Bounds(theta, u, lower, upper, floor, printable(header["reason"]))
     solver, solver_status = printable(header["solver"]), printable(header["solver_status"])
-    return Claim(form, status, bounds, direction, value, tol, solver, solver_status)
+    return Claim(form, status, bounds, direction, value, tol, atol, solver, solver_status)
 
 
 def _header(text: Array) -> dict[str, Any]:

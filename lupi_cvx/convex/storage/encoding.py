@@ -1,4 +1,4 @@
-"""A result as the named arrays of the current format version."""
+"""A result as the named arrays of a certificate file."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ FLOAT, INDEX = "<f8", "<i4"
 
 
 def encode(result: Result) -> dict[str, Array]:
-    """Everything that the file holds, apart from its version and its seal."""
+    """Everything that the file holds, apart from its seal."""
     form, outcome = result.form, result.outcome
     bounds, certificate = outcome.bounds, outcome.bounds.certificate
     panels, matrices = _encode_map(form.A)
@@ -37,6 +37,8 @@ def encode(result: Result) -> dict[str, Array]:
     parts = (ATOMS[NAMES[type(block.atom)]].parts(block.atom) for block in form.blocks)
     claimed = certificate.lower, certificate.upper, certificate.floor, form.sign * result.value
     arrays = {
+        # The older version says all but an atol of the user's own, and older releases read it.
+        "version": np.array(1 if result.atol is None else 2, "<i8"),
         "header": np.frombuffer(json.dumps(header).encode(), np.uint8),
         "tol": np.array(result.tol, FLOAT),
         "claimed": np.array(claimed, FLOAT),
@@ -50,6 +52,8 @@ def encode(result: Result) -> dict[str, Array]:
     }
     if result.status == "unbounded":
         arrays["direction"] = np.asarray(outcome.ray, FLOAT)
+    if result.atol is not None:
+        arrays["atol"] = np.array(result.atol, FLOAT)
     return arrays
 
 

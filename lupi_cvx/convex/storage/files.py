@@ -63,13 +63,11 @@ def load(path: str | os.PathLike[str]) -> Result:
     """
     with _naming("load", path):
         claim = decode(archive.read(os.fsdecode(path)))
-        try:
-            return recheck(claim)
-        except (np.linalg.LinAlgError, RuntimeError) as error:
-            raise CertificateFileError(
-                f"its numbers break the checker's linear algebra ({error}). "
-                "Rescale the problem and solve it again."
-            ) from error
+    outcome = recheck(claim)
+    is_plausible = outcome.bounds.lower <= claim.value <= outcome.bounds.upper
+    with np.errstate(all="ignore"):
+        value = claim.value if is_plausible else None
+        return Result.of(claim.form, outcome, claim.tol, value, claim.atol)
 
 
 @contextmanager

@@ -11,9 +11,9 @@ from sklearn.datasets import load_wine
 
 import lupi_cvx as lc
 from lupi_cvx.convex import atoms
-from lupi_cvx.convex.certificates.bounds import Bounds, certify
+from lupi_cvx.convex.certificates.bounds import Bounds, Outcome
+from lupi_cvx.convex.certificates.check import Checker
 from lupi_cvx.convex.reading import read
-from lupi_cvx.convex.search import Outcome
 from lupi_cvx.convex.solvers import external
 from lupi_cvx.convex.storage import archive, catalogue
 from problems.suites.hard_cases import hard_cases, problem
@@ -99,7 +99,7 @@ def test_corner_cases(name, sign, path):
 
 def test_no_variables(path):
     form = read(cp.Problem(cp.Minimize(3), [cp.Constant(1) <= 2])).form
-    bounds = certify(form, np.zeros(0), np.zeros(len(form.a)), 1e-8)
+    bounds = Bounds.at(Checker(form), np.zeros(0), np.zeros(len(form.a)), 1e-8)
     loaded = round_trip(lc.Result.of(form, Outcome(bounds, "CLARABEL"), 1e-6), path)
     assert (loaded.status, loaded.value) == ("optimal", 3)
 

@@ -9,16 +9,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ... import clock
 from ...arrays import EPS, Array
-from ...atoms import Atom, Ball, Entropic, Linear, LogSumExp, Quadratic, Zero
+from ...atoms import Atom, Ball, Entropic, Linear, LogSumExp, Quadratic, SemidefiniteCone, Zero
 from ...form import BlockForm, Rows
 from ...linalg.dual_space import DualSpace
 from ...linalg.factor import Factor
-from ...linalg.plans import Plan, fits_qr, plan
-from ...linalg.systems import Orthogonal, System, Weighted
+from ...linalg.plans import Plan, factorize_once, plan
+from ...linalg.systems import System, Weighted
 from ..answer import Answer
 from .ball import Spherical
 from .parts import Boxed, Equality, Part, Smooth
+from .semidefinite import Semidefinite
 from .shortcuts import Shortcuts
 from .start import start
 
@@ -29,7 +31,7 @@ MOST_STEPS = 300
 def iterate(form: BlockForm, careful: bool = False, accuracy: float = ACCURACY) -> Iterator[Answer]:
     """Yield an answer once it seems accurate, then better ones for as long as they are asked for.
 
-    ``careful`` starts further out, takes no shortcuts and, if it can afford to, solves by QR.
+    ``careful`` starts further out, takes no shortcuts and avoids the normal equations.
     """
     with np.errstate(all="ignore"):
         method = _Method(form, careful)
@@ -37,9 +39,13 @@ def iterate(form: BlockForm, careful: bool = False, accuracy: float = ACCURACY) 
         not method.pairs
     ):  # the weights are only as accurate as the root of the gap, and steps are few
         accuracy /= 1000
+    if form.mask(SemidefiniteCone).any():  # a smaller gap needs eigenvalues too small to be seen
+        accuracy *= 100
     best, least, offered, value, waited = None, np.inf, np.inf, 0.0, 0
     resolution = sum(atom.resolution() for atom, _ in form.atoms)
     for _ in range(MOST_STEPS):
+        if best is not None and clock.tick():
+            break
         with np.errstate(all="ignore"):
             try:
                 error, value = (
@@ -150,8 +156,8 @@ class _Method:
         B = Weighted(
             self.form.A, F, rough=self.pairs > 0 and self.closeness > 1e-5 and not self.careful
         )
-        if self.careful and fits_qr(B.shape):
-            return Orthogonal(B, np.ones(B.shape[1], dtype=bool))
+        if self.careful:
+            return factorize_once(B, careful=True)
         self.plan = self.plan or plan(Weighted(B.A, _pattern(self.form, F)))
         return self.shortcuts.factor(self.plan, B, self.t, self.closeness)
 
@@ -211,7 +217,9 @@ class _Method:
 def _pattern(form: BlockForm, F: Factor) -> Factor:
     """``F`` with a weight on every row that can ever have one."""
     values = np.sqrt(2.0 + np.arange(len(F.values)))  # no two of them cancel
-    return replace(F, diagonal=1.0 * ~form.mask(Linear | LogSumExp), values=values)
+    return replace(
+        F, diagonal=1.0 * ~form.mask(Linear | LogSumExp | SemidefiniteCone), values=values
+    )
 
 
 def _is_smooth(atom: Atom) -> bool:
@@ -223,4 +231,6 @@ def _part(atom: Atom, size: Array, mu: float) -> Part:
         return Smooth(atom)
     if isinstance(atom, Ball):
         return Spherical(atom, mu)
+    if isinstance(atom, SemidefiniteCone):
+        return Semidefinite(atom, size, mu)
     return Equality(atom.size) if isinstance(atom, Zero) else Boxed(atom, size, mu)  # type: ignore[arg-type]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...atoms import Ball, Entropic, Linear, Piecewise
+from ...atoms import Ball, Entropic, Linear, Piecewise, SemidefiniteCone
 from ...form import BlockForm
 from ...linalg.factor import Factor
 from ...linalg.plans import plan
@@ -12,7 +12,7 @@ from ...linalg.systems import Weighted
 def unsupported(form: BlockForm) -> str:
     """Name a block that the method cannot take, or return an empty string."""
     for block in form.blocks:
-        if not isinstance(block.atom, Piecewise | Entropic | Ball):
+        if not isinstance(block.atom, Piecewise | Entropic | Ball | SemidefiniteCone):
             return f"the {type(block.atom).__name__} in {block.owner!r}"
     return ""
 
@@ -21,6 +21,9 @@ def is_faster(form: BlockForm) -> bool:
     """Whether the data are dense, or so tall that the dense system is small beside them."""
     if form.A.panels or form.A.shape[1] <= 32:
         return True
+    if cones := np.count_nonzero(form.mask(SemidefiniteCone)):  # which are dense once scaled
+        m, n = form.A.shape
+        return n <= 1500 and m * n <= 2e7 and 2 * cones >= m
     order, entries = _order(form), form.A.sparse.nnz
     coupled = int(np.count_nonzero(form.A.widths > 1))
     return entries >= coupled * order / 4 or (order <= 1000 and coupled >= max(20 * order, 2000))
@@ -28,7 +31,7 @@ def is_faster(form: BlockForm) -> bool:
 
 def is_affordable(form: BlockForm) -> bool:
     """Whether it is worth trying on a sparse problem that another solver could not finish."""
-    return _order(form) <= 5000
+    return _order(form) <= 1500
 
 
 def _order(form: BlockForm) -> int:

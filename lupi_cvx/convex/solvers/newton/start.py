@@ -6,7 +6,7 @@ A start that is too large costs one step for each factor of 100; one that is too
 import numpy as np
 
 from ...arrays import Array, quotient
-from ...atoms import Ball, Entropic, Linear, Nonpositive, Quadratic
+from ...atoms import Ball, Entropic, Linear, Nonpositive, Quadratic, SemidefiniteCone
 from ...form import BlockForm
 
 
@@ -15,8 +15,10 @@ def start(form: BlockForm, bold: bool) -> tuple[Array, float, float]:
     size = _sizes(form) * (1e3 if bold else 1)
     scale = form.magnitude(size) or 1.0
     smooth = Linear | Quadratic | Entropic
-    mu = scale / max(sum(a.units for a, _ in form.atoms if not isinstance(a, smooth)), 1)
-    if (inequalities := form.mask(Nonpositive)).any():
+    mu = scale / max(
+        sum(getattr(a, "order", 1) * a.units for a, _ in form.atoms if not isinstance(a, smooth)), 1
+    )
+    if (inequalities := form.mask(Nonpositive | SemidefiniteCone)).any():
         # Their multipliers must be able to hold the linear terms in balance.
         pull = np.zeros(len(size))
         for atom, rows in form.costs:

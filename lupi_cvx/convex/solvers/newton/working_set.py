@@ -59,10 +59,5 @@ def _generate(form: BlockForm, inequalities: Array, batch: int) -> Iterator[Answ
 
 
 def _with_rows(form: BlockForm, kept: Array) -> BlockForm:
-    blocks = []
-    for block, rows in form:
-        if not isinstance(block.atom, Nonpositive):
-            blocks.append(block)
-        elif count := int(np.count_nonzero(kept[rows])):
-            blocks.append(replace(block, atom=Nonpositive(count)))
-    return BlockForm(form.A.take(np.flatnonzero(kept)).compacted(), form.a[kept], tuple(blocks))
+    part = form.with_rows(kept)
+    return replace(part, A=part.A.compacted())

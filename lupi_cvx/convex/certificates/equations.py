@@ -1,0 +1,141 @@
+"""Show that linear equations have an exact solution next to a vector that nearly solves them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import EPS, Array
+from ..linalg.projection import LeastNorm, project, sample
+from .constants import OVERLAP, PROBES, TINY, ULPS
+from .dependence import are_implied
+from .intervals import Interval, length
+from .matrix import Matrix
+
+AMPLE = 1 / 256  # an unknown settles its equation alone if that takes this little of its room
+
+
+class NoBoundError(Exception):
+    """The checker cannot show what a bound needs. The message says what is missing."""
+
+
+class DependentError(NoBoundError):
+    """Equations depend on each other to rounding, but not exactly."""
+
+
+class Solution(NamedTuple):
+    """Some vector in ``x + step`` meets every equation to within its ``drift``."""
+
+    step: Interval
+    drift: Array
+
+
+def allowance(constant: Array) -> Array:
+    """How far the promise lets each constant move. Zero has no last place, and stays."""
+    size = np.abs(constant)
+    return np.where(size > 0, np.ldexp(ULPS * EPS / 2, np.frexp(size)[1]), 0.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Equations:
+    """``|Ex + e| ≤ allowed``, or ``Ex + e ≤ allowed`` in the ``one_sided`` rows."""
+
+    E: Matrix
+    e: Array
+    allowed: Array
+    one_sided: Array
+
+    def __getitem__(self, rows: Array) -> Equations:
+        return Equations(self.E[rows], self.e[rows], self.allowed[rows], self.one_sided[rows])
+
+    def drift(self, residual: Interval) -> Array:
+        """The most by which each row can fail."""
+        low, high = residual.ends
+        return np.maximum(high, np.where(self.one_sided, 0.0, -low))
+
+    def solution_near(
+        self, x: Array, residual: Interval, room: Array, exact: bool, rng: np.random.Generator
+    ) -> Solution:
+        """Enclose a solution, given ``residual = Ex + e``; or raise :class:`NoBoundError`.
+
+        ``room`` is about how far each unknown should move at most, and zero holds it still.
+        """
+        step, drift = Interval.exact(np.zeros(len(x))), self.drift(residual)
+        if (drift <= self.allowed).all():
+            return Solution(step, drift)
+        rows, unknowns, slopes = self._settled_alone(residual.size, room)
+        drift = np.zeros(len(drift))
+        if len(rest := np.setdiff1d(np.arange(len(drift)), rows, assume_unique=True)):
+            core = self[rest]
+            left = residual.at(rest) if exact else core.E.exactly(x, core.e, dense=False)
+            step, drift[rest] = core._solved_together(x, left, room, exact, rng)
+        if len(rows):
+            moves = np.flatnonzero(step.size)
+            if len(moves):
+                residual = residual.plus(self.E.columns(moves).times(step.at(moves))[0])
+            left = residual.at(rows)
+            step.mid[unknowns] = -left.mid / slopes
+            spread = (left.radius + 2 * EPS * left.size) / np.abs(slopes)
+            step.radius[unknowns] = spread + TINY * (left.size > 0)
+        return Solution(step, drift)
+
+    def _settled_alone(self, residual: Array, room: Array) -> tuple[Array, Array, Array]:
+        """Equations with a roomy unknown that is in no other; those unknowns; their slopes."""
+        S = self.E.sparse
+        at = np.flatnonzero(self.E.uses[S.columns] == 1)
+        reach = room[S.columns[at]] * np.abs(S.values[at])
+        at = at[np.argsort(-reach)]
+        at = at[residual[S.rows[at]] < AMPLE * -np.sort(-reach)]
+        at = at[np.unique(S.rows[at], return_index=True)[1]]
+        return S.rows[at], S.columns[at], S.values[at]
+
+    def _solved_together(
+        self, x: Array, residual: Interval, room: Array, exact: bool, rng: np.random.Generator
+    ) -> Solution:
+        step, drift = Interval.exact(np.zeros(len(x))), self.drift(residual)
+        if (drift <= self.allowed).all():
+            return Solution(step, drift)
+        moves = np.flatnonzero((self.E.uses > 0) & (room > 0 if exact else sample(self.E, room)))
+        E = self.E.columns(moves)
+        found = project(E.multiplied_out(), residual.mid, room[moves], self.allowed, self.one_sided)
+        basis, others = found.basis, found.others
+
+        # The basis rows can be put exactly on their targets, by a step that is tiny as well.
+        residual = residual.plus(E.times(Interval.exact(found.step))[0])
+        miss = residual.at(basis).plus(Interval.exact(-found.target)).size
+        radius = _step_to_cancel(E[basis], miss, found.system, rng)
+        step.mid[moves], step.radius[moves] = found.step, radius
+
+        # Each other row must then hold within its allowance, or follow exactly from the basis.
+        drift = self.drift(residual.plus(E.times(Interval(0 * radius, radius))[0]))
+        drift[basis] = np.abs(found.target)
+        if len(open_ := np.flatnonzero(~(drift[others] <= self.allowed[others]))):
+            guess = found.combinations[open_] * (found.target == 0)
+            used = np.flatnonzero(guess.any(axis=0))
+            rows = self[np.concatenate([basis[used], others[open_]])]
+            if not are_implied(rows.E, rows.e, x, moves, len(open_), guess[:, used], rng):
+                raise (DependentError if found.is_consistent else NoBoundError)
+            drift[others[open_]] = 0
+        if not (drift <= self.allowed).all():
+            raise NoBoundError
+        return Solution(step, drift)
+
+
+def _step_to_cancel(E: Matrix, miss: Array, system: LeastNorm, rng: np.random.Generator) -> Array:
+    """A radius within which ``Ex = r`` has a solution, for every ``|r| ≤ miss``.
+
+    With ``B = diag(1/scale) E diag(metric)``, let ``v`` go with its least singular value σ. Any
+    ``y`` has ``|v'z| ≤ σ‖y‖ + ‖z − By‖``, and some random ``z`` has ``|v'z| ≥ OVERLAP``.
+    """
+    if not len(miss):
+        return np.zeros(E.shape[1])
+    scale, metric = system.scale[:, None], system.metric[:, None]
+    probes = scale * rng.standard_normal((len(miss), PROBES))
+    solved = system.solve(probes)
+    left = E.times(Interval.exact(solved))[0].plus(Interval.exact(-probes))
+    if not ((length((left.size / scale).T) <= OVERLAP / 4).all() and (metric > 0).all()):
+        raise DependentError
+    inverse_sigma = 2 * length((solved / metric).T).max() / OVERLAP
+    return inverse_sigma * length(miss / system.scale) * system.metric + TINY

@@ -1,0 +1,214 @@
+"""Products with a form's matrix, each with a bound on its rounding error."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from operator import add, matmul
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..arrays import EPS, Array
+from ..linalg.indexing import chunks
+from ..linalg.maps import LinearMap
+from .constants import TINY
+from .intervals import Interval, leading_part, two_product, two_sum
+
+PASSES = 3  # each takes some 40 more bits of a sum; what is left goes into the radius
+
+
+@dataclass(frozen=True, eq=False)
+class Sparse:
+    """A matrix as its entries, which is far quicker to cut and turn than SciPy's."""
+
+    shape: tuple[int, int]
+    rows: Array
+    columns: Array
+    values: Array
+
+    @classmethod
+    def of(cls, M: sp.csr_array | Array) -> Sparse:
+        if isinstance(M, np.ndarray):
+            return cls(M.shape, *np.nonzero(M), M[M != 0])  # type: ignore[call-arg]
+        rows = np.repeat(np.arange(M.shape[0]), np.diff(M.indptr))
+        return cls(M.shape, rows, M.indices.astype(np.intp), M.data)
+
+    @property
+    def T(self) -> Sparse:
+        return Sparse(self.shape[::-1], self.columns, self.rows, self.values)
+
+    def __getitem__(self, rows: Array) -> Sparse:
+        position = np.full(self.shape[0], -1)
+        position[rows] = np.arange(len(rows))
+        at = np.flatnonzero(position[self.rows] >= 0)
+        shape = len(rows), self.shape[1]
+        return Sparse(shape, position[self.rows[at]], self.columns[at], self.values[at])
+
+    def sums(self, terms: Array) -> Array:
+        """Add up one number, or one row of numbers, for each entry, row by row."""
+        if terms.ndim == 1:
+            return np.bincount(self.rows, terms, self.shape[0]).astype(float, copy=False)
+        return np.column_stack([self.sums(column) for column in terms.T])
+
+    def tocsr(self) -> sp.csr_array:
+        return sp.csr_array((self.values, (self.rows, self.columns)), shape=self.shape)
+
+
+Factor = Any  # a Sparse or a dense array
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """``sparse + Σ left @ dense @ right``, never multiplied out, since that would round it."""
+
+    sparse: Sparse
+    panels: tuple[tuple[Sparse, Array, Sparse], ...] = ()
+
+    @classmethod
+    def of(cls, A: LinearMap) -> Matrix:
+        def placed(columns: Array) -> Sparse:
+            count = len(columns)
+            return Sparse((count, A.shape[1]), np.arange(count), columns, np.ones(count))
+
+        panels = ((Sparse.of(p.left), p.matrix, placed(p.columns)) for p in A.panels)
+        return cls(Sparse.of(A.sparse), tuple(panels))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.sparse.shape
+
+    @property
+    def terms(self) -> list[tuple[Factor, ...]]:
+        return [(self.sparse,), *self.panels]
+
+    @cached_property
+    def T(self) -> Matrix:
+        return Matrix(self.sparse.T, tuple((R.T, M.T, L.T) for L, M, R in self.panels))
+
+    def __getitem__(self, rows: Array) -> Matrix:
+        """The rows at these distinct indices."""
+        panels = []
+        for L, M, R in self.panels:
+            L = L[rows]
+            used = np.flatnonzero(np.bincount(L.columns))
+            if len(used):
+                panels.append((L.T[used].T, M[used], R) if len(used) < len(M) / 2 else (L, M, R))
+        return Matrix(self.sparse[rows], tuple(panels))
+
+    def columns(self, columns: Array) -> Matrix:
+        return self.T[columns].T
+
+    @property
+    def uses(self) -> Array:
+        """For each column: 0 if it is empty, and 1 only if it has a single entry, in ``sparse``."""
+        uses = np.bincount(self.sparse.columns, minlength=self.shape[1])
+        for _, _, right in self.panels:
+            uses[right.columns] = 2
+        return uses
+
+    def size_of(self, x: Array) -> Array:
+        """About ``|A||x|``."""
+        return self.times(Interval.exact(x))[1]
+
+    def times(self, x: Interval) -> tuple[Interval, Array]:
+        """``Ax`` in working precision, and about ``|A||x|``."""
+        parts = []
+        for factors in self.terms:
+            part = x, x.size
+            for F in reversed(factors):
+                part = _rounded(F, *part)
+            parts.append(part)
+        return reduce(Interval.plus, (y for y, _ in parts)), sum(size for _, size in parts)
+
+    def exactly(self, x: Array, offset: Array, dense: bool = True) -> Interval:
+        """``Ax + offset``, rounded once. Without ``dense``, only the sparse factors are exact."""
+        result = _Expansion(offset)
+        for factors in self.terms:
+            part = _Expansion(x)
+            for F in reversed(factors):
+                part = part.premultiplied(F, dense)
+            result.include(part)
+        return Interval(result.high, result.low.radius).plus(Interval.exact(result.low.mid))
+
+    def multiplied_out(self) -> Any:
+        """The matrix to rounding, dense or sparse as suits it. Only proposals may rest on this."""
+        entries = len(self.sparse.rows) + sum(len(L.rows) * len(R.rows) for L, _, R in self.panels)
+        if self.shape[0] * self.shape[1] > 4 * entries + 10_000:
+            parts = (L.tocsr() @ sp.csr_array(M) @ R.tocsr() for L, M, R in self.panels)
+            return reduce(add, parts, self.sparse.tocsr())
+        S = self.sparse
+        flat = np.bincount(S.rows * S.shape[1] + S.columns, S.values, S.shape[0] * S.shape[1])
+        parts = (reduce(matmul, (L.tocsr(), M, R.tocsr())) for L, M, R in self.panels)
+        return reduce(add, parts, flat.reshape(S.shape).astype(float, copy=False))
+
+
+def _rounded(F: Factor, x: Interval, size: Array) -> tuple[Interval, Array]:
+    """A sum of n products, in any order, is wrong by less than ``n · EPS`` of their sizes."""
+    if not size.any():
+        zeros = np.zeros((F.shape[0], *size.shape[1:]))
+        return Interval(zeros, zeros), zeros
+    if isinstance(F, Sparse):
+        widen = (slice(None),) + (None,) * (size.ndim - 1)
+        values, count = F.values[widen], np.bincount(F.rows, minlength=F.shape[0])[widen]
+        mid, size = F.sums(values * x.mid[F.columns]), F.sums(np.abs(values) * size[F.columns])
+        radius = F.sums(np.abs(values) * x.radius[F.columns]) if x.radius.any() else 0.0
+    else:
+        mid, both, count = _dense(F, x.mid, np.column_stack([size, x.radius]))
+        size, radius = (half.reshape(mid.shape) for half in np.hsplit(both, 2))
+    return Interval(mid, radius + count * (EPS * (size + radius) + TINY)), size
+
+
+def _dense(M: Array, x: Array, sizes: Array) -> tuple[Array, Array, Any]:
+    """``Mx``, ``|M| sizes``, and the longest run of additions. Pieces of ``M`` stay in cache."""
+    if M.shape[0] >= M.shape[1]:
+        parts = [(M[at] @ x, np.abs(M[at]) @ sizes) for at in chunks(*M.shape)]
+        return *map(np.concatenate, zip(*parts, strict=True)), M.shape[1]  # type: ignore[return-value]
+    pieces = list(chunks(*M.T.shape))
+    parts = [(M[:, at] @ x[at], np.abs(M[:, at]) @ sizes[at]) for at in pieces]
+    return *map(sum, zip(*parts, strict=True)), len(x[pieces[0]]) + len(pieces)  # type: ignore[return-value]
+
+
+class _Expansion:
+    """The vector ``high + low``, in twice the working precision."""
+
+    def __init__(self, high: Array) -> None:
+        self.high, self.low = high, Interval.exact(np.zeros(len(high)))
+
+    def add(self, x: Array) -> None:
+        self.high, lost = two_sum(self.high, x)
+        self.low = self.low.plus(Interval.exact(lost))
+
+    def include(self, other: _Expansion) -> None:
+        self.add(other.high)
+        self.low = self.low.plus(other.low)
+
+    def premultiplied(self, F: Factor, dense: bool) -> _Expansion:
+        result = _Expansion(np.zeros(F.shape[0]))
+        result.low = _rounded(F, self.low, self.low.size)[0]
+        if isinstance(F, Sparse):
+            result._add_products(F, self.high)
+        elif not dense:
+            mid, radius = _rounded(F, Interval.exact(self.high), np.abs(self.high))[0]
+            result.high, result.low = mid, result.low.plus(Interval(0 * mid, radius))
+        else:
+            used = np.flatnonzero(self.high)
+            for at in chunks(len(used), len(F) // 16):
+                result._add_products(Sparse.of(F[:, used[at]]), self.high[used[at]])
+        return result
+
+    def _add_products(self, F: Sparse, x: Array) -> None:
+        x = x[F.columns]
+        terms = np.concatenate(two_product(F.values, x))
+        underflows = F.sums((np.abs(terms[: len(x)]) < TINY) & (x != 0) & (F.values != 0))
+        rows = np.tile(F.rows, 2)
+        for k in range(PASSES + 1):
+            terms, rows = terms[terms != 0], rows[terms != 0]
+            left = np.bincount(rows, np.abs(terms), F.shape[0])
+            if k == PASSES or not len(terms):
+                break
+            high = leading_part(terms, left[rows])
+            self.add(np.bincount(rows, high, F.shape[0]))
+            terms = terms - high
+        self.low = Interval(self.low.mid, self.low.radius + 2 * left + TINY * underflows)

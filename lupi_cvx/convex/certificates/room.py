@@ -1,0 +1,39 @@
+"""How far each unknown should move to meet the equations. A poor choice can only lose a bound."""
+
+import numpy as np
+
+from ..arrays import EPS, Array, quotient
+from ..atoms import Cone, LinearConstraint, LogSumExp
+from ..form import BlockForm
+from .enclosures import box
+
+SMALL = 1e-6  # an entry may move as if it were at least this share of the largest
+CHEAP = 1e-9  # the share of the objective that a whole step may cost
+
+
+def room_for_point(form: BlockForm, theta: Array, t: Array, held: Array) -> Array:
+    """Each unknown's own size, or the distance to its bounds if that is less."""
+    A, norms = form.A, form.column_norms
+    heaviest = np.max(np.abs(theta) * norms, initial=0.0) or 1.0
+    room = np.maximum(np.abs(theta), SMALL * quotient(heaviest, norms))
+    alone = (A.widths == 1) & (np.diff(A.sparse.indptr) == 1)
+    rows = np.flatnonzero(alone & np.where(held, t == 0, form.mask(LinearConstraint) & (t < 0)))
+    at = A.sparse.indptr[rows]
+    np.minimum.at(room, A.sparse.indices[at], np.abs(quotient(t[rows], A.sparse.data[at])))
+    return room
+
+
+def room_for_multipliers(form: BlockForm, t: Array, u: Array) -> Array:
+    """The distance to the edge of the domain, or less where the conjugate bends sharply."""
+    room, mu = form.levelled(u), CHEAP * (form.magnitude(t) or np.abs(u) @ np.abs(t)) + 1e-200
+    room = np.maximum(np.abs(u), SMALL * room)
+    for atom, rows in form.atoms:
+        if isinstance(atom, Cone):
+            room[rows] = atom.envelope(u[rows])
+            continue
+        low, high = box(atom)
+        edge = np.minimum(u[rows] - low, high - u[rows])
+        edge[edge < 16 * EPS * np.abs(u[rows])] = 0
+        bend = edge if isinstance(atom, LogSumExp) else atom.dikin(u[rows], mu).diagonal
+        room[rows] = np.minimum(edge, np.where(np.isinf(bend), room[rows], bend))
+    return np.where(np.isfinite(room), room, 0.0)

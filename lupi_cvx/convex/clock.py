@@ -1,0 +1,50 @@
+"""A solve's time limit and its progress line. Each thread has its own."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from math import inf
+
+from tqdm import tqdm
+
+_deadline: ContextVar[float] = ContextVar("deadline", default=inf)
+_bar: ContextVar[tqdm | None] = ContextVar("bar", default=None)
+
+
+@contextmanager
+def running(time_limit: float | None, progress: bool) -> Iterator[None]:
+    """Start the clock."""
+    deadline = _deadline.set(inf if time_limit is None else time.monotonic() + time_limit)
+    bar = _bar.set(tqdm(desc="solve", unit=" steps") if progress else None)
+    try:
+        yield
+    finally:
+        if (line := _bar.get()) is not None:
+            line.close()
+        _deadline.reset(deadline)
+        _bar.reset(bar)
+
+
+def remaining() -> float:
+    """The seconds that are left."""
+    return max(_deadline.get() - time.monotonic(), 0.0)
+
+
+def expired() -> bool:
+    return not remaining()
+
+
+def tick() -> bool:
+    """Count one step of a solver, and say whether the time is up."""
+    if (line := _bar.get()) is not None:
+        line.update()
+    return expired()
+
+
+def show(text: str) -> None:
+    """Put ``text`` on the progress line."""
+    if (line := _bar.get()) is not None:
+        line.set_postfix_str(text)

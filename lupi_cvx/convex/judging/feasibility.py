@@ -1,0 +1,61 @@
+"""How far someone else's point may break each row."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..arrays import EPS, Array
+from ..atoms import Ball, Cone, Constraint
+from ..certificates.check import Point
+from ..form import BlockForm
+from ..reading import Reading
+from .verdict import Violation
+
+ROUNDING = 8 * EPS  # the share of a row's size by which a correct answer may miss it
+
+
+def written_rows(form: BlockForm) -> Array:
+    """Mark the rows of the user's own constraints, as against those of conic forms."""
+    marks = [isinstance(b.atom, Constraint) and b.name is not None for b in form.blocks]
+    return np.repeat(marks, [block.atom.size for block in form.blocks]).astype(bool)
+
+
+def allowance(form: BlockForm, tol: float) -> Array:
+    """``tol`` times each row's constant; or times one, if the constant is zero to rounding."""
+    constant, unit = np.abs(form.a), np.minimum(form.A.abs_matvec(np.ones(form.A.shape[1])), 1)
+    for atom, rows in form.constraints:
+        if isinstance(atom, Ball):
+            constant[rows] = atom.radius / np.sqrt(atom.size)
+    return tol * np.where(constant > ROUNDING * unit, constant, unit) + ROUNDING * unit
+
+
+def gross_violation(reading: Reading, point: Point, tol: float) -> Array:
+    """The violation of each written row, where it is beyond both its allowance and rounding."""
+    form, t = reading.form, point.t.mid
+    violation, allowed = form.violation(t) * written_rows(form), allowance(form, tol)
+    if not violation.any():
+        return violation
+    rounding = ROUNDING * point.size + _felt_through_atoms(reading, point.theta)
+    moved = form.inward(t, rounding + allowed * ~form.mask(Cone))
+    for atom, rows in form.constraints:
+        if isinstance(atom, Cone):  # each entry is excused by its own constant, and no other's
+            moved[rows] -= allowed[rows] * np.tile(atom.centre, atom.count)
+    return violation * form.pooled(~(form.violation(moved) == 0))
+
+
+def _felt_through_atoms(reading: Reading, theta: Array) -> Array | float:
+    """How far rounding in θ moves the rows that hold the value of a nonlinear atom."""
+    if not reading.epigraphs:
+        return 0.0
+    signs = np.random.default_rng(0).choice([-1, 1], (8, len(theta)))
+    moves = (reading.evaluated(theta * (1 + ROUNDING * sign))[0] - theta for sign in signs)
+    return np.max([np.abs(reading.form.A.matvec(move)) for move in moves], axis=0)
+
+
+def by_constraint(form: BlockForm, violation: Array) -> list[Violation]:
+    found = []
+    for block, rows in form:
+        if violation[rows].any():
+            by_unit = np.linalg.norm(violation[rows].reshape(-1, block.atom.dim), axis=1)
+            found += Violation.in_block("constraint", block, by_unit)
+    return found

@@ -1,0 +1,71 @@
+"""Write a quadratic form as a weighted sum of squares."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import cvxpy as cp
+import numpy as np
+import qdldl
+import scipy.linalg as la
+import scipy.sparse as sp
+
+from ..arrays import EPS, Array
+from ..certificates.dependence import exact_rank
+
+
+class Truncation(NamedTuple):
+    """A matrix that was taken to have this rank. That only lowers the form, so lower bounds hold."""
+
+    matrix: sp.csr_array
+    rank: int
+
+    @property
+    def is_exact(self) -> bool:
+        return exact_rank(self.matrix) == self.rank
+
+
+def as_squares(x: cp.Expression, P: Any) -> tuple[Array, cp.Expression, tuple[Truncation, ...]]:
+    """Write ``x'Px`` as ``Σ s_i t_i²``, accurately for each variable on its own scale.
+
+    Returns ``s``, ``t``, and the truncation if there was one.
+    """
+    x, P = cp.vec(x, order="C"), sp.csr_array(P, dtype=float)
+    diagonal = P.diagonal()
+    if P.count_nonzero() == np.count_nonzero(diagonal) and (diagonal >= 0).all():
+        return diagonal, x, ()
+
+    used = np.flatnonzero(abs(P) @ np.ones(len(diagonal)))
+    scale = np.sqrt(np.abs(diagonal[used]))
+    scale[scale == 0] = scale.max() or 1.0
+    unit = sp.csr_array(((P + P.T) / 2)[used][:, used] / scale / scale[:, None])
+    is_sparse = len(diagonal) > 32 and P.nnz < len(diagonal) ** 2 / 8
+    s, F = (_sparse_factor(unit) if is_sparse else None) or _dense_factor(unit.toarray())
+    F = sp.csr_array(F * scale) if is_sparse else F * scale
+    truncated = (Truncation(P, len(s)),) if len(s) < len(used) else ()
+    return s, F @ (x if len(used) == len(diagonal) else x[used]), truncated
+
+
+def _dense_factor(P: Array) -> tuple[Array, Any]:
+    eigenvalues, Q = la.eigh(P)
+    if eigenvalues[0] < -1e-12 * eigenvalues[-1]:
+        raise ValueError(
+            f"problem has a quad_form whose matrix is indefinite (eigenvalue {eigenvalues[0]:.1e} "
+            f"beside {eigenvalues[-1]:.1e}, after scaling), so it is not convex. Factor the matrix "
+            "as F'F and write sum_squares(F @ x)."
+        )
+    kept = eigenvalues > np.sqrt(len(P)) * 4 * EPS * eigenvalues[-1]
+    return eigenvalues[kept], Q[:, kept].T
+
+
+def _sparse_factor(P: sp.csr_array) -> tuple[Array, Any] | None:
+    """``LDL'`` without its zero pivots, if that gives ``P`` back to rounding."""
+    eye = sp.eye_array(P.shape[0])
+    try:
+        L, d, order = qdldl.Solver(sp.csc_array(P + EPS * eye)).factors()
+    except (RuntimeError, ValueError):
+        return None
+    kept = d > 1e-10
+    F = sp.csr_array((L + eye).T)[kept][:, np.argsort(order)]
+    error = abs(F.T @ (F * d[kept, None]) - P).max()
+    return (d[kept], F) if error <= (len(d) + 32) * 4 * EPS else None

@@ -1,0 +1,121 @@
+"""Multipliers near given ones that may be exactly dual feasible."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..arrays import Array, quotient
+from ..atoms import Cone, LogSumExp, Piecewise
+from ..certificates.enclosures import box
+from ..form import BlockForm
+from ..linalg.plans import factorize_once
+from ..linalg.systems import Weighted
+from .faces import BUDGET, MOST_ENTRIES, Polyhedron, relative_interior
+
+ROUNDS = 8
+NUDGES = (1e-12, 1e-10, 1e-8, 1e-6)  # the share of the objective given up to gain room
+
+
+def ways(form: BlockForm, theta: Array, u: Array, is_vertex: bool = False) -> list[Iterator[Array]]:
+    """Ways to repair ``u``, each with its cheapest candidates first. θ says which moves are dear."""
+    t = form.nearest(form.arguments(theta))
+    size = np.abs(t) + form.rounding(theta)
+    cost = quotient((form.magnitude(t) or np.abs(u) @ size) / len(u), size, np.inf)
+    depth = np.minimum(cost, form.levelled(u))
+
+    def walk(shares: tuple[float, ...], careful: bool) -> Iterator[Array]:
+        for share in shares:
+            yield from _walk(form, t, _inside(form, u, share * depth), careful)
+
+    near, far = walk(NUDGES[:1], careful=False), walk(NUDGES[1:], careful=True)
+    faces = _on_faces(form, t, form.clip(u))
+    if form.A.panels or form.mask(Cone).any():
+        return [near, far, faces]
+    return [faces, near, far] if is_vertex else [near, faces, far]
+
+
+def multipliers(
+    form: BlockForm, theta: Array, u: Array, is_vertex: bool = False
+) -> Iterator[Array]:
+    """The candidates of every way."""
+    for way in ways(form, theta, u, is_vertex):
+        yield from way
+
+
+def implied(form: BlockForm, theta: Array, u: Array) -> Array:
+    """``u`` with the gradient in place of each smooth atom's multiplier."""
+    t, u = form.arguments(theta), u.copy()
+    for atom, rows in form.costs:
+        if atom.smooth:
+            u[rows] = atom.gradient(t[rows])
+    return u
+
+
+def _inside(form: BlockForm, u: Array, depth: Array) -> Array:
+    """``u`` about ``depth`` inside its domain, and far enough inside a cone for that to show."""
+    depth = depth.copy()
+    for atom, rows in form.constraints:
+        if isinstance(atom, Cone):
+            depth[rows] += atom.doubt(u[rows])
+    return form.clip(u, depth)
+
+
+def _walk(form: BlockForm, t: Array, u: Array, careful: bool) -> Iterator[Array]:
+    """Steps toward ``A'u = 0``, each the shortest in the metric of the room around ``u``."""
+    last, magnitude = np.inf, form.magnitude(t)
+    for _ in range(ROUNDS):
+        conjugates = sum(atom.conjugate(u[rows]).sum() for atom, rows in form.atoms)
+        mu = max(form.objective(t) + conjugates - u @ t, 1e-14 * magnitude, 1e-200)
+        F = form.factor(lambda atom, rows, u=u, mu=mu: atom.dikin(u[rows], mu))  # type: ignore[misc]
+        try:
+            system = factorize_once(Weighted(form.A, F), careful)
+        except np.linalg.LinAlgError:
+            return
+        y = system.refined(-form.A.rmatvec(u), steps=1)[1]
+        length, moved = float(np.linalg.norm(y)), u + F.matvec(y)
+        if not length <= 1e3 * last:
+            return
+        u, last = _inside(form, _snapped(form, u, moved), 0 * u), max(length, 1.0)
+        if length <= 0.5 or np.allclose(u, moved, 1e-9, 0):
+            yield u
+        if length <= 0.5:
+            return
+
+
+def _snapped(form: BlockForm, u: Array, moved: Array) -> Array:
+    """A multiplier that the equations force to an edge gets there only up to rounding."""
+    moved = np.where(np.abs(moved) < 1e-7 * np.abs(u), 0.0, moved)
+    for atom, rows in form.atoms:
+        if isinstance(atom, Piecewise):
+            for edge in atom.box:
+                forced = np.abs(moved[rows] - edge) < 1e-7 * np.abs(u[rows] - edge)
+                moved[rows] = np.where(forced, edge, moved[rows])
+    return moved
+
+
+def _on_faces(form: BlockForm, t: Array, u: Array) -> Iterator[Array]:
+    """Facial reduction of ``A'u = 0`` with the limits on each multiplier."""
+    if form.A.widths.sum() > MOST_ENTRIES:
+        return
+    low, high = np.empty((2, len(u)))
+    for atom, rows in form.atoms:
+        low[rows], high[rows] = box(atom)
+        if isinstance(atom, Cone):
+            low[rows] = np.where(np.tile(atom.nonnegative, atom.count), 0.0, -np.inf)
+    free, At = low < high, sp.csr_array(form.A.tocsr().T)
+    below, above = np.isfinite(low[free]), np.isfinite(high[free])
+    eye = sp.eye_array(len(below), format="csr")
+    G = sp.vstack([At[:, free], -eye[below], eye[above]], format="csr")
+    g = np.concatenate([At[:, ~free] @ low[~free], low[free][below], -high[free][above]])
+    P = Polyhedron(G, g, np.arange(len(g)) < At.shape[0])
+    prices = np.concatenate([np.zeros(At.shape[0]), t[free][below], t[free][above]])
+    budget = BUDGET * abs(form.objective(t) or u @ t)
+    for inside, _ in relative_interior(P, u[free], prices, budget):
+        moved = u.copy()
+        moved[free] = inside
+        yield moved
+        if form.mask(Cone | LogSumExp).any():
+            yield from _walk(form, t, _inside(form, moved, 0 * u), careful=True)

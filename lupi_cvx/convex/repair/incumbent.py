@@ -1,0 +1,145 @@
+"""The best point and the best multipliers that the checker has passed so far."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from .. import clock
+from ..arrays import Array
+from ..certificates.bounds import Bounds
+from ..certificates.check import NO_MULTIPLIERS, NO_POINT, Checker, Point, Side
+from ..form import BlockForm
+from . import dual, primal
+
+LARGE = 200_000  # dense entries; beyond this, exact sums are the last resort
+GRACE = 2  # repairs that are still tried once the time is up
+
+Objection = Callable[[Array], str]
+
+
+class Incumbent:
+    """Offers candidates to the checker until the bounds are within ``aim`` of each other.
+
+    ``objection(θ)`` says why a point that passed will not do after all, or is empty.
+    """
+
+    def __init__(
+        self,
+        form: BlockForm,
+        aim: float,
+        atol: float | None = None,
+        objection: Objection = lambda theta: "",
+    ) -> None:
+        self.form, self.aim, self.atol, self.objection = form, aim, atol, objection
+        self.checker, self.bounds = Checker(form), Bounds.unknown(form)
+        self.is_large = sum(panel.matrix.size for panel in form.A.panels) > LARGE
+        self.point: Point | None = None
+        self.upper: Side | None = None
+        self.lower: Side | None = None
+        self.dual_fault: str | None = None  # why no solver's multipliers have passed, if none has
+
+    @property
+    def is_closed(self) -> bool:
+        return self.bounds.certificate.closes(self.aim, self.atol)
+
+    @np.errstate(all="ignore")
+    def offer(self, theta: Array, u: Array, solver: str = "") -> None:
+        """Take what can be had from an answer of this solver."""
+        if solver == "newton" and not self.is_large:  # it usually passes even with quick sums
+            self._offer_multipliers(self._offer_point(theta, exact=False)[0], u)
+        for exact in (False, True) if self.is_large else (True,):
+            if not self._is_tight() and not (exact and self.is_large and clock.expired()):
+                point = self._repair_point(theta, u, exact, solver == "HIGHS")
+                theta, u = point.theta, self._repair_multipliers(point, u, solver == "HIGHS")
+                self._polish(point, u)
+
+    def _repair_point(self, theta: Array, u: Array, exact: bool, is_vertex: bool) -> Point:
+        """Try each way in turn, until the bound is next to the raw answer's value."""
+        best, bound = self._offer_point(theta, exact)
+        value = self.form.objective(best.t.mid)
+        for way in primal.ways(self.form, theta, u, is_vertex) if bound == np.inf else ():
+            for candidate in _in_time(way):
+                point, found = self._offer_point(candidate, exact)
+                best, bound = (point, found) if found < bound else (best, bound)
+                if found < np.inf:
+                    break
+            if bound <= value + self.aim * abs(value) / 2 or self._is_tight() or clock.expired():
+                break
+        return best
+
+    def _repair_multipliers(self, point: Point, u: Array, is_vertex: bool = False) -> Array:
+        """The same for multipliers, whose raw value is the Lagrangian's."""
+        form, best = self.form, self._offer_multipliers(point, u)
+        if self._is_tight():
+            return best.near.mid
+        start = form.clip(u)
+        value = start @ point.t.mid - sum(f.conjugate(start[r]).sum() for f, r in form.atoms)
+        for k, way in enumerate(dual.ways(form, point.theta, u, is_vertex)):
+            if best.bound >= value - self.aim * abs(value) / 2 or self._is_tight():
+                break
+            for candidate in () if k and clock.expired() else _in_time(way):
+                side = self._offer_multipliers(point, candidate)
+                best = side if side.bound > best.bound else best
+                if side.bound > -np.inf:
+                    break
+        if best.bound > -np.inf:
+            self.dual_fault = ""
+        elif self.dual_fault is None:
+            self.dual_fault = self.lower.reason  # type: ignore[union-attr]
+        return best.near.mid
+
+    def _polish(self, point: Point, u: Array) -> None:
+        """Try what no iteration arrives at: exact gradients, exact zeros, and rows off kinks."""
+        form, (theta, *_, exact) = self.form, point
+        if not self._is_tight() and any(atom.smooth for atom, _ in form.costs):
+            self._offer_multipliers(point, dual.implied(form, theta, u))
+        for candidate in () if self._is_tight() else _in_time(primal.off_kinks(form, theta, u)):
+            if self._offer_point(candidate, exact)[1] < np.inf:
+                break
+        if not self._is_tight() and not self.bounds.certificate.least:  # the optimum may be zero
+            self._offer_multipliers(point, np.zeros(len(u)))
+            for rounded in primal.sparser(form, theta):
+                if not self._is_tight():
+                    self._offer_multipliers(self._offer_point(rounded, exact)[0], u)
+
+    def _is_tight(self) -> bool:
+        """Closed, and by more than ``atol`` alone unless the optimum may be zero."""
+        return self.is_closed and (self.bounds.gap <= self.aim or not self.bounds.certificate.least)
+
+    def _offer_point(self, theta: Array, exact: bool) -> tuple[Point, float]:
+        point = self.checker.point(theta, exact)
+        side = self.checker.upper(point)
+        if side.bound < np.inf and (reason := self.objection(theta)):
+            side = side._replace(bound=np.inf, reason=reason)
+        if self.upper is None or side.bound < self.upper.bound or _says_more(side, self.upper):
+            self.point, self.upper = point, side
+            self._join()
+        return point, side.bound
+
+    def _offer_multipliers(self, point: Point, u: Array) -> Side:
+        side = self.checker.lower(point, u)
+        if self.lower is None or side.bound > self.lower.bound or _says_more(side, self.lower):
+            self.lower = side
+            self._join()
+        return side
+
+    def _join(self) -> None:
+        if self.point is not None and self.upper is not None and self.lower is not None:
+            self.bounds = Bounds.between(self.form, self.point, self.lower, self.upper)
+            if self.dual_fault and not (self.bounds.reason or self.is_closed):
+                self.bounds = replace(self.bounds, reason=self.dual_fault)
+
+
+def _says_more(new: Side, old: Side) -> bool:
+    """Whether ``new`` gives a cause for a bound that is still missing."""
+    return old.reason in (NO_POINT, NO_MULTIPLIERS) and new.reason not in ("", old.reason)
+
+
+def _in_time(candidates: Iterable[Array]) -> Iterable[Array]:
+    for k, candidate in enumerate(candidates, start=1):
+        yield candidate
+        if k >= GRACE and clock.expired():
+            return
