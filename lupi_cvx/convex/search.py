@@ -12,10 +12,10 @@ import numpy as np
 from . import clock
 from .arrays import EPS, Array
 from .atoms import Absolute, Hinge, Linear, LinearConstraint
-from .certificates.bounds import Bounds, Outcome
+from .certificates.bounds import Audit, Bounds, Outcome
 from .certificates.check import DEPENDENT_COLUMNS, DEPENDENT_ROWS
 from .form import BlockForm
-from .repair.incumbent import Incumbent, Objection
+from .repair.incumbent import Auditor, Incumbent
 from .solvers import external, newton
 from .solvers.answer import Answer
 from .solvers.rays import find_descent_ray, find_farkas_ray, find_feasible_point
@@ -40,12 +40,30 @@ def search(
     solver: str,
     tol: float,
     atol: float | None = None,
-    objection: Objection = lambda theta: "",
+    auditor: Auditor = lambda theta: Audit(),
 ) -> Outcome:
     """Bound the optimum of ``form`` as tightly as ``solver`` and the clock allow."""
     if solver == "newton" and (obstacle := newton.unsupported(form)):
         raise ValueError(f"solver='newton' does not handle {obstacle}. Use solver='auto'.")
-    best = Incumbent(form, min(tol, AIM) if tol > EPS else AIM, atol, objection)
+    best = Incumbent(form, min(tol, AIM) if tol > EPS else AIM, atol, auditor)
+    if (kept := without_far_rows(form)).all():
+        return _search(best, solver, tol)
+
+    # Limits that stand for infinity spoil every solver, and an answer found without them will do.
+    near = Incumbent(form.with_rows(kept), best.aim, atol)
+    outcome, u = _search(near, solver, tol), np.zeros(len(kept))
+    theta, u[kept] = outcome.bounds.theta, outcome.bounds.u
+    if outcome.bounds.lower == np.inf:
+        return replace(outcome, bounds=replace(outcome.bounds, u=u), ray=u)
+    if np.isfinite(theta).all() and np.isfinite(u).all():
+        best.offer(theta, u)
+        if best.bounds.certificate.closes(tol, atol) or clock.expired():
+            return replace(outcome, bounds=best.bounds)
+    return _search(best, solver, tol)
+
+
+def _search(best: Incumbent, solver: str, tol: float) -> Outcome:
+    form = best.form
     outcome, rays_tried, dependent = Outcome(best.bounds, solver), False, 0
     name, answer = solver, Answer(None, None, "")
     for name, answer in _attempts(form, solver, tol, best):
@@ -74,16 +92,6 @@ def search(
 def _attempts(
     form: BlockForm, solver: str, tol: float, best: Incumbent
 ) -> Iterator[tuple[str, Answer]]:
-    """Answers for the whole form. The first come from a form without its far-off limits."""
-    if not (kept := without_far_rows(form)).all():
-        for name, answer in _first_attempts(form.with_rows(kept), solver):
-            if answer.theta is None or answer.u is None:
-                break
-            if form.violation(form.arguments(answer.theta))[~kept].any():
-                break
-            u = np.zeros(len(kept))
-            u[kept] = answer.u
-            yield name, answer._replace(u=u)
     yield from _first_attempts(form, solver)
     if solver == "newton" or (best.is_large and best.bounds.certificate.closes(tol, best.atol)):
         return
@@ -124,7 +132,8 @@ def _second_attempts(form: BlockForm, solver: str, best: Incumbent) -> Iterator[
         value = form.objective(form.arguments(theta))
         value = bounds.lower if 0 < bounds.lower < value else value
         yield (answer := _run_scaled(form, solver, theta, value))
-        yield _run_shifted(form, solver, best, theta)
+        for scaled in (False, True):
+            yield _run_shifted(form, solver, best, theta, scaled)
         if best.bounds.upper >= bounds.upper and best.bounds.lower <= bounds.lower:
             return
 
@@ -136,10 +145,10 @@ def _run_scaled(
     return scaled.restored(external.run(scaled.form, solver))
 
 
-def _run_shifted(form: BlockForm, solver: str, best: Incumbent, theta: Array) -> Answer:
+def _run_shifted(form: BlockForm, solver: str, best: Incumbent, theta: Array, scaled: bool) -> Answer:
     """With exact residuals as the constants, the solver's digits all go into the step."""
     shifted = replace(form, a=best.checker.point(theta).t.mid)
-    step, u, claim = external.run(shifted, solver)
+    step, u, claim = _run_scaled(shifted, solver) if scaled else external.run(shifted, solver)
     return Answer(None if step is None else theta + step, u, claim)
 
 
@@ -156,7 +165,7 @@ def _with_ray(best: Incumbent, outcome: Outcome, solver: str, last: Answer) -> O
             return replace(outcome, bounds=replace(unknown, u=ray, lower=np.inf), ray=ray)
         elif not infeasible and bounds.lower == -np.inf:
             ray = find_descent_ray(form)
-            theta = None if ray is None else find_feasible_point(form, best.objection)
+            theta = None if ray is None else find_feasible_point(form, best.auditor)
             if theta is not None:
                 bounds = replace(unknown, theta=theta, upper=-np.inf)
                 return replace(outcome, bounds=bounds, ray=ray)

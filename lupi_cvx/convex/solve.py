@@ -11,8 +11,6 @@ import numpy as np
 from . import clock
 from .arrays import Array
 from .certificates.bounds import Bounds
-from .certificates.check import Checker
-from .certificates.level import rounding_level
 from .reading import Reading, read
 from .reading.duals import record_dual
 from .reading.internals import record_outcome
@@ -96,8 +94,8 @@ def checked_tolerance(tol: float) -> float:
 
 def solve_reading(reading: Reading, solver: str, tol: float, atol: float | None = None) -> Result:
     """Search the block form, and carry the outcome over to the user's own expressions."""
-    form, value = reading.form, None
-    outcome = search(form, solver, tol, atol, reading.objection)
+    form = reading.form
+    outcome = search(form, solver, tol, atol, reading.audit)
     bounds, doubt = outcome.bounds, ""
     if (name := reading.misread(np.nan_to_num(bounds.theta))) is not None:
         doubt = f"the block form does not agree with {name!r} as written"
@@ -105,25 +103,14 @@ def solve_reading(reading: Reading, solver: str, tol: float, atol: float | None 
         doubt = "CVXPY's conic form of some atom does not agree with the atom's value"
     elif bounds.upper == -np.inf and not all(cut.is_exact for cut in reading.truncated):
         doubt = "a quad_form matrix is singular only to rounding; use sum_squares of its factor"
-    elif np.isfinite(bounds.upper):
-        value, discrepancy = reading.audit(bounds.theta, bounds.u)
-        lower, upper = bounds.lower - discrepancy, max(bounds.upper, value) + discrepancy
-        if value + bounds.floor < lower:
-            doubt = "the objective as written is below the block form's lower bound"
-        bounds = replace(bounds, lower=min(lower, value), upper=upper)
-        if outcome.bounds.certificate.closes(tol) and not bounds.certificate.closes(tol):
-            # Evaluating the expressions has rounding errors of its own, even where a loss is zero.
-            most = rounding_level(form, Checker(form).point(bounds.theta), bounds.u, whole=True)
-            added = bounds.upper - outcome.bounds.upper + outcome.bounds.lower - bounds.lower
-            bounds = replace(bounds, floor=min(bounds.floor + 2 * added, most))
     if doubt:
         outcome, bounds = replace(outcome, ray=None), Bounds(bounds.theta, bounds.u, reason=doubt)
     is_closed = bounds.certificate.closes(tol, atol)
     doubted = bool(doubt) or bounds.reason.endswith("as written")
-    doubted |= outcome.bounds.certificate.closes(tol, atol) and not is_closed
-    if clock.expired() and not (is_closed or doubted):
+    doubted |= not is_closed and bounds.widening > tol * bounds.certificate.least / 2
+    if clock.expired() and not (doubted or is_closed):
         bounds = replace(bounds, reason="the time limit ran out")
-    return Result.of(form, replace(outcome, bounds=bounds, doubted=doubted), tol, value, atol)
+    return Result.of(form, replace(outcome, bounds=bounds, doubted=doubted), tol, bounds.value, atol)
 
 
 def _conic_forms_are_too_high(reading: Reading, theta: Array) -> bool:

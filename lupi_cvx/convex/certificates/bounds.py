@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -57,6 +59,14 @@ class Certificate:
         return self if sign == 1 else Certificate(-self.upper, -self.lower, self.floor)
 
 
+class Audit(NamedTuple):
+    """What the user's own expressions say at a point. It can only widen a bound, or void it."""
+
+    objection: str = ""  # a constraint that the point breaks, or a domain that it leaves
+    value: float | None = None  # of the objective, as a minimization
+    discrepancy: Callable[[Array], float] = lambda u: 0.0  # what the differences are worth at u
+
+
 @dataclass(frozen=True, eq=False)
 class Bounds:
     """A point, multipliers and their bounds, for the form as a minimization."""
@@ -67,6 +77,8 @@ class Bounds:
     upper: float = np.inf
     floor: float = 0.0
     reason: str = ""  # why a bound is missing
+    value: float | None = None  # of the user's own objective at θ, if that was audited
+    widening: float = 0.0  # what the audit added to the gap
 
     @classmethod
     def unknown(cls, form: BlockForm) -> Bounds:
@@ -96,11 +108,24 @@ class Bounds:
         if np.isfinite([low, high]).all():
             # Each side may have moved some constants, and the other must hold for those too.
             drift = 2 * float(lower.near.size @ upper.drift + upper.near.size @ lower.drift)
-            low, high = low - drift, high + drift
             # A status also speaks of the point as it stands.
             value = form.objective(point.t.mid)
-            low, high, floor = min(low, value), max(high, value), rounding_level(form, point, u)
+            low, high = min(low - drift, value), max(high + drift, value)
+            floor = rounding_level(form, point, u)
         return cls(point.theta, u, low, high, floor, upper.reason or lower.reason)
+
+    @np.errstate(all="ignore")
+    def audited(self, form: BlockForm, point: Point, audit: Audit) -> Bounds:
+        """The bounds, widened to hold the user's own value and its differences from the form."""
+        if audit.value is None or self.upper == np.inf:
+            return self
+        error, floor = audit.discrepancy(np.nan_to_num(self.u)), self.floor
+        low, high = min(self.lower - error, audit.value), max(self.upper, audit.value) + error
+        widening = high - self.upper + max(error, self.lower - low)
+        if floor < 4 * widening and self.upper - self.lower <= floor:
+            # The expressions have rounding errors of their own, even where a loss is zero.
+            floor = min(floor + 2 * widening, rounding_level(form, point, self.u, whole=True))
+        return Bounds(self.theta, self.u, low, high, floor, self.reason, audit.value, widening)
 
     @property
     def certificate(self) -> Certificate:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..arrays import EPS, Array, quotient
-from ..atoms import Cone, LinearConstraint, LogSumExp
+from ..atoms import Ball, Cone, LinearConstraint, LogSumExp
 from ..form import BlockForm
 from .enclosures import box
 
@@ -28,7 +28,7 @@ def room_for_multipliers(form: BlockForm, t: Array, u: Array) -> Array:
     room, mu = form.levelled(u), CHEAP * (form.magnitude(t) or np.abs(u) @ np.abs(t)) + 1e-200
     room = np.maximum(np.abs(u), SMALL * room)
     for atom, rows in form.atoms:
-        if isinstance(atom, Cone):
+        if isinstance(atom, Cone) or (isinstance(atom, Ball) and not u[rows].any()):
             room[rows] = atom.envelope(u[rows])
             continue
         low, high = box(atom)

@@ -79,6 +79,7 @@ def factorize_once(B: Weighted, careful: bool) -> System:
     is_sparse = not (B.A.panels or B.F.congruences) and B.A.sparse.nnz < B.A.shape[0] * n / 16
     if is_sparse and m * n * min(m, n) > 4e6:
         return Pivoted(B)
+    careful = careful or m * n * min(m, n) < 1e6
     return Orthogonal(B, keep) if careful and fits_qr(B.shape) else factorize(B)
 
 

@@ -14,6 +14,7 @@ import scipy.linalg as la
 import scipy.sparse as sp
 
 from ..arrays import Array, quotient, scaled
+from .balancing import equilibrated, largest, rescaled
 from .systems import SINGULAR, augmented_lu
 
 MOST_ENTRIES = 30_000_000  # in a dense matrix or a basis of a null space
@@ -177,29 +178,3 @@ def _simplified(C: Array) -> Array:
     """Coefficients are usually short binary fractions, blurred by rounding."""
     mantissa, exponent = np.frexp(C)
     return np.ldexp(np.round(mantissa * 2**20), exponent - 20)
-
-
-def equilibrated(E: Any) -> Array:
-    """Column units in which every row and every column has a largest entry near one (Ruiz)."""
-    rows, columns = np.ones(E.shape[0]), np.ones(E.shape[1])
-    for _ in range(4):
-        B = rescaled(E, rows, columns)
-        rows *= quotient(1.0, np.sqrt(largest(B, axis=1)), 1.0)
-        columns *= quotient(1.0, np.sqrt(largest(B, axis=0)), 1.0)
-    return columns
-
-
-def rescaled(E: Any, rows: Array, columns: Array) -> Any:
-    if not sp.issparse(E):
-        return E * rows[:, None] * columns
-    data = E.data * np.repeat(rows, np.diff(E.indptr)) * columns[E.indices]
-    return sp.csr_array((data, E.indices, E.indptr), shape=E.shape)
-
-
-def largest(E: Any, axis: int) -> Array:
-    if not sp.issparse(E):
-        return np.abs(E).max(axis=axis, initial=0.0)
-    owner = np.repeat(np.arange(E.shape[0]), np.diff(E.indptr)) if axis else E.indices
-    largest = np.zeros(E.shape[1 - axis])
-    np.maximum.at(largest, owner, np.abs(E.data))
-    return largest

@@ -7,7 +7,7 @@ a misreading could otherwise raise the lower bound unseen.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import cvxpy as cp
@@ -16,6 +16,7 @@ import scipy.sparse as sp
 
 from ..arrays import EPS, Array, Name, quotient
 from ..atoms import Constraint, Linear, Nonpositive
+from ..certificates.bounds import Audit
 from ..form import BlockForm, gather
 from . import internals as cv
 from .cones import cone_of
@@ -112,13 +113,6 @@ class Epigraph(NamedTuple):
     columns: Array
 
 
-class Audit(NamedTuple):
-    """What the user's own expressions say at the answer."""
-
-    value: float  # of the objective, as a minimisation
-    discrepancy: float  # the effect on the optimum of the rounding differences seen
-
-
 @dataclass(frozen=True, eq=False)
 class Reading:
     """A block form, tied to the problem that it was read from."""
@@ -129,7 +123,6 @@ class Reading:
     positions: dict[int, Array]
     epigraphs: dict[int, Epigraph]
     truncated: tuple[Truncation, ...]
-    _last: list[Any] = field(default_factory=list)  # the search and the audit ask about one point
 
     @np.errstate(all="ignore")
     def misread(self, theta: Array) -> Name | None:
@@ -143,22 +136,20 @@ class Reading:
         return None
 
     @np.errstate(all="ignore")
-    def objection(self, theta: Array) -> str:
-        """Say which of the user's own constraints or domains θ breaks, if any."""
-        for check, written, _, size, in_domain in self._compare(theta):
-            if not (in_domain and (check.excess(self.form, written) <= FEASIBILITY * size).all()):
-                return f"the answer breaks {check.name!r} as written"
-        return ""
-
-    @np.errstate(all="ignore")
-    def audit(self, theta: Array, u: Array) -> Audit:
-        """Evaluate the user's problem at an answer to which there is no objection."""
-        value = discrepancy = 0.0
-        for check, written, read, _, _ in self._compare(theta):
-            discrepancy += (check.price(self.form, u) * np.abs(written - read)).sum()
+    def audit(self, theta: Array) -> Audit:
+        """Evaluate the user's own expressions at θ."""
+        form, value, differences = self.form, 0.0, []
+        for check, written, read, size, in_domain in self._compare(theta):
+            if not (in_domain and (check.excess(form, written) <= FEASIBILITY * size).all()):
+                return Audit(f"the answer breaks {check.name!r} as written")
+            differences.append((check, np.abs(written - read)))
             if isinstance(check, TermCheck):
-                value += self.form.sign * written.item()
-        return Audit(value, float(discrepancy))
+                value += form.sign * written.item()
+
+        def discrepancy(u: Array) -> float:
+            return float(sum((check.price(form, u) * by).sum() for check, by in differences))
+
+        return Audit("", value, discrepancy)
 
     def checked_form(self) -> BlockForm:
         """The form, for uses that have no status in which to report a misreading."""
@@ -229,11 +220,6 @@ class Reading:
         return probe, float(slope @ point + 1e-6 * np.count_nonzero(slope))
 
     def _compare(self, theta: Array) -> list[tuple[Check, Array, Array, Array, bool]]:
-        if not (self._last and np.array_equal(self._last[0], theta)):
-            self._last[:] = theta, self._evaluate(theta)
-        return self._last[1]
-
-    def _evaluate(self, theta: Array) -> list[tuple[Check, Array, Array, Array, bool]]:
         evaluator = _Evaluator(self, theta.copy())
         written = []
         for check in self.checks:

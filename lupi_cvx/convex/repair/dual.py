@@ -15,7 +15,7 @@ from ..linalg.plans import factorize_once
 from ..linalg.systems import Weighted
 from .faces import BUDGET, MOST_ENTRIES, Polyhedron, relative_interior
 
-ROUNDS = 8
+ROUNDS = 5
 NUDGES = (1e-12, 1e-10, 1e-8, 1e-6)  # the share of the objective given up to gain room
 
 
@@ -28,7 +28,7 @@ def ways(form: BlockForm, theta: Array, u: Array, is_vertex: bool = False) -> li
 
     def walk(shares: tuple[float, ...], careful: bool) -> Iterator[Array]:
         for share in shares:
-            yield from _walk(form, t, _inside(form, u, share * depth), careful)
+            yield from _walk(form, t, u, share * depth, careful)
 
     near, far = walk(NUDGES[:1], careful=False), walk(NUDGES[1:], careful=True)
     faces = _on_faces(form, t, form.clip(u))
@@ -63,9 +63,9 @@ def _inside(form: BlockForm, u: Array, depth: Array) -> Array:
     return form.clip(u, depth)
 
 
-def _walk(form: BlockForm, t: Array, u: Array, careful: bool) -> Iterator[Array]:
+def _walk(form: BlockForm, t: Array, u: Array, depth: Array, careful: bool) -> Iterator[Array]:
     """Steps toward ``A'u = 0``, each the shortest in the metric of the room around ``u``."""
-    last, magnitude = np.inf, form.magnitude(t)
+    u, last, magnitude = _inside(form, u, depth), np.inf, form.magnitude(t)
     for _ in range(ROUNDS):
         conjugates = sum(atom.conjugate(u[rows]).sum() for atom, rows in form.atoms)
         mu = max(form.objective(t) + conjugates - u @ t, 1e-14 * magnitude, 1e-200)
@@ -78,10 +78,11 @@ def _walk(form: BlockForm, t: Array, u: Array, careful: bool) -> Iterator[Array]
         length, moved = float(np.linalg.norm(y)), u + F.matvec(y)
         if not length <= 1e3 * last:
             return
-        u, last = _inside(form, _snapped(form, u, moved), 0 * u), max(length, 1.0)
-        if length <= 0.5 or np.allclose(u, moved, 1e-9, 0):
-            yield u
-        if length <= 0.5:
+        moved, last = _snapped(form, u, moved), max(length, 1.0)
+        u = _inside(form, moved, depth * form.mask(Cone))
+        if length < 1 or np.allclose(u, moved, 1e-9, 0):
+            yield moved
+        if length < 0.1:
             return
 
 
@@ -118,4 +119,4 @@ def _on_faces(form: BlockForm, t: Array, u: Array) -> Iterator[Array]:
         moved[free] = inside
         yield moved
         if form.mask(Cone | LogSumExp).any():
-            yield from _walk(form, t, _inside(form, moved, 0 * u), careful=True)
+            yield from _walk(form, t, moved, 0 * u, careful=True)

@@ -12,7 +12,8 @@ from scipy.optimize import LinearConstraint, milp
 from .. import clock
 from ..arrays import EPS, Array, quotient
 from ..certificates.matrix import Matrix, Sparse
-from ..linalg.projection import equilibrated, largest, project, rescaled
+from ..linalg.balancing import equilibrated, largest, rescaled
+from ..linalg.projection import project
 
 MOST_ENTRIES = 2_000_000
 BUDGET = 1e-9  # the share of the objective that is well spent on leaving the boundary
@@ -67,18 +68,20 @@ def _way_in(
     near, n = ~equal & (slack < 2 * most), G.shape[1]
     if not (count := np.count_nonzero(near)):
         return np.zeros(n), equal
-    at = np.flatnonzero(near), np.arange(count)
-    M = sp.hstack([G, sp.csr_array((np.ones(count), at), shape=(len(slack), count))], format="csr")
-    high = np.where(near | equal, 0.0, np.minimum(slack - most, 1e19))
-    limits = LinearConstraint(M, np.where(equal, 0.0, -np.inf), high)
-    # A small charge on the slacks keeps the step cheap.
-    charge = near * (1e-3 + prices / (prices[near].max() or 1.0))
-    cost = np.concatenate([-1e-4 * (charge @ G), -np.ones(count)])
-    bounds = np.r_[np.full(n, -LONGEST), np.zeros(count)], np.r_[np.full(n, LONGEST), most[near]]
+    kept = np.flatnonzero(equal | (slack < LONGEST))
+    G, near, high = G[kept], near[kept], np.where(near | equal, 0.0, slack - most)[kept]
+    z = sp.eye_array(len(kept), format="csc")[:, near]
+    limits = LinearConstraint(sp.hstack([G, -G, z]), np.where(equal[kept], 0.0, -np.inf), high)
+    # Small charges on the slacks and on both signs of d keep the step cheap and short.
+    charge = -1e-4 * (near * prices[kept] / (prices[kept][near].max() or 1.0)) @ G
+    cost = np.concatenate([1e-6 + charge, 1e-6 - charge, -np.ones(count)])
+    bounds = 0, np.concatenate([np.full(2 * n, LONGEST), most[kept][near]])
     options = {"time_limit": clock.remaining()}
     if (found := milp(cost, constraints=limits, bounds=bounds, options=options).x) is None:
         return None
-    return found[:n], equal | (near & (G @ found[:n] > -1e-4))
+    d, pinned = found[:n] - found[n : 2 * n], equal.copy()
+    pinned[kept] |= near & (G @ d > -1e-4)
+    return d, pinned
 
 
 def vertex(P: Polyhedron, x: Array) -> Array:

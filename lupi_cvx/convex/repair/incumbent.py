@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import clock
 from ..arrays import Array
-from ..certificates.bounds import Bounds
+from ..certificates.bounds import Audit, Bounds
 from ..certificates.check import NO_MULTIPLIERS, NO_POINT, Checker, Point, Side
 from ..form import BlockForm
 from . import dual, primal
@@ -17,13 +17,13 @@ from . import dual, primal
 LARGE = 200_000  # dense entries; beyond this, exact sums are the last resort
 GRACE = 2  # repairs that are still tried once the time is up
 
-Objection = Callable[[Array], str]
+Auditor = Callable[[Array], Audit]
 
 
 class Incumbent:
     """Offers candidates to the checker until the bounds are within ``aim`` of each other.
 
-    ``objection(θ)`` says why a point that passed will not do after all, or is empty.
+    ``auditor`` sets each point that passes against the user's own expressions.
     """
 
     def __init__(
@@ -31,11 +31,12 @@ class Incumbent:
         form: BlockForm,
         aim: float,
         atol: float | None = None,
-        objection: Objection = lambda theta: "",
+        auditor: Auditor = lambda theta: Audit(),
     ) -> None:
-        self.form, self.aim, self.atol, self.objection = form, aim, atol, objection
+        self.form, self.aim, self.atol, self.auditor = form, aim, atol, auditor
         self.checker, self.bounds = Checker(form), Bounds.unknown(form)
         self.is_large = sum(panel.matrix.size for panel in form.A.panels) > LARGE
+        self.audit, self.worth = Audit(), np.inf
         self.point: Point | None = None
         self.upper: Side | None = None
         self.lower: Side | None = None
@@ -112,12 +113,16 @@ class Incumbent:
     def _offer_point(self, theta: Array, exact: bool) -> tuple[Point, float]:
         point = self.checker.point(theta, exact)
         side = self.checker.upper(point)
-        if side.bound < np.inf and (reason := self.objection(theta)):
-            side = side._replace(bound=np.inf, reason=reason)
-        if self.upper is None or side.bound < self.upper.bound or _says_more(side, self.upper):
-            self.point, self.upper = point, side
+        audit = self.auditor(theta) if side.bound < np.inf else Audit()
+        if audit.objection:
+            side = side._replace(bound=np.inf, reason=audit.objection)
+        worth = side.bound
+        if audit.value is not None:  # a point where the user's own expressions lose digits is worse
+            worth += abs(audit.value - side.bound) + audit.discrepancy(np.zeros(len(point.size)))
+        if self.upper is None or worth < self.worth or _says_more(side, self.upper):
+            self.point, self.upper, self.audit, self.worth = point, side, audit, worth
             self._join()
-        return point, side.bound
+        return point, worth
 
     def _offer_multipliers(self, point: Point, u: Array) -> Side:
         side = self.checker.lower(point, u)
@@ -128,7 +133,8 @@ class Incumbent:
 
     def _join(self) -> None:
         if self.point is not None and self.upper is not None and self.lower is not None:
-            self.bounds = Bounds.between(self.form, self.point, self.lower, self.upper)
+            bounds = Bounds.between(self.form, self.point, self.lower, self.upper)
+            self.bounds = bounds.audited(self.form, self.point, self.audit)
             if self.dual_fault and not (self.bounds.reason or self.is_closed):
                 self.bounds = replace(self.bounds, reason=self.dual_fault)
 

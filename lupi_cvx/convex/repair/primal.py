@@ -36,9 +36,8 @@ def points(form: BlockForm, theta: Array, u: Array) -> Iterator[Array]:
 def _on_faces(form: BlockForm, theta: Array, u: Array, is_vertex: bool) -> Iterator[Array]:
     """Facial reduction of the linear constraints, and then a walk along that face into the rest."""
     linear, pinned = form.mask(LinearConstraint), form.mask(Zero)
-    if form.A.widths[linear].sum() > MOST_ENTRIES:
+    if (P := _polyhedron(form, linear)) is None:
         return
-    P = Polyhedron(form.A.take(np.flatnonzero(linear)).tocsr(), form.a[linear], pinned[linear])
     if is_vertex and ((moved := vertex(P, theta)) != theta).any():
         yield (theta := moved)
     budget = BUDGET * abs(form.objective(form.arguments(theta)))
@@ -46,7 +45,14 @@ def _on_faces(form: BlockForm, theta: Array, u: Array, is_vertex: bool) -> Itera
         yield inside
         if (form.mask(Constraint) & ~linear).any():
             pinned[linear] = face
-            yield from (settled(P, moved, face) for moved in _walk(form, inside, u, pinned))
+            yield from _walk(form, inside, u, pinned)
+
+
+def _polyhedron(form: BlockForm, rows: Array) -> Polyhedron | None:
+    """The marked linear constraints, unless there are none or they are too large to copy."""
+    if not 0 < form.A.widths[rows].sum() <= MOST_ENTRIES:
+        return None
+    return Polyhedron(form.A.take(np.flatnonzero(rows)).tocsr(), form.a[rows], form.mask(Zero)[rows])
 
 
 def sparser(form: BlockForm, theta: Array) -> Iterator[Array]:
@@ -80,6 +86,7 @@ def off_kinks(form: BlockForm, theta: Array, u: Array) -> Iterator[Array]:
 
 def _walk(form: BlockForm, theta: Array, u: Array, pinned: Array) -> Iterator[Array]:
     """Steps to the inside of the constraints, each the shortest in their barrier's metric."""
+    face = _polyhedron(form, pinned)
     for attempt in range(ROUNDS):
         try:
             moved = _step(form, theta, u, pinned, careful=attempt >= 2)
@@ -89,7 +96,7 @@ def _walk(form: BlockForm, theta: Array, u: Array, pinned: Array) -> Iterator[Ar
             return
         # An entry that the constraints force to zero gets there only up to rounding.
         theta = np.where(np.abs(moved) < 1e-6 * np.abs(theta), 0.0, moved)
-        yield theta
+        yield theta if face is None else settled(face, theta, pinned[pinned])
 
 
 def _step(form: BlockForm, theta: Array, u: Array, pinned: Array, careful: bool) -> Array:

@@ -17,7 +17,7 @@ from ..certificates.check import Checker
 from ..certificates.rays import farkas_ray, feasibility_form, is_descent_ray, recession_form
 from ..form import BlockForm
 from ..repair import dual, primal
-from ..repair.incumbent import Objection
+from ..repair.incumbent import Auditor
 from . import external
 from .scaling import rescale, without_far_rows
 
@@ -37,10 +37,7 @@ def find_farkas_ray(form: BlockForm, hint: Array | None, is_vertex: bool) -> Arr
     if not rows.any():
         return None
     first = [] if hint is None else [_Guess(hint[rows], is_vertex)]
-    near, found = without_far_rows(constraints), None
-    for kept in [near] if near.all() else [near, np.ones_like(near)]:
-        found = found or _ray_among(constraints, kept, first, thorough=True)
-    if found is None:
+    if (found := _ray_among(constraints, rows[rows], first, thorough=True)) is None:
         return None
     numbers = {block.owner: k for k, block in enumerate(constraints.blocks)}
     owners = np.concatenate([np.full(b.atom.size, numbers[b.owner]) for b in constraints.blocks])
@@ -111,7 +108,7 @@ def _least_relaxation(form: BlockForm) -> BlockForm:
     return form.extended(Nonpositive(1), -tau, -np.ones(1))
 
 
-def find_feasible_point(form: BlockForm, objection: Objection) -> Array | None:
+def find_feasible_point(form: BlockForm, auditor: Auditor) -> Array | None:
     """A point that the checker finds to meet the constraints."""
     if not form.constraints:
         return np.zeros(form.A.shape[1])
@@ -121,7 +118,7 @@ def find_feasible_point(form: BlockForm, objection: Objection) -> Array | None:
     if theta is None:
         return None
     for point in chain([theta], primal.points(form, theta, np.zeros(len(form.a)))):
-        if checker.upper(checker.point(point)).bound < np.inf and not objection(point):
+        if checker.upper(checker.point(point)).bound < np.inf and not auditor(point).objection:
             return point
     return None
 

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from ..arrays import Array, quotient
 from ..atoms import Ball, Entropic, Linear, Nonpositive
 from ..form import BlockForm
+from ..linalg.balancing import balanced, largest
 from ..linalg.maps import LinearMap
 from .answer import Answer
 
@@ -82,17 +83,12 @@ def _column_units(form: BlockForm, A: sp.csr_array) -> Array:
     offset = np.where(form.mask(Entropic), 1.0, form.a)  # a logit has a unit of its own
     for atom, rows in form.constraints:
         offset[rows] = getattr(atom, "radius", atom.pooled(np.abs(offset[rows])))
+    level = quotient(np.abs(offset), form.row_norms) * ~form.mask(Linear)
+    offset[level < 1e-7 * np.median(level[level > 1e-14 * level.max()] if level.any() else 0)] = 0
     M = sp.hstack([A, sp.csr_array(offset[:, None])], format="csr")
-    M = M[(np.diff(M.indptr) > 1) & ~form.mask(Linear)].tocoo()
-    nonzero = M.data != 0
-    i, j, size = M.row[nonzero], M.col[nonzero], np.log(np.abs(M.data[nonzero]))
-    m, n = M.shape
-    columns = np.zeros(n)
-    for _ in range(30):
-        rows = quotient(np.bincount(i, size + columns[j], m), np.bincount(i, minlength=m))
-        columns = quotient(np.bincount(j, rows[i] - size, n), np.bincount(j, minlength=n))
-    seen = np.bincount(j, minlength=n)[:-1] > 0
-    return np.exp(np.where(seen, columns[:-1] - columns[-1], 0.0))
+    M = M[(np.diff(M.indptr) > 1) & ~form.mask(Linear)]
+    columns = balanced(M, passes=30)
+    return np.where(largest(M, axis=0)[:-1] > 0, columns[:-1] / columns[-1], 1.0)
 
 
 def _power_of_two(x: Array) -> Array:
