@@ -1,9 +1,11 @@
-"""A solve's time limit and its progress line. Each thread has its own."""
+"""A solve's time limit, its progress line, and Ctrl-C. Each thread has its own clock."""
 
 from __future__ import annotations
 
+import signal
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from math import inf
@@ -42,6 +44,23 @@ def tick() -> bool:
     if (line := _bar.get()) is not None:
         line.update()
     return expired()
+
+
+@contextmanager
+def watching() -> Iterator[Callable[[], bool]]:
+    """Compiled solvers ignore Ctrl-C, so give them a function to ask at each step whether to stop."""
+    pressed: list[int] = []
+    is_ours = threading.current_thread() is threading.main_thread()
+    is_ours = is_ours and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    if is_ours:
+        signal.signal(signal.SIGINT, lambda number, frame: pressed.append(number))
+    try:
+        yield lambda: tick() or bool(pressed)
+    finally:
+        if is_ours:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+    if pressed:
+        raise KeyboardInterrupt
 
 
 def show(text: str) -> None:

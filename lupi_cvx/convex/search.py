@@ -11,18 +11,17 @@ import numpy as np
 
 from . import clock
 from .arrays import EPS, Array
-from .atoms import Absolute, Hinge, Linear, LinearConstraint
 from .certificates.bounds import Audit, Bounds, Outcome
 from .certificates.check import DEPENDENT_COLUMNS, DEPENDENT_ROWS
 from .form import BlockForm
 from .repair.incumbent import Auditor, Incumbent
-from .solvers import external, newton
+from .solvers import external, newton, simplex
 from .solvers.answer import Answer
 from .solvers.rays import find_descent_ray, find_farkas_ray, find_feasible_point
 from .solvers.scaling import rescale, without_far_rows
 
 AIM = 1e-8  # keep trying while the gap is above this, even if it is already within ``tol``
-FEW = 20_000  # entries of a linear program that the simplex method solves at once
+FEW, MANY = 20_000, 200_000  # entries of a dense and of a sparse program that suit a simplex method
 ROUNDING = (
     "the constraints conflict, but only by rounding errors in their constants; clean those up"
 )
@@ -108,11 +107,10 @@ def _first_attempts(form: BlockForm, solver: str) -> Iterator[tuple[str, Answer]
 
 def _leader(form: BlockForm) -> str:
     """The solver that suits the form's structure best."""
-    if all(
-        isinstance(atom, Linear | Hinge | Absolute | LinearConstraint) for atom, _ in form.atoms
-    ):
-        return "newton" if form.A.widths.sum() > FEW and newton.is_faster(form) else "HIGHS"
-    return "newton" if not newton.unsupported(form) and newton.is_faster(form) else "CLARABEL"
+    entries = form.A.widths.sum() if simplex.is_polyhedral(form) else np.inf
+    if entries > FEW and not newton.unsupported(form) and newton.is_faster(form):
+        return "newton"
+    return "HIGHS" if entries <= MANY else "CLARABEL"
 
 
 def _newton(form: BlockForm) -> Iterator[tuple[str, Answer]]:

@@ -69,12 +69,12 @@ class Checker:
     @cached_property
     def allowed_costs(self) -> Array:
         """How far each unknown's linear cost may move."""
-        cost = Interval.exact(np.zeros(self.A.shape[1]))
         for atom, rows in self.form.costs:
             if isinstance(atom, Linear):
-                terms = self.A[np.arange(self.A.shape[0])[rows]]
-                cost = terms.T.times(Interval.exact(atom.weight))[0]
-        return allowance(np.fmax(np.abs(cost.mid) - cost.radius, 0))
+                terms = self.A[np.arange(self.A.shape[0])[rows]].T
+                cost = terms.times(Interval.exact(atom.weight))[0]
+                return allowance(np.fmax(np.abs(cost.mid) - cost.radius, 0))
+        return np.zeros(self.A.shape[1])
 
     @np.errstate(all="ignore")
     def point(self, theta: Array, exact: bool = True) -> Point:
@@ -115,19 +115,25 @@ class Checker:
         form, (theta, t, size, exact) = self.form, point
         near, one_sided = Interval.exact(theta), form.mask(Nonpositive)
         held = form.mask(Zero) | (one_sided & ~(t.mid + t.radius < -TIGHT * size))
+        if not form.mask(Zero | Cone).any() and (t.at(held).ends[1] <= 0).all():
+            held[:] = False  # nothing needs to move
+        if not exact and len(at := np.flatnonzero(held)):
+            t = Interval(t.mid.copy(), t.radius.copy())
+            t.mid[at], t.radius[at] = self.A[at].exactly(theta, form.a[at], dense=False)
+            held &= ~(one_sided & (t.mid + t.radius < -TIGHT * size))
         for atom, rows in form.constraints:
             if isinstance(atom, Cone):  # rows that vanish may name the face that it lies on
                 outside = np.repeat(~enclosures.meets(atom, t.at(rows)), atom.dim)
                 held[rows] = outside & (np.abs(t.mid[rows]) <= TIGHT * size[rows])
         if len(at := np.flatnonzero(held)):
             equations = Equations(self.A[at], form.a[at], self.allowed_rows[at], one_sided[at])
-            residual = t.at(at) if exact else equations.E.exactly(theta, equations.e, dense=False)
-            if not (equations.drift(Interval.exact(residual.mid)) <= NEAR * size[at]).all():
+            if not (equations.drift(Interval.exact(t.mid[at])) <= NEAR * size[at]).all():
                 raise NoBoundError
             room = room_for_point(form, theta, t.mid, held)
-            step, drift[at] = equations.solution_near(theta, residual, room, exact, self._rng())
-            near, t = near.plus(step), t.plus(self.A.times(step)[0])
-        t = Interval(np.where(held, 0.0, t.mid), np.where(held, 0.0, t.radius))
+            step, drift[at] = equations.solution_near(theta, t.at(at), room, exact, self._rng())
+            if step.size.any():
+                near, t = near.plus(step), t.plus(self.A.times(step)[0])
+            t = Interval(np.where(held, 0.0, t.mid), np.where(held, 0.0, t.radius))
         if not all(enclosures.meets(atom, t.at(rows)).all() for atom, rows in form.constraints):
             raise NoBoundError
         return near, t

@@ -15,6 +15,7 @@ from .intervals import Interval, length
 from .matrix import Matrix
 
 AMPLE = 1 / 256  # an unknown settles its equation alone if that takes this little of its room
+LONG = 2000  # unknowns; a quick sum of more is too loose to be worth solving for
 
 
 class NoBoundError(Exception):
@@ -66,16 +67,19 @@ class Equations:
         if (drift <= self.allowed).all():
             return Solution(step, drift)
         rows, unknowns, slopes = self._settled_alone(residual.size, room)
+        # Whatever else moves in such an equation uses up the room of the unknown that settles it.
+        S, strain = self.E.sparse, np.zeros(len(drift))
+        strain[rows] = 1 / np.abs(room[unknowns] * slopes)
+        room = room / (1 + room * S.T.sums(np.abs(S.values) * strain[S.rows]))
         drift = np.zeros(len(drift))
-        if len(rest := np.setdiff1d(np.arange(len(drift)), rows, assume_unique=True)):
+        if len(rest := np.flatnonzero(np.bincount(rows, minlength=len(drift)) == 0)):
             core = self[rest]
-            left = residual.at(rest) if exact else core.E.exactly(x, core.e, dense=False)
+            left = residual.at(rest)
+            if not exact and len(x) > LONG:
+                left = core.E.exactly(x, core.e, dense=False)
             step, drift[rest] = core._solved_together(x, left, room, exact, rng)
         if len(rows):
-            moves = np.flatnonzero(step.size)
-            if len(moves):
-                residual = residual.plus(self.E.columns(moves).times(step.at(moves))[0])
-            left = residual.at(rows)
+            left = residual.plus(self.E.times(step)[0]).at(rows)
             step.mid[unknowns] = -left.mid / slopes
             spread = (left.radius + 2 * EPS * left.size) / np.abs(slopes)
             step.radius[unknowns] = spread + TINY * (left.size > 0)
@@ -100,16 +104,17 @@ class Equations:
         moves = np.flatnonzero((self.E.uses > 0) & (room > 0 if exact else sample(self.E, room)))
         E = self.E.columns(moves)
         found = project(E.multiplied_out(), residual.mid, room[moves], self.allowed, self.one_sided)
-        basis, others = found.basis, found.others
+        basis, others = np.flatnonzero(found.is_basic), np.flatnonzero(~found.is_basic)
 
         # The basis rows can be put exactly on their targets, by a step that is tiny as well.
         residual = residual.plus(E.times(Interval.exact(found.step))[0])
         miss = residual.at(basis).plus(Interval.exact(-found.target)).size
-        radius = _step_to_cancel(E[basis], miss, found.system, rng)
+        radius = _step_to_cancel(E[basis] if len(others) else E, miss, found.system, rng)
         step.mid[moves], step.radius[moves] = found.step, radius
 
         # Each other row must then hold within its allowance, or follow exactly from the basis.
-        drift = self.drift(residual.plus(E.times(Interval(0 * radius, radius))[0]))
+        if len(others):
+            drift = self.drift(residual.plus(E.times(Interval(0 * radius, radius))[0]))
         drift[basis] = np.abs(found.target)
         if len(open_ := np.flatnonzero(~(drift[others] <= self.allowed[others]))):
             guess = found.combinations[open_] * (found.target == 0)
@@ -135,7 +140,7 @@ def _step_to_cancel(E: Matrix, miss: Array, system: LeastNorm, rng: np.random.Ge
     probes = scale * rng.standard_normal((len(miss), PROBES))
     solved = system.solve(probes)
     left = E.times(Interval.exact(solved))[0].plus(Interval.exact(-probes))
-    if not ((length((left.size / scale).T) <= OVERLAP / 4).all() and (metric > 0).all()):
+    if not (np.linalg.norm(left.size / scale, axis=0).max() <= OVERLAP / 4 and metric.min() > 0):
         raise DependentError
     inverse_sigma = 2 * length((solved / metric).T).max() / OVERLAP
     return inverse_sigma * length(miss / system.scale) * system.metric + TINY

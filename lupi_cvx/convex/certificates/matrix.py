@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import add, matmul
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -14,7 +14,7 @@ from ..arrays import EPS, Array
 from ..linalg.indexing import chunks
 from ..linalg.maps import LinearMap
 from .constants import TINY
-from .intervals import Interval, leading_part, two_product, two_sum
+from .intervals import Interval, leading_part, total, two_product, two_sum
 
 PASSES = 3  # each takes some 40 more bits of a sum; what is left goes into the radius
 
@@ -46,6 +46,13 @@ class Sparse:
         shape = len(rows), self.shape[1]
         return Sparse(shape, position[self.rows[at]], self.columns[at], self.values[at])
 
+    def without_zeros(self, x: Array) -> Sparse:
+        """Only the entries that meet a nonzero of ``x``."""
+        if x.all():
+            return self
+        at = np.flatnonzero(x[self.columns])
+        return Sparse(self.shape, self.rows[at], self.columns[at], self.values[at])
+
     def sums(self, terms: Array) -> Array:
         """Add up one number, or one row of numbers, for each entry, row by row."""
         if terms.ndim == 1:
@@ -59,12 +66,21 @@ class Sparse:
 Factor = Any  # a Sparse or a dense array
 
 
+class _Small(NamedTuple):
+    """A small matrix multiplied out, for speed. Each entry sums at most ``depth`` products."""
+
+    mid: Array
+    size: Array
+    depth: int
+
+
 @dataclass(frozen=True, eq=False)
 class Matrix:
     """``sparse + Σ left @ dense @ right``, never multiplied out, since that would round it."""
 
     sparse: Sparse
     panels: tuple[tuple[Sparse, Array, Sparse], ...] = ()
+    small: _Small | None = None
 
     @classmethod
     def of(cls, A: LinearMap) -> Matrix:
@@ -73,7 +89,9 @@ class Matrix:
             return Sparse((count, A.shape[1]), np.arange(count), columns, np.ones(count))
 
         panels = ((Sparse.of(p.left), p.matrix, placed(p.columns)) for p in A.panels)
-        return cls(Sparse.of(A.sparse), tuple(panels))
+        depth = int(sum(np.diff(p.left.indptr).max() + 1 for p in A.panels))
+        small = _Small(A.small, A.small_absolute, depth) if A.panels and A.small is not None else None
+        return cls(Sparse.of(A.sparse), tuple(panels), small)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -85,7 +103,8 @@ class Matrix:
 
     @cached_property
     def T(self) -> Matrix:
-        return Matrix(self.sparse.T, tuple((R.T, M.T, L.T) for L, M, R in self.panels))
+        small = self.small and _Small(self.small.mid.T, self.small.size.T, self.small.depth)
+        return Matrix(self.sparse.T, tuple((R.T, M.T, L.T) for L, M, R in self.panels), small)
 
     def __getitem__(self, rows: Array) -> Matrix:
         """The rows at these distinct indices."""
@@ -95,7 +114,8 @@ class Matrix:
             used = np.flatnonzero(np.bincount(L.columns))
             if len(used):
                 panels.append((L.T[used].T, M[used], R) if len(used) < len(M) / 2 else (L, M, R))
-        return Matrix(self.sparse[rows], tuple(panels))
+        small = self.small and _Small(self.small.mid[rows], self.small.size[rows], self.small.depth)
+        return Matrix(self.sparse[rows], tuple(panels), small)
 
     def columns(self, columns: Array) -> Matrix:
         return self.T[columns].T
@@ -114,6 +134,12 @@ class Matrix:
 
     def times(self, x: Interval) -> tuple[Interval, Array]:
         """``Ax`` in working precision, and about ``|A||x|``."""
+        if self.small is not None and x.size.any():
+            mid, sizes, depth = self.small
+            size, count = sizes @ x.size, np.count_nonzero(sizes, axis=1) + depth
+            count = count if size.ndim == 1 else count[:, None]
+            radius = sizes @ x.radius + depth * TINY * x.size.sum(axis=0)  # entries may underflow
+            return _with_error(mid @ x.mid, radius, size, count), size
         parts = []
         for factors in self.terms:
             part = x, x.size
@@ -123,7 +149,7 @@ class Matrix:
         return reduce(Interval.plus, (y for y, _ in parts)), sum(size for _, size in parts)
 
     def exactly(self, x: Array, offset: Array, dense: bool = True) -> Interval:
-        """``Ax + offset``, rounded once. Without ``dense``, only the sparse factors are exact."""
+        """``Ax + offset``, rounded once. Without ``dense``, each product with a dense entry rounds."""
         result = _Expansion(offset)
         for factors in self.terms:
             part = _Expansion(x)
@@ -134,6 +160,8 @@ class Matrix:
 
     def multiplied_out(self) -> Any:
         """The matrix to rounding, dense or sparse as suits it. Only proposals may rest on this."""
+        if self.small is not None:
+            return self.small.mid
         entries = len(self.sparse.rows) + sum(len(L.rows) * len(R.rows) for L, _, R in self.panels)
         if self.shape[0] * self.shape[1] > 4 * entries + 10_000:
             parts = (L.tocsr() @ sp.csr_array(M) @ R.tocsr() for L, M, R in self.panels)
@@ -145,19 +173,27 @@ class Matrix:
 
 
 def _rounded(F: Factor, x: Interval, size: Array) -> tuple[Interval, Array]:
-    """A sum of n products, in any order, is wrong by less than ``n · EPS`` of their sizes."""
-    if not size.any():
+    used = size != 0 if size.ndim == 1 else size.any(axis=1)
+    if not used.any():
         zeros = np.zeros((F.shape[0], *size.shape[1:]))
-        return Interval(zeros, zeros), zeros
+        return Interval(zeros, zeros.copy()), zeros
     if isinstance(F, Sparse):
-        widen = (slice(None),) + (None,) * (size.ndim - 1)
+        F, widen = F.without_zeros(used), (slice(None),) + (None,) * (size.ndim - 1)
         values, count = F.values[widen], np.bincount(F.rows, minlength=F.shape[0])[widen]
         mid, size = F.sums(values * x.mid[F.columns]), F.sums(np.abs(values) * size[F.columns])
         radius = F.sums(np.abs(values) * x.radius[F.columns]) if x.radius.any() else 0.0
     else:
-        mid, both, count = _dense(F, x.mid, np.column_stack([size, x.radius]))
-        size, radius = (half.reshape(mid.shape) for half in np.hsplit(both, 2))
-    return Interval(mid, radius + count * (EPS * (size + radius) + TINY)), size
+        if 2 * np.count_nonzero(used) < len(used):
+            F, x, size = F[:, used], x.at(used), size[used]
+        mid, size, count = _dense(F, x.mid, size)
+        radius = _dense(F, x.radius, x.radius)[1] if x.radius.any() else 0.0
+    # No size is zero unless it is exactly so, or later factors would skip what underflowed.
+    return _with_error(mid, radius, size, count), size + count * TINY
+
+
+def _with_error(mid: Array, radius: Any, size: Array, count: Any) -> Interval:
+    """A sum of n products, in any order, is wrong by less than ``n · EPS`` of their sizes."""
+    return Interval(mid, radius + count * (EPS * size + TINY))
 
 
 def _dense(M: Array, x: Array, sizes: Array) -> tuple[Array, Array, Any]:
@@ -190,8 +226,10 @@ class _Expansion:
         if isinstance(F, Sparse):
             result._add_products(F, self.high)
         elif not dense:
-            mid, radius = _rounded(F, Interval.exact(self.high), np.abs(self.high))[0]
-            result.high, result.low = mid, result.low.plus(Interval(0 * mid, radius))
+            for at in chunks(len(F), F.shape[1]) if self.high.any() else ():
+                terms = F[at] * self.high
+                result.high[at] = total(terms)
+                result.low.radius[at] += 2 * EPS * np.abs(terms).sum(axis=1) + F.shape[1] * TINY
         else:
             used = np.flatnonzero(self.high)
             for at in chunks(len(used), len(F) // 16):
@@ -199,9 +237,14 @@ class _Expansion:
         return result
 
     def _add_products(self, F: Sparse, x: Array) -> None:
+        F = F.without_zeros(x)
         x = x[F.columns]
         terms = np.concatenate(two_product(F.values, x))
-        underflows = F.sums((np.abs(terms[: len(x)]) < TINY) & (x != 0) & (F.values != 0))
+        underflows = F.sums((np.abs(terms[: len(x)]) < TINY) & (F.values != 0))
+        if np.bincount(F.rows).max(initial=0) <= 1:  # there is nothing to add up
+            self.add(F.sums(terms[: len(x)]))
+            self.low = self.low.plus(Interval(F.sums(terms[len(x) :]), TINY * underflows))
+            return
         rows = np.tile(F.rows, 2)
         for k in range(PASSES + 1):
             terms, rows = terms[terms != 0], rows[terms != 0]

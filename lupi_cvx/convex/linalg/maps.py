@@ -88,23 +88,20 @@ class LinearMap:
 
     @cached_property
     def _absolute(self) -> tuple[sp.csr_array, list[sp.csr_array]]:
-        def absolute(M: sp.csr_array) -> sp.csr_array:  # unlike abs(M), it shares the indices
-            data = np.abs(M.data) if (M.data < 0).any() else M.data
-            return sp.csr_array((data, M.indices, M.indptr), shape=M.shape)
-
-        return absolute(self.sparse), [absolute(panel.left) for panel in self.panels]
+        return _absolute(self.sparse), [_absolute(panel.left) for panel in self.panels]
 
     @cached_property
-    def _small_absolute(self) -> Array:
+    def small_absolute(self) -> Array:
+        """``|A|`` as one dense matrix, with absolute values taken before any sum."""
         dense = np.abs(self.sparse.toarray())
         for panel in self.panels:
-            dense[:, as_slice(panel.columns)] += abs(panel.left) @ np.abs(panel.matrix)
+            dense[:, as_slice(panel.columns)] += _absolute(panel.left) @ np.abs(panel.matrix)
         return dense
 
     def abs_matvec(self, x: Array) -> Array:
         """``|A| @ |x|``, with absolute values taken before any sum."""
         if self.small is not None:
-            return self._small_absolute @ np.abs(x)
+            return self.small_absolute @ np.abs(x)
         sparse, lefts = self._absolute
         x = np.abs(x)
         t = sparse @ x
@@ -116,7 +113,7 @@ class LinearMap:
     def abs_rmatvec(self, u: Array) -> Array:
         """``|A|.T @ |u|``, with absolute values taken before any sum."""
         if self.small is not None:
-            return np.abs(u) @ self._small_absolute
+            return np.abs(u) @ self.small_absolute
         sparse, lefts = self._absolute
         u = np.abs(u)
         r = sparse.T @ u
@@ -179,3 +176,10 @@ class LinearMap:
             placed = (M.data, panel.columns[M.indices], M.indptr)
             total = total + panel.left @ sp.csr_array(placed, shape=(M.shape[0], self.shape[1]))
         return total
+
+
+def _absolute(M: sp.csr_array) -> sp.csr_array:
+    """Unlike ``abs(M)``, it shares what it can with ``M``."""
+    if not (M.data < 0).any():
+        return M
+    return sp.csr_array((np.abs(M.data), M.indices, M.indptr), shape=M.shape)

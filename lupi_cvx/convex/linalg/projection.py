@@ -40,6 +40,8 @@ class LeastNorm:
         """Whether the rows are independent, with some digits to spare."""
         if self.B.shape[0] > self.B.shape[1]:
             return False
+        if self._cholesky is not None and self.B.shape[0] < 8:
+            return True
         z = np.cos(np.arange(self.B.shape[0]) ** 2.0 + 1)
         y = self.solve(self.scale * z) / self.metric
         return bool(np.abs(self.B @ y - z).max(initial=0.0) < 1e-5 and np.linalg.norm(y) < 1e11)
@@ -60,14 +62,21 @@ class LeastNorm:
 
     @cached_property
     def _inverse(self) -> Callable[[Array], Array]:
-        B, (k, n) = self.B, self.B.shape
+        B, n = self.B, self.B.shape[1]
         if sp.issparse(B):
             return lambda z: self._augmented(z)[:n]
-        factor, failed = la.lapack.dpotrf(B @ B.T)
-        if k and not failed and factor.diagonal().min() > 1e-4:
+        if (factor := self._cholesky) is not None:
             return lambda z: B.T @ la.lapack.dpotrs(factor, z)[0]
         U, s, Vt = self._singular
         return lambda z: Vt.T @ scaled(1 / s, U.T @ z)
+
+    @cached_property
+    def _cholesky(self) -> Array | None:
+        """A factor of ``BB'``, if ``B`` is dense and so far from singular that this will do."""
+        if sp.issparse(self.B) or not 0 < self.B.shape[0] <= self.B.shape[1]:
+            return None
+        factor, failed = la.lapack.dpotrf(self.B @ self.B.T)
+        return factor if not failed and factor.diagonal().min() > 1e-4 else None
 
     def _null_part(self, z: Array) -> Array:
         if sp.issparse(self.B):
@@ -92,45 +101,47 @@ class LeastNorm:
 
 
 class Projection(NamedTuple):
-    """A ``step`` that takes the ``basis`` rows to their ``target``, and a ``system`` for them.
+    """A ``step`` that takes the basis rows to their ``target``, and a ``system`` for those rows.
 
-    Each of the ``others`` is about one row of ``combinations`` times the basis rows.
+    Each other row is about one row of ``combinations`` times the basis rows.
     """
 
     step: Array
-    basis: Array
+    is_basic: Array
     target: Array
     system: LeastNorm
-    others: Array
     combinations: Array
-    is_consistent: bool  # whether the others then hold to rounding
+    is_consistent: bool  # whether the other rows then hold to rounding
 
 
 def project(E: Any, r: Array, room: Array, allowed: Array, one_sided: Array) -> Projection:
     """Cancel the residual ``r``. What dependent rows cannot cancel stays within ``allowed``."""
-    is_live = largest(E, axis=1) > 0
-    basis, others = np.flatnonzero(is_live), np.flatnonzero(~is_live)
-    C = np.zeros((0, len(basis)))
-    system = roomy = LeastNorm(E[basis], room)
-    if not system.is_regular:
+    live = largest(E, axis=1) > 0
+    roomy = LeastNorm(E if live.all() else E[live], room)
+    if live.all() and roomy.is_regular:
+        return Projection(roomy.solve(-r), live, 0 * r, roomy, np.zeros((0, len(r))), True)
+    basic, system, dropped, formulas = live.copy(), roomy, np.arange(0), np.zeros((0, live.sum()))
+    if not roomy.is_regular:
         # Units that suit the matrix, and not the answer, tell dependence from poor scaling.
-        even = equilibrated(E[basis])
-        system = LeastNorm(E[basis], even)
+        even = equilibrated(E)
+        system = LeastNorm(E[live], even)
         if not system.is_regular:
             rank = np.where(allowed > 0, 1.0, np.where(one_sided, 1e-2, 1e-4))
-            kept, dropped, C = _basis(system, rank[basis])
-            basis, others = basis[kept], np.concatenate([basis[dropped], others])
-            roomy = LeastNorm(E[basis], room)
-            system = roomy if roomy.is_regular else LeastNorm(E[basis], even)
-    if len(others) * len(basis) > MOST_ENTRIES:
+            dropped, formulas = _dependent_rows(system, rank[live])
+            dropped = np.flatnonzero(live)[dropped]
+            basic[dropped] = False
+            roomy = LeastNorm(E[basic], room)
+            system = roomy if roomy.is_regular else LeastNorm(E[basic], even)
+    if basic.sum() * (~basic).sum() > MOST_ENTRIES:
         raise np.linalg.LinAlgError("too many equations are dependent")
-    C = np.vstack([C, np.zeros((len(others) - len(C), len(basis)))])
-    left = r[others] - C @ r[basis]
-    target = _shared(C, left, allowed[basis], allowed[others], one_sided[others])
-    step = roomy.solve(target - r[basis])
-    step += system.solve(target - (r + E @ step)[basis])
-    is_consistent = bool((np.abs(left) <= 1e-10 * (abs(E) @ room)[others]).all())
-    return Projection(step, basis, target, system, others, _simplified(C), is_consistent)
+    C = np.zeros(((~basic).sum(), basic.sum()))
+    C[np.cumsum(~basic)[dropped] - 1] = formulas
+    left = r[~basic] - C @ r[basic]
+    target = _shared(C, left, allowed[basic], allowed[~basic], one_sided[~basic])
+    step = roomy.solve(target - r[basic])
+    step += system.solve(target - (r + E @ step)[basic])
+    is_consistent = bool((np.abs(left) <= 1e-10 * (abs(E) @ room)[~basic]).all())
+    return Projection(step, basic, target, system, _simplified(C), is_consistent)
 
 
 def sample(E: Any, room: Array) -> Array:
@@ -142,8 +153,8 @@ def sample(E: Any, room: Array) -> Array:
     return np.random.default_rng(0).random(n) < chance
 
 
-def _basis(system: LeastNorm, rank: Array) -> tuple[Array, Array, Array]:
-    """Rows to keep, rows to drop (those of higher ``rank`` first), and the latter's formulas."""
+def _dependent_rows(system: LeastNorm, rank: Array) -> tuple[Array, Array]:
+    """Rows to drop, those of higher ``rank`` first, and their formulas in the other rows."""
     N = system.null_space()
     N[np.abs(N).max(axis=1, initial=0.0) < 1e-9] = 0
     involved = np.flatnonzero(N.any(axis=1))
@@ -152,7 +163,7 @@ def _basis(system: LeastNorm, rank: Array) -> tuple[Array, Array, Array]:
     kept = np.setdiff1d(np.arange(len(N)), dropped)
     C = -np.linalg.solve(N[dropped].T, N[kept].T)
     C[np.abs(C) < 1e-11 * np.abs(C).max(axis=1, keepdims=True, initial=0.0)] = 0
-    return kept, dropped, C * system.scale[dropped, None] / system.scale[kept]
+    return dropped, C * system.scale[dropped, None] / system.scale[kept]
 
 
 def _shared(C: Array, left: Array, may: Array, allowed: Array, one_sided: Array) -> Array:

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.optimize import LinearConstraint, milp
 
-from .. import clock
+from .. import clock, highs
 from ..arrays import EPS, Array, quotient
 from ..certificates.matrix import Matrix, Sparse
 from ..linalg.balancing import equilibrated, largest, rescaled
@@ -71,13 +70,12 @@ def _way_in(
     kept = np.flatnonzero(equal | (slack < LONGEST))
     G, near, high = G[kept], near[kept], np.where(near | equal, 0.0, slack - most)[kept]
     z = sp.eye_array(len(kept), format="csc")[:, near]
-    limits = LinearConstraint(sp.hstack([G, -G, z]), np.where(equal[kept], 0.0, -np.inf), high)
+    limits = np.where(equal[kept], 0.0, -np.inf), high
     # Small charges on the slacks and on both signs of d keep the step cheap and short.
     charge = -1e-4 * (near * prices[kept] / (prices[kept][near].max() or 1.0)) @ G
     cost = np.concatenate([1e-6 + charge, 1e-6 - charge, -np.ones(count)])
-    bounds = 0, np.concatenate([np.full(2 * n, LONGEST), most[kept][near]])
-    options = {"time_limit": clock.remaining()}
-    if (found := milp(cost, constraints=limits, bounds=bounds, options=options).x) is None:
+    bounds = np.zeros(len(cost)), np.concatenate([np.full(2 * n, LONGEST), most[kept][near]])
+    if (found := highs.minimize(cost, sp.hstack([G, -G, z]), limits, bounds, 1e-7).x) is None:
         return None
     d, pinned = found[:n] - found[n : 2 * n], equal.copy()
     pinned[kept] |= near & (G @ d > -1e-4)
@@ -100,7 +98,7 @@ def settled(P: Polyhedron, x: Array, pinned: Array) -> Array:
     free = np.setdiff1d(face.sparse.columns, fixed)
     for least in (1e-3, 0.0, 0.0):
         residual = face.exactly(x, g).mid
-        if not len(free) or (np.abs(residual) <= 8 * EPS * (face.size_of(x) + np.abs(g))).all():
+        if not len(free) or (np.abs(residual) <= 32 * EPS * (face.size_of(x) + np.abs(g))).all():
             break
         E = face.columns(free).multiplied_out()
         unit = equilibrated(E)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 
 from ..arrays import EPS, Array, quotient
-from ..atoms import Atom, Cone, Constraint, Hinge, LinearConstraint, Nonpositive, Zero
+from ..atoms import Atom, Ball, Cone, Constraint, Hinge, LinearConstraint, Nonpositive, Zero
 from ..form import BlockForm, Rows
 from ..linalg.factor import Factor
 from ..linalg.plans import factorize_once
@@ -25,7 +25,11 @@ def ways(form: BlockForm, theta: Array, u: Array, is_vertex: bool = False) -> li
     if not form.constraints:
         return []
     walk, faces = _walk(form, theta, u, form.mask(Zero)), _on_faces(form, theta, u, is_vertex)
-    return [faces, walk] if is_vertex else [walk, faces, sparser(form, theta)]
+    if is_vertex:
+        return [faces, walk]
+    # Where one step fails on linear constraints, they most likely have no interior.
+    is_flat = not (form.A.panels or form.mask(Cone | Ball).any())
+    return [islice(walk, 1 if is_flat else None), faces, walk, sparser(form, theta)]
 
 
 def points(form: BlockForm, theta: Array, u: Array) -> Iterator[Array]:
@@ -123,6 +127,6 @@ def _step(form: BlockForm, theta: Array, u: Array, pinned: Array, careful: bool)
             return Factor(np.zeros(atom.size))
         return atom.dikin(u[rows], mu).times(1 / mu)
 
-    F = form.factor(weight, stiffness=1e6 if careful else 1e3)
+    F = form.factor(weight, stiffness=1e6 if careful or not form.A.panels else 1e3)
     system = factorize_once(Weighted(form.A, F), careful)
     return theta + system.refined(np.zeros(len(theta)), F.rmatvec(t - target))[0]

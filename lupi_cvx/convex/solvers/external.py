@@ -13,6 +13,7 @@ import scipy.sparse as sp
 from .. import clock
 from ..form import BlockForm
 from ..reading.internals import clarabel_solver
+from . import simplex
 from .answer import Answer
 from .interrupts import raise_if_interrupted, solve_clarabel
 
@@ -28,7 +29,6 @@ OPTIONS: dict[str, dict[str, Any]] = {
         "accept_unknown": True,
         "chordal_decomposition_enable": False,  # its multipliers are too inexact to repair
     },
-    "HIGHS": {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10},
     "SCS": {"eps_abs": 1e-10, "eps_rel": 1e-10, "max_iters": 20_000},
     "OSQP": {"eps_abs": 1e-10, "eps_rel": 1e-10, "max_iter": 20_000, "polishing": True},
     "PIQP": {"eps_abs": 1e-11, "eps_rel": 1e-12, "eps_duality_gap_rel": 1e-12},
@@ -43,6 +43,8 @@ _turn = Lock()
 
 def run(form: BlockForm, solver: str) -> Answer:
     """Spell the form in CVXPY and hand it to ``solver``."""
+    if solver == "HIGHS" and simplex.is_polyhedral(form) and form.A.shape[1]:
+        return simplex.run(form)
     A, n = form.A.tocsr(), form.A.shape[1]
     numbers = (x for atom, _ in form.atoms for x in vars(atom).values())
     if not all(

@@ -1,7 +1,5 @@
 """Make Ctrl-C and the time limit stop a compiled solver promptly."""
 
-import signal
-import threading
 from types import SimpleNamespace
 from typing import Any
 
@@ -9,20 +7,9 @@ from .. import clock
 
 
 def solve_clarabel(solver: Any) -> Any:
-    """Clarabel ignores signals while it runs, so it is asked at each iteration whether to stop."""
-    pressed: list[int] = []
-    solver.set_termination_callback(lambda info: clock.tick() or bool(pressed))
-    is_main = threading.current_thread() is threading.main_thread()
-    if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+    with clock.watching() as should_stop:
+        solver.set_termination_callback(lambda info: should_stop())
         return _last_iterate(solver.solve())
-    signal.signal(signal.SIGINT, lambda number, frame: pressed.append(number))
-    try:
-        solution = solver.solve()
-    finally:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-    if pressed:
-        raise KeyboardInterrupt
-    return _last_iterate(solution)
 
 
 def _last_iterate(solution: Any) -> Any:
