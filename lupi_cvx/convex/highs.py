@@ -16,6 +16,8 @@ CLAIMS = {
     "kInfeasible": "infeasible",
     "kUnbounded": "unbounded",
     "kUnboundedOrInfeasible": "infeasible_or_unbounded",
+    "kTimeLimit": "user_limit",
+    "kInterrupt": "user_limit",
 }
 
 
@@ -37,8 +39,8 @@ def minimize(
         "time_limit": max(clock.remaining(), 1e-3),
         "primal_feasibility_tolerance": accuracy,
         "dual_feasibility_tolerance": accuracy,
+        "simplex_iteration_limit": 5 * sum(A.shape) + 1000,  # past that it has lost its way
         "small_matrix_value": 1e-12,
-        "presolve": "on" if A.nnz > 5000 else "off",
     }
     for name, value in options.items():
         highs.setOptionValue(name, value)
@@ -48,11 +50,15 @@ def minimize(
         return Vertex(None, None, "failed")
     with clock.watching() as should_stop:
         highs.cbSimplexInterrupt.subscribe(lambda event: event.interrupt(should_stop()))
-        highs.run()
-        claim = CLAIMS.get(highs.getModelStatus().name, "failed")
+        for presolve in ("off", "on") if A.nnz < 5000 else ("on",):  # it costs a small one most
+            highs.clearSolver()
+            highs.setOptionValue("presolve", presolve)
+            highs.run()
+            if (claim := CLAIMS.get(highs.getModelStatus().name, "failed")) != "failed":
+                break
         if claim == "infeasible":
             return Vertex(None, -np.array(highs.getDualRay()[2]), claim)
     solution = highs.getSolution()
-    if "unbounded" in claim or not (solution.value_valid and solution.dual_valid):
+    if claim not in ("optimal", "user_limit") or not (solution.value_valid and solution.dual_valid):
         return Vertex(None, None, claim)
     return Vertex(np.array(solution.col_value), -np.array(solution.row_dual), claim)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 
@@ -15,13 +14,13 @@ from .certificates.bounds import Audit, Bounds, Outcome
 from .certificates.check import DEPENDENT_COLUMNS, DEPENDENT_ROWS
 from .form import BlockForm
 from .repair.incumbent import Auditor, Incumbent
-from .solvers import external, newton, simplex
+from .solvers import newton
 from .solvers.answer import Answer
+from .solvers.attempts import attempts
 from .solvers.rays import find_descent_ray, find_farkas_ray, find_feasible_point
-from .solvers.scaling import rescale, without_far_rows
+from .solvers.scaling import without_far_rows
 
 AIM = 1e-8  # keep trying while the gap is above this, even if it is already within ``tol``
-FEW, MANY = 20_000, 200_000  # entries of a dense and of a sparse program that suit a simplex method
 ROUNDING = (
     "the constraints conflict, but only by rounding errors in their constants; clean those up"
 )
@@ -65,7 +64,7 @@ def _search(best: Incumbent, solver: str, tol: float) -> Outcome:
     form = best.form
     outcome, rays_tried, dependent = Outcome(best.bounds, solver), False, 0
     name, answer = solver, Answer(None, None, "")
-    for name, answer in _attempts(form, solver, tol, best):
+    for tries, (name, answer) in enumerate(attempts(form, solver, tol, best), start=1):
         before = best.bounds.upper
         if answer.theta is not None:
             u = np.zeros(len(form.a)) if answer.u is None else answer.u
@@ -75,9 +74,10 @@ def _search(best: Incumbent, solver: str, tol: float) -> Outcome:
         outcome = replace(outcome, bounds=best.bounds)
         shown = best.bounds.certificate.signed(form.sign)
         clock.show(f"{name}: optimum in [{shown.lower:.9g}, {shown.upper:.9g}]")
-        if best.is_closed or clock.expired():
+        if best.is_tight or (best.is_closed and best.is_large) or clock.expired():
             return outcome
-        if answer.theta is None and not rays_tried:
+        is_stuck = tries > 2 and name != "newton" and best.bounds.upper == np.inf
+        if not rays_tried and (answer.theta is None or is_stuck):
             rays_tried = True
             if (found := _with_ray(best, outcome, name, answer)) is not None:
                 return found
@@ -86,68 +86,6 @@ def _search(best: Incumbent, solver: str, tol: float) -> Outcome:
         if dependent >= (1 if best.is_large else 3):
             break
     return outcome if rays_tried else _with_ray(best, outcome, name, answer) or outcome
-
-
-def _attempts(
-    form: BlockForm, solver: str, tol: float, best: Incumbent
-) -> Iterator[tuple[str, Answer]]:
-    yield from _first_attempts(form, solver)
-    if solver == "newton" or (best.is_large and best.bounds.certificate.closes(tol, best.atol)):
-        return
-    name = "CLARABEL" if solver == "auto" else solver
-    yield from ((name, answer) for answer in _second_attempts(form, name, best))
-    if solver == "auto" and not newton.unsupported(form) and newton.is_affordable(form):
-        yield from (() if _leader(form) == "newton" else _newton(form))
-
-
-def _first_attempts(form: BlockForm, solver: str) -> Iterator[tuple[str, Answer]]:
-    name = _leader(form) if solver == "auto" else solver
-    yield from _newton(form) if name == "newton" else [(name, external.run(form, name))]
-
-
-def _leader(form: BlockForm) -> str:
-    """The solver that suits the form's structure best."""
-    entries = form.A.widths.sum() if simplex.is_polyhedral(form) else np.inf
-    if entries > FEW and not newton.unsupported(form) and newton.is_faster(form):
-        return "newton"
-    return "HIGHS" if entries <= MANY else "CLARABEL"
-
-
-def _newton(form: BlockForm) -> Iterator[tuple[str, Answer]]:
-    return (("newton", answer) for answer in newton.answers(form))
-
-
-def _second_attempts(form: BlockForm, solver: str, best: Incumbent) -> Iterator[Answer]:
-    """Solve again in other units, and from the best point as the origin."""
-    if solver == "CLARABEL" and _leader(form) != solver:
-        yield external.run(form, solver)
-    yield (answer := _run_scaled(form, solver))
-    for _ in range(3):
-        bounds = best.bounds
-        theta = bounds.theta if bounds.upper < np.inf or answer.theta is None else answer.theta
-        if np.isnan(theta).any():
-            return
-        value = form.objective(form.arguments(theta))
-        value = bounds.lower if 0 < bounds.lower < value else value
-        yield (answer := _run_scaled(form, solver, theta, value))
-        for scaled in (False, True):
-            yield _run_shifted(form, solver, best, theta, scaled)
-        if best.bounds.upper >= bounds.upper and best.bounds.lower <= bounds.lower:
-            return
-
-
-def _run_scaled(
-    form: BlockForm, solver: str, theta: Array | None = None, value: float | None = None
-) -> Answer:
-    scaled = rescale(form, theta, value)
-    return scaled.restored(external.run(scaled.form, solver))
-
-
-def _run_shifted(form: BlockForm, solver: str, best: Incumbent, theta: Array, scaled: bool) -> Answer:
-    """With exact residuals as the constants, the solver's digits all go into the step."""
-    shifted = replace(form, a=best.checker.point(theta).t.mid)
-    step, u, claim = _run_scaled(shifted, solver) if scaled else external.run(shifted, solver)
-    return Answer(None if step is None else theta + step, u, claim)
 
 
 def _with_ray(best: Incumbent, outcome: Outcome, solver: str, last: Answer) -> Outcome | None:

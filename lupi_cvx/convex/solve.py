@@ -110,7 +110,9 @@ def solve_reading(reading: Reading, solver: str, tol: float, atol: float | None 
     doubted |= not is_closed and bounds.widening > tol * bounds.certificate.least / 2
     if clock.expired() and not (doubted or is_closed):
         bounds = replace(bounds, reason="the time limit ran out")
-    return Result.of(form, replace(outcome, bounds=bounds, doubted=doubted), tol, bounds.value, atol)
+    return Result.of(
+        form, replace(outcome, bounds=bounds, doubted=doubted), tol, bounds.value, atol
+    )
 
 
 def _conic_forms_are_too_high(reading: Reading, theta: Array) -> bool:

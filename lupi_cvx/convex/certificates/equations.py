@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import EPS, Array
-from ..linalg.projection import LeastNorm, project, sample
+from ..linalg.least_norm import LeastNorm
+from ..linalg.projection import project, sample
 from .constants import OVERLAP, PROBES, TINY, ULPS
 from .dependence import are_implied
 from .intervals import Interval, length

@@ -90,7 +90,9 @@ class Matrix:
 
         panels = ((Sparse.of(p.left), p.matrix, placed(p.columns)) for p in A.panels)
         depth = int(sum(np.diff(p.left.indptr).max() + 1 for p in A.panels))
-        small = _Small(A.small, A.small_absolute, depth) if A.panels and A.small is not None else None
+        small = (
+            _Small(A.small, A.small_absolute, depth) if A.panels and A.small is not None else None
+        )
         return cls(Sparse.of(A.sparse), tuple(panels), small)
 
     @property

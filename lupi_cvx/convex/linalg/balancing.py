@@ -14,7 +14,11 @@ def balanced(M: Any, passes: int = 8) -> Array:
     """Column units in which each row and column has a geometric mean near one (Curtis, Reid)."""
     (m, n), i, j = M.shape, *M.nonzero()
     size = np.log(np.abs(M.data[M.data != 0] if sp.issparse(M) else M[i, j]))
-    in_row, in_column, columns = np.bincount(i, minlength=m), np.bincount(j, minlength=n), np.zeros(n)
+    in_row, in_column, columns = (
+        np.bincount(i, minlength=m),
+        np.bincount(j, minlength=n),
+        np.zeros(n),
+    )
     in_row, in_column = quotient(1.0, in_row), quotient(1.0, in_column)
     for _ in range(passes):
         rows = np.bincount(i, size + columns[j], m) * in_row

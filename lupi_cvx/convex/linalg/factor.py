@@ -44,7 +44,7 @@ class Factor:
     def from_blocks(cls, blocks: Array) -> Factor:
         """Lay a stack of small dense matrices along the diagonal."""
         count, height, width = blocks.shape
-        k, i, j = np.nonzero(blocks)
+        k, i, j = np.indices(blocks.shape).reshape(3, -1)
         zeros = np.zeros(count * height)
         return cls(zeros, k * height + i, k * width + j, blocks[k, i, j], count * width)
 

@@ -77,7 +77,8 @@ def factorize_once(B: Weighted, careful: bool) -> System:
     """Factor a pattern that will not recur; if ``careful``, without squaring its condition."""
     (m, n), keep = B.shape, np.ones(B.shape[1], dtype=bool)
     is_sparse = not (B.A.panels or B.F.congruences) and B.A.sparse.nnz < B.A.shape[0] * n / 16
-    if is_sparse and m * n * min(m, n) > 4e6:
+    # Pivoting fills a matrix that is much taller than wide, whose normal equations are small.
+    if is_sparse and m * n * min(m, n) > 4e6 and np.count_nonzero(B.A.widths > 1) < 2 * n:
         return Pivoted(B)
     careful = careful or m * n * min(m, n) < 1e6
     return Orthogonal(B, keep) if careful and fits_qr(B.shape) else factorize(B)

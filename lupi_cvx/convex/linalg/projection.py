@@ -5,99 +5,14 @@ Nothing here is trusted: the checker multiplies back whatever it is given.
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.linalg as la
-import scipy.sparse as sp
 
-from ..arrays import Array, quotient, scaled
-from .balancing import equilibrated, largest, rescaled
-from .systems import SINGULAR, augmented_lu
-
-MOST_ENTRIES = 30_000_000  # in a dense matrix or a basis of a null space
-
-
-class LeastNorm:
-    """The ``x`` of least ``‖x / metric‖`` with ``Ex = r``; ``scale`` holds the rows' sizes."""
-
-    def __init__(self, E: Any, metric: Array) -> None:
-        self.metric, B = metric, rescaled(E, np.ones(E.shape[0]), metric)
-        peak = largest(B, axis=1)
-        self.scale = np.where(peak > 0, peak, 1.0)
-        self.B = rescaled(B, 1 / self.scale, np.ones(len(metric)))
-
-    def solve(self, r: Array) -> Array:
-        z = scaled(1 / self.scale, r)
-        y = self._inverse(z)
-        y += self._inverse(z - self.B @ y)
-        return scaled(self.metric, y)
-
-    @cached_property
-    def is_regular(self) -> bool:
-        """Whether the rows are independent, with some digits to spare."""
-        if self.B.shape[0] > self.B.shape[1]:
-            return False
-        if self._cholesky is not None and self.B.shape[0] < 8:
-            return True
-        z = np.cos(np.arange(self.B.shape[0]) ** 2.0 + 1)
-        y = self.solve(self.scale * z) / self.metric
-        return bool(np.abs(self.B @ y - z).max(initial=0.0) < 1e-5 and np.linalg.norm(y) < 1e11)
-
-    def null_space(self) -> Array:
-        """An orthonormal basis of the ``v`` with ``v'B = 0``."""
-        k, rng = self.B.shape[0], np.random.default_rng(0)
-        count, found = max(k - self.B.shape[1], 0) + 12, np.zeros((k, 0))
-        while k * count < MOST_ENTRIES:
-            z = self._null_part(rng.standard_normal((k, min(count, k) - found.shape[1])))
-            found = np.hstack([found, z])
-            values, vectors = np.linalg.eigh(found.T @ found)
-            kept = values > 1e-4
-            if kept.sum() <= len(kept) - 4 or len(kept) == k:
-                return np.linalg.qr(self._null_part(found @ vectors[:, kept])).Q
-            count *= 2
-        raise np.linalg.LinAlgError("too many equations are dependent")
-
-    @cached_property
-    def _inverse(self) -> Callable[[Array], Array]:
-        B, n = self.B, self.B.shape[1]
-        if sp.issparse(B):
-            return lambda z: self._augmented(z)[:n]
-        if (factor := self._cholesky) is not None:
-            return lambda z: B.T @ la.lapack.dpotrs(factor, z)[0]
-        U, s, Vt = self._singular
-        return lambda z: Vt.T @ scaled(1 / s, U.T @ z)
-
-    @cached_property
-    def _cholesky(self) -> Array | None:
-        """A factor of ``BB'``, if ``B`` is dense and so far from singular that this will do."""
-        if sp.issparse(self.B) or not 0 < self.B.shape[0] <= self.B.shape[1]:
-            return None
-        factor, failed = la.lapack.dpotrf(self.B @ self.B.T)
-        return factor if not failed and factor.diagonal().min() > 1e-4 else None
-
-    def _null_part(self, z: Array) -> Array:
-        if sp.issparse(self.B):
-            return -SINGULAR * self._augmented(z)[self.B.shape[1] :]
-        U = self._singular[0]
-        return z - U @ (U.T @ z)
-
-    @cached_property
-    def _singular(self) -> tuple[Array, Array, Array]:
-        if self.B.size > MOST_ENTRIES:
-            raise np.linalg.LinAlgError("the equations are too large to decompose")
-        U, s, Vt = np.linalg.svd(self.B, full_matrices=False)
-        rank = np.count_nonzero(s > SINGULAR * s.max(initial=1.0))
-        return U[:, :rank], s[:rank], Vt[:rank]
-
-    def _augmented(self, z: Array) -> Array:
-        return self._lu.solve(np.concatenate([np.zeros((self.B.shape[1], *z.shape[1:])), z]))
-
-    @cached_property
-    def _lu(self) -> Any:
-        return augmented_lu(self.B.T)
+from ..arrays import Array, quotient
+from .balancing import equilibrated, largest
+from .least_norm import MOST_ENTRIES, LeastNorm
 
 
 class Projection(NamedTuple):

@@ -260,7 +260,7 @@ class _Evaluator:
         if not cv.is_opaque(expr):
             args = [self.value(a) for a in expr.args]
             if isinstance(expr, cv.Power | cv.GeoMean | cp.entr | cp.rel_entr | cp.kl_div):
-                args = [np.where((-SPECK <= x) & (x < 0), 0.0, x) for x in map(cv.dense, args)]
+                args = [np.where((x >= -SPECK) & (x < 0), 0.0, x) for x in map(cv.dense, args)]
             true = cv.dense(cv.as_typed(expr).numeric(args)).ravel()
             inside = np.abs(true) < 1e100
             self.in_domain &= bool(inside.all())

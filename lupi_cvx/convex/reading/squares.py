@@ -65,7 +65,7 @@ def _sparse_factor(P: sp.csr_array) -> tuple[Array, Any] | None:
         L, d, order = qdldl.Solver(sp.csc_array(P + EPS * eye)).factors()
     except (RuntimeError, ValueError):
         return None
-    kept = d > 1e-10
-    F = sp.csr_array((L + eye).T)[kept][:, np.argsort(order)]
-    error = abs(F.T @ (F * d[kept, None]) - P).max()
-    return (d[kept], F) if error <= (len(d) + 32) * 4 * EPS else None
+    F, kept = sp.csr_array((L + eye).T)[:, np.argsort(order)], d > len(d) * 4 * EPS
+    error = abs(F.T @ (F * np.abs(d)[:, None]) - P).max()
+    lost = (np.abs(d) * ~kept) @ F.power(2)
+    return (d[kept], F[kept]) if error <= (len(d) + 32) * 4 * EPS and lost.max() < 1e-10 else None

@@ -21,17 +21,8 @@ NUDGES = (1e-12, 1e-10, 1e-8, 1e-6)  # the share of the objective given up to ga
 
 def ways(form: BlockForm, theta: Array, u: Array, is_vertex: bool = False) -> list[Iterator[Array]]:
     """Ways to repair ``u``, each with its cheapest candidates first. θ says which moves are dear."""
-    t = form.nearest(form.arguments(theta))
-    size = np.abs(t) + form.rounding(theta)
-    cost = quotient((form.magnitude(t) or np.abs(u) @ size) / len(u), size, np.inf)
-    depth = np.minimum(cost, form.levelled(u))
-
-    def walk(shares: tuple[float, ...], careful: bool) -> Iterator[Array]:
-        for share in shares:
-            yield from _walk(form, t, u, share * depth, careful)
-
-    near, far = walk(NUDGES[:1], careful=False), walk(NUDGES[1:], careful=True)
-    faces = _on_faces(form, t, form.clip(u))
+    near = nudged(form, theta, u, NUDGES[:1], careful=False)
+    far, faces = nudged(form, theta, u, NUDGES[1:]), _on_faces(form, theta, form.clip(u))
     if form.A.panels or form.mask(Cone).any():
         return [near, far, faces]
     return [faces, near, far] if is_vertex else [near, faces, far]
@@ -43,6 +34,21 @@ def multipliers(
     """The candidates of every way."""
     for way in ways(form, theta, u, is_vertex):
         yield from way
+
+
+def nudged(
+    form: BlockForm,
+    theta: Array,
+    u: Array,
+    shares: tuple[float, ...] = NUDGES,
+    careful: bool = True,
+) -> Iterator[Array]:
+    """``u`` moved inside its domain by more and more, and each time back onto ``A'u = 0``."""
+    t = form.nearest(form.arguments(theta))
+    size = np.abs(t) + form.rounding(theta)
+    cost = quotient((form.magnitude(t) or np.abs(u) @ size) / len(u), size, np.inf)
+    for share in shares:
+        yield from _walk(form, t, u, share * np.minimum(cost, form.levelled(u)), careful)
 
 
 def implied(form: BlockForm, theta: Array, u: Array) -> Array:
@@ -97,11 +103,11 @@ def _snapped(form: BlockForm, u: Array, moved: Array) -> Array:
     return moved
 
 
-def _on_faces(form: BlockForm, t: Array, u: Array) -> Iterator[Array]:
+def _on_faces(form: BlockForm, theta: Array, u: Array) -> Iterator[Array]:
     """Facial reduction of ``A'u = 0`` with the limits on each multiplier."""
     if form.A.widths.sum() > MOST_ENTRIES:
         return
-    low, high = np.empty((2, len(u)))
+    t, (low, high) = form.nearest(form.arguments(theta)), np.empty((2, len(u)))
     for atom, rows in form.atoms:
         low[rows], high[rows] = box(atom)
         if isinstance(atom, Cone):

@@ -46,13 +46,20 @@ class Incumbent:
     def is_closed(self) -> bool:
         return self.bounds.certificate.closes(self.aim, self.atol)
 
+    @property
+    def is_tight(self) -> bool:
+        """Closed, and not by the default ``atol`` alone unless the optimum is as small as that."""
+        bounds = self.bounds.certificate
+        is_lost = self.atol is not None or bounds.least < bounds.floor / 1000
+        return self.is_closed and (is_lost or bounds.gap <= self.aim)
+
     @np.errstate(all="ignore")
     def offer(self, theta: Array, u: Array, solver: str = "") -> None:
         """Take what can be had from an answer of this solver."""
         if solver == "newton" and not self.is_large:  # it usually passes even with quick sums
             self._offer_multipliers(self._offer_point(theta, exact=False)[0], u)
         for exact in (False, True) if self.is_large else (True,):
-            if not self._is_tight() and not (exact and self.is_large and clock.expired()):
+            if not self.is_tight and not (exact and self.is_large and clock.expired()):
                 point = self._repair_point(theta, u, exact, solver == "HIGHS")
                 theta, u = point.theta, self._repair_multipliers(point, u, solver == "HIGHS")
                 self._polish(point, u)
@@ -67,19 +74,19 @@ class Incumbent:
                 best, bound = (point, found) if found < bound else (best, bound)
                 if found < np.inf:
                     break
-            if bound <= value + self.aim * abs(value) / 2 or self._is_tight() or clock.expired():
+            if bound <= value + self.aim * abs(value) / 2 or self.is_tight or clock.expired():
                 break
         return best
 
     def _repair_multipliers(self, point: Point, u: Array, is_vertex: bool = False) -> Array:
         """The same for multipliers, whose raw value is the Lagrangian's."""
         form, best = self.form, self._offer_multipliers(point, u)
-        if self._is_tight():
+        if self.is_tight:
             return best.near.mid
         start = form.clip(u)
         value = start @ point.t.mid - sum(f.conjugate(start[r]).sum() for f, r in form.atoms)
         for k, way in enumerate(dual.ways(form, point.theta, u, is_vertex)):
-            if best.bound >= value - self.aim * abs(value) / 2 or self._is_tight():
+            if best.bound >= value - self.aim * abs(value) / 2 or self.is_tight:
                 break
             for candidate in () if k and clock.expired() else _in_time(way):
                 side = self._offer_multipliers(point, candidate)
@@ -95,20 +102,16 @@ class Incumbent:
     def _polish(self, point: Point, u: Array) -> None:
         """Try what no iteration arrives at: exact gradients, exact zeros, and rows off kinks."""
         form, (theta, *_, exact) = self.form, point
-        if not self._is_tight() and any(atom.smooth for atom, _ in form.costs):
+        if not self.is_tight and any(atom.smooth for atom, _ in form.costs):
             self._offer_multipliers(point, dual.implied(form, theta, u))
-        for candidate in () if self._is_tight() else _in_time(primal.off_kinks(form, theta, u)):
+        for candidate in () if self.is_tight else _in_time(primal.off_kinks(form, theta, u)):
             if self._offer_point(candidate, exact)[1] < np.inf:
                 break
-        if not self._is_tight() and not self.bounds.certificate.least:  # the optimum may be zero
+        if not self.is_tight and not self.bounds.certificate.least:  # the optimum may be zero
             self._offer_multipliers(point, np.zeros(len(u)))
             for rounded in primal.sparser(form, theta):
-                if not self._is_tight():
+                if not self.is_tight:
                     self._offer_multipliers(self._offer_point(rounded, exact)[0], u)
-
-    def _is_tight(self) -> bool:
-        """Closed, and by more than ``atol`` alone unless the optimum may be zero."""
-        return self.is_closed and (self.bounds.gap <= self.aim or not self.bounds.certificate.least)
 
     def _offer_point(self, theta: Array, exact: bool) -> tuple[Point, float]:
         point = self.checker.point(theta, exact)

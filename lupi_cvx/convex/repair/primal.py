@@ -56,7 +56,9 @@ def _polyhedron(form: BlockForm, rows: Array) -> Polyhedron | None:
     """The marked linear constraints, unless there are none or they are too large to copy."""
     if not 0 < form.A.widths[rows].sum() <= MOST_ENTRIES:
         return None
-    return Polyhedron(form.A.take(np.flatnonzero(rows)).tocsr(), form.a[rows], form.mask(Zero)[rows])
+    return Polyhedron(
+        form.A.take(np.flatnonzero(rows)).tocsr(), form.a[rows], form.mask(Zero)[rows]
+    )
 
 
 def sparser(form: BlockForm, theta: Array) -> Iterator[Array]:
@@ -93,7 +95,7 @@ def _walk(form: BlockForm, theta: Array, u: Array, pinned: Array) -> Iterator[Ar
     face = _polyhedron(form, pinned)
     for attempt in range(ROUNDS):
         try:
-            moved = _step(form, theta, u, pinned, careful=attempt >= 2)
+            moved = _step(form, theta, u, pinned, attempt)
         except np.linalg.LinAlgError:
             return
         if not np.isfinite(moved).all():
@@ -103,14 +105,15 @@ def _walk(form: BlockForm, theta: Array, u: Array, pinned: Array) -> Iterator[Ar
         yield theta if face is None else settled(face, theta, pinned[pinned])
 
 
-def _step(form: BlockForm, theta: Array, u: Array, pinned: Array, careful: bool) -> Array:
+def _step(form: BlockForm, theta: Array, u: Array, pinned: Array, attempt: int) -> Array:
     """One least-squares step that puts the ``pinned`` rows on their boundary."""
-    t, error = form.arguments(theta), form.rounding(theta)
+    t, error, careful = form.arguments(theta), form.rounding(theta), attempt >= 2
+    error = error * (12 if attempt or form.mask(Zero).any() else 0.5)
     violation, constrained = form.violation(t), form.mask(Constraint)
     # Aim inside by the size of the worst violation, but less where a multiplier makes it dear.
     depth = quotient(violation, form.row_norms).max() * form.row_norms
     cheap = quotient((np.abs(u) * violation).max(), np.abs(u), np.inf)
-    margin = np.maximum(np.minimum(depth, cheap), violation) + 12 * error
+    margin = np.maximum(np.minimum(depth, cheap), violation) + error
     for atom, rows in form.constraints:
         if isinstance(atom, Cone):
             margin[rows] += atom.doubt(t[rows])

@@ -16,6 +16,7 @@ from . import archive
 from .decoding import decode
 from .encoding import encode
 from .errors import CertificateFileError
+from .migration import restated
 from .recheck import recheck
 
 
@@ -63,10 +64,12 @@ def load(path: str | os.PathLike[str]) -> Result:
     """
     with _naming("load", path):
         claim = decode(archive.read(os.fsdecode(path)))
-    outcome = recheck(claim)
-    is_plausible = outcome.bounds.lower <= claim.value <= outcome.bounds.upper
     with np.errstate(all="ignore"):
-        value = claim.value if is_plausible else None
+        outcome = recheck(claim)
+        if claim.bounds.lower > -np.inf == outcome.bounds.lower:
+            others = (recheck(other) for other in restated(claim))
+            outcome = next((o for o in others if o.bounds.lower > -np.inf), outcome)
+        value = claim.value if outcome.bounds.lower <= claim.value <= outcome.bounds.upper else None
         return Result.of(claim.form, outcome, claim.tol, value, claim.atol)
 
 

@@ -90,5 +90,5 @@ def _refutation(claim: Claim, bounds: Bounds) -> str:
     elif bounds.upper == np.inf:
         fault = "its point gives no bound"
     else:
-        fault = bounds.reason or f"the relative gap is {bounds.gap:.1e}"
+        fault = bounds.reason or f"its bounds are {bounds.upper - bounds.lower:.1e} apart"
     return f"the file says {claim.status}, but {fault}"

@@ -11,7 +11,18 @@ import numpy as np
 
 from ... import clock
 from ...arrays import EPS, Array
-from ...atoms import Atom, Ball, Entropic, Linear, LogSumExp, Quadratic, SemidefiniteCone, Zero
+from ...atoms import (
+    Atom,
+    Ball,
+    Cone,
+    Entropic,
+    Linear,
+    LogSumExp,
+    Quadratic,
+    SecondOrderCone,
+    SemidefiniteCone,
+    Zero,
+)
 from ...form import BlockForm, Rows
 from ...linalg.dual_space import DualSpace
 from ...linalg.factor import Factor
@@ -20,6 +31,7 @@ from ...linalg.systems import System, Weighted
 from ..answer import Answer
 from .ball import Spherical
 from .parts import Boxed, Equality, Part, Smooth
+from .second_order import SecondOrder
 from .semidefinite import Semidefinite
 from .shortcuts import Shortcuts
 from .start import start
@@ -217,9 +229,7 @@ class _Method:
 def _pattern(form: BlockForm, F: Factor) -> Factor:
     """``F`` with a weight on every row that can ever have one."""
     values = np.sqrt(2.0 + np.arange(len(F.values)))  # no two of them cancel
-    return replace(
-        F, diagonal=1.0 * ~form.mask(Linear | LogSumExp | SemidefiniteCone), values=values
-    )
+    return replace(F, diagonal=1.0 * ~form.mask(Linear | LogSumExp | Cone), values=values)
 
 
 def _is_smooth(atom: Atom) -> bool:
@@ -231,6 +241,8 @@ def _part(atom: Atom, size: Array, mu: float) -> Part:
         return Smooth(atom)
     if isinstance(atom, Ball):
         return Spherical(atom, mu)
+    if isinstance(atom, SecondOrderCone):
+        return SecondOrder(atom, size, mu)
     if isinstance(atom, SemidefiniteCone):
         return Semidefinite(atom, size, mu)
     return Equality(atom.size) if isinstance(atom, Zero) else Boxed(atom, size, mu)  # type: ignore[arg-type]

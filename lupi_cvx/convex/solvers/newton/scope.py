@@ -2,23 +2,28 @@
 
 import numpy as np
 
-from ...atoms import Ball, Entropic, Linear, Piecewise, SemidefiniteCone
+from ...atoms import Ball, Entropic, Linear, Piecewise, SecondOrderCone, SemidefiniteCone
 from ...form import BlockForm
 from ...linalg.factor import Factor
 from ...linalg.plans import plan
 from ...linalg.systems import Weighted
 
+LONGEST = 500  # rows of a second-order cone, whose scaling is a dense matrix
+
 
 def unsupported(form: BlockForm) -> str:
     """Name a block that the method cannot take, or return an empty string."""
     for block in form.blocks:
-        if not isinstance(block.atom, Piecewise | Entropic | Ball | SemidefiniteCone):
+        is_short = isinstance(block.atom, SecondOrderCone) and block.atom.dim <= LONGEST
+        if not (is_short or isinstance(block.atom, Piecewise | Entropic | Ball | SemidefiniteCone)):
             return f"the {type(block.atom).__name__} in {block.owner!r}"
     return ""
 
 
 def is_faster(form: BlockForm) -> bool:
     """Whether the data are dense, or so tall that the dense system is small beside them."""
+    if form.mask(SecondOrderCone).any():
+        return False
     if form.A.panels or form.A.shape[1] <= 32:
         return True
     if cones := np.count_nonzero(form.mask(SemidefiniteCone)):  # which are dense once scaled

@@ -6,7 +6,7 @@ A start that is too large costs one step for each factor of 100; one that is too
 import numpy as np
 
 from ...arrays import Array, quotient
-from ...atoms import Ball, Entropic, Linear, Nonpositive, Quadratic, SemidefiniteCone
+from ...atoms import Ball, Cone, Entropic, Linear, Nonpositive, Quadratic
 from ...form import BlockForm
 
 
@@ -18,7 +18,7 @@ def start(form: BlockForm, bold: bool) -> tuple[Array, float, float]:
     mu = scale / max(
         sum(getattr(a, "order", 1) * a.units for a, _ in form.atoms if not isinstance(a, smooth)), 1
     )
-    if (inequalities := form.mask(Nonpositive | SemidefiniteCone)).any():
+    if (inequalities := form.mask(Nonpositive | Cone)).any():
         # Their multipliers must be able to hold the linear terms in balance.
         pull = np.zeros(len(size))
         for atom, rows in form.costs:

@@ -1,0 +1,130 @@
+"""Least-norm solutions of linear equations, and the dependences among them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import qdldl
+import scipy.linalg as la
+import scipy.sparse as sp
+
+from ..arrays import EPS, Array, scaled
+from .balancing import largest, rescaled
+from .systems import SINGULAR, augmented_lu
+
+MOST_ENTRIES = 30_000_000  # in a dense matrix or a basis of a null space
+
+
+class _Factors(NamedTuple):
+    """``z ↦ B⁺z``, and the part of ``z`` that ``B`` cannot reach."""
+
+    inverse: Callable[[Array], Array]
+    null_part: Callable[[Array], Array]
+
+
+class LeastNorm:
+    """The ``x`` of least ``‖x / metric‖`` with ``Ex = r``; ``scale`` holds the rows' sizes.
+
+    ``B`` is ``E`` in those units. Its Gram matrix is used wherever that leaves no doubt.
+    """
+
+    def __init__(self, E: Any, metric: Array) -> None:
+        self.metric, B = metric, rescaled(E, np.ones(E.shape[0]), metric)
+        peak = largest(B, axis=1)
+        self.scale = np.where(peak > 0, peak, 1.0)
+        self.B = rescaled(B, 1 / self.scale, np.ones(len(metric)))
+
+    def solve(self, r: Array) -> Array:
+        return scaled(self.metric, self._refined(self._chosen[0], scaled(1 / self.scale, r)))
+
+    @property
+    def is_regular(self) -> bool:
+        """Whether the rows are independent, with some digits to spare."""
+        return self.B.shape[0] <= self.B.shape[1] and self._chosen[1]
+
+    def null_space(self) -> Array:
+        """An orthonormal basis of the ``v`` with ``v'B = 0``."""
+        k, rng, null_part = self.B.shape[0], np.random.default_rng(0), self._chosen[0].null_part
+        count, found = max(k - self.B.shape[1], 0) + 12, np.zeros((k, 0))
+        while k * count < MOST_ENTRIES:
+            z = rng.standard_normal((k, min(count, k) - found.shape[1]))
+            found = np.hstack([found, null_part(z)])
+            values, vectors = np.linalg.eigh(found.T @ found)
+            kept = values > 1e-4
+            if kept.sum() <= len(kept) - 4 or len(kept) == k:
+                return np.linalg.qr(null_part(found @ vectors[:, kept])).Q
+            count *= 2
+        raise np.linalg.LinAlgError("too many equations are dependent")
+
+    def _refined(self, factors: _Factors, z: Array) -> Array:
+        y = factors.inverse(z)
+        return y + factors.inverse(z - self.B @ y)
+
+    @cached_property
+    def _chosen(self) -> tuple[_Factors, bool]:
+        """The cheapest factors that tell whether ``B`` is regular, and the answer."""
+        B, z = self.B, np.cos(np.arange(self.B.shape[0]) ** 2.0 + 1)
+        if (gram := _gram(B)) is not None:
+            left = z - B @ self._refined(gram, z)
+            if np.abs(left).max() < 1e-10:
+                return gram, True
+            null = gram.null_part(gram.null_part(z))
+            if np.abs(null).max() > 1e-3 and np.abs(null @ B).max() < SINGULAR:
+                return gram, False
+        stable = _augmented(B) if sp.issparse(B) else _singular(B)
+        y = self._refined(stable, z)
+        return stable, bool(np.abs(B @ y - z).max(initial=0.0) < 1e-5 and np.linalg.norm(y) < 1e11)
+
+
+def _gram(B: Any) -> _Factors | None:
+    """``BB'``, shifted so that it can be factored: quick, but blind below 1e-7."""
+    k, Bt = B.shape[0], B.T
+    entries = np.sum(np.bincount(B.indices).astype(float) ** 2) if sp.issparse(B) else k * k
+    if not k or min(entries, k * k) > MOST_ENTRIES:
+        return None
+    H = B @ Bt
+    shift = 32 * EPS * H.diagonal().max()
+    solve: Callable[[Array], Array]
+    if sp.issparse(H) and H.nnz < k * k / 20 and k > 150:
+        try:
+            factor = qdldl.Solver(sp.csc_array(H + shift * sp.eye_array(k)))
+        except RuntimeError:
+            return None
+        solve = partial(np.apply_along_axis, factor.solve, 0)
+    else:
+        H = H.toarray() if sp.issparse(H) else H
+        H.flat[:: k + 1] += shift
+        root, failed = la.lapack.dpotrf(H)
+        if failed:
+            return None
+
+        def solve(z: Array) -> Array:
+            return la.lapack.dpotrs(root, z)[0]
+
+    def null_part(z: Array) -> Array:
+        for _ in range(2):  # the products with B itself correct what squaring it lost
+            z = z - solve(B @ (Bt @ z))
+        return z
+
+    return _Factors(lambda z: Bt @ solve(z), null_part)
+
+
+def _singular(B: Array) -> _Factors:
+    if B.size > MOST_ENTRIES:
+        raise np.linalg.LinAlgError("the equations are too large to decompose")
+    U, s, Vt = np.linalg.svd(B, full_matrices=False)
+    rank = np.count_nonzero(s > SINGULAR * s.max(initial=1.0))
+    U, s, V = U[:, :rank], s[:rank], Vt[:rank].T
+    return _Factors(lambda z: V @ scaled(1 / s, U.T @ z), lambda z: z - U @ (U.T @ z))
+
+
+def _augmented(B: sp.csr_array) -> _Factors:
+    n, lu = B.shape[1], augmented_lu(B.T)
+
+    def solve(z: Array) -> Array:
+        return lu.solve(np.concatenate([np.zeros((n, *z.shape[1:])), z]))
+
+    return _Factors(lambda z: solve(z)[:n], lambda z: -SINGULAR * solve(z)[n:])
