@@ -36,8 +36,12 @@ def run(
                 pool.apply(_started)
                 result, proof = pool.apply_async(_examine, (path, exact, tol, atol)).get(time_limit)
     except multiprocessing.TimeoutError:
-        record = {"holds": False, "status": "uncertified", "reason": "the time limit ran out"}
-        print(json.dumps(record) if as_json else text_fields(record | {"holds": "no"}))
+        found = {"status": "uncertified", "reason": "the time limit ran out"}
+        print(
+            json.dumps({"holds": False, **found})
+            if as_json
+            else text_fields(found | {"holds": "no"})
+        )
         return FAILS
     except (ValueError, OSError) as error:
         return _refuse(str(error), as_json)

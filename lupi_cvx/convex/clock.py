@@ -48,7 +48,7 @@ def tick() -> bool:
 
 @contextmanager
 def watching() -> Iterator[Callable[[], bool]]:
-    """Compiled solvers ignore Ctrl-C, so give them a function to ask at each step whether to stop."""
+    """Compiled solvers ignore Ctrl-C, so they get a function to ask whether to stop."""
     pressed: list[int] = []
     is_ours = threading.current_thread() is threading.main_thread()
     is_ours = is_ours and signal.getsignal(signal.SIGINT) is signal.default_int_handler

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import highspy
 import numpy as np
@@ -33,7 +33,8 @@ def minimize(
     c: Array, A: sp.sparray, rows: tuple[Array, Array], bounds: tuple[Array, Array], accuracy: float
 ) -> Vertex:
     """Minimize ``c'x`` with ``Ax`` between the two ``rows`` and ``x`` between the ``bounds``."""
-    A, highs = sp.csr_array(A), highspy.Highs()
+    A = sp.csr_array(A)
+    highs: Any = highspy.Highs()
     options = {
         "output_flag": False,
         "time_limit": max(clock.remaining(), 1e-3),

@@ -17,38 +17,37 @@ from .intervals import Interval, length, total, two_product
 
 
 def value_above(atom: atoms.Atom, t: Interval) -> Array:
-    """For each unit of a cost, at least ``f`` anywhere in the box. A convex ``f`` peaks at an end."""
-    low, high = t.ends
+    """For each unit of a cost, at least ``f`` on the whole box. A convex ``f`` peaks at an end."""
+    (low, high), weight = t.ends, np.abs(atom.weight)  # type: ignore[attr-defined]
     if isinstance(atom, atoms.LogSumExp):
         value = atom.value(high)
-        size = np.abs(value) + atom.weight * (1 + np.abs(_units(atom, high).max(axis=1)))
+        size = np.abs(value) + weight * (1 + np.abs(_units(atom, high).max(axis=1)))
     else:
         size = np.abs(value := np.maximum(atom.value(low), atom.value(high)))
-    return value + EVALUATION * size + TINY * _underflows(atom, t)
+    may_underflow = isinstance(atom, atoms.Entropic) or t.size > 0
+    return value + EVALUATION * size + TINY * (1 + weight) * may_underflow
 
 
 def lagrangian_below(atom: atoms.Atom, u: Interval, t: Array) -> Array:
-    """Terms that add up to at most ``u't − f*(u)``, for any ``u`` in a box that is in the domain."""
-    if isinstance(atom, atoms.Ball):
-        worst = atom.radius * length(u.size)[None] * (1 + EVALUATION)
-        return np.concatenate([u.mid * t - (u.radius + EVALUATION * u.size) * np.abs(t), -worst])
+    """Terms that add up to at most ``u't − f*(u)``, on a whole box that is in the domain."""
     worst = np.full(len(t), np.inf)
     for end in u.ends:
-        if isinstance(atom, atoms.LogSumExp):
-            conjugate = xlogy(end, end) - end * np.log(weight := np.repeat(atom.weight, atom.dim))
-            size = np.abs(conjugate) + 2 * end * (1 + np.abs(np.log(weight)))
-        else:
-            size = np.abs(
-                conjugate := 0 * end if isinstance(atom, atoms.Cone) else atom.conjugate(end)
-            )
+        conjugate, size = _conjugate(atom, end)
         worst = np.minimum(worst, end * t - conjugate - EVALUATION * (np.abs(end * t) + size))
-    return worst - TINY * (u.size > 0) * ((t != 0) | atom.smooth)
+    worst -= TINY * (u.size > 0) * ((t != 0) | atom.smooth)
+    if isinstance(atom, atoms.Ball) and u.size.any():
+        return np.append(worst, -atom.radius * length(u.size) * (1 + EVALUATION) - TINY)
+    return worst
 
 
-def _underflows(atom: atoms.Atom, t: Interval) -> Array | float:
-    """What a product that underflows can lose, in units of ``TINY``, once it is weighted."""
-    weight = np.abs(atom.weight)  # type: ignore[attr-defined]
-    return (1 + weight) * (1.0 if isinstance(atom, atoms.Entropic) else t.size > 0)
+def _conjugate(atom: atoms.Atom, u: Array) -> tuple[Array | float, Array | float]:
+    """The part of ``f*`` that goes row by row, and the size of the sums in it."""
+    if isinstance(atom, atoms.Constraint):
+        return 0.0, 0.0
+    if isinstance(atom, atoms.LogSumExp):
+        own, weighted = xlogy(u, u), u * np.log(np.repeat(atom.weight, atom.dim))
+        return own - weighted, np.abs(own) + np.abs(weighted)
+    return (conjugate := atom.conjugate(u)), np.abs(conjugate)
 
 
 def box(atom: atoms.Atom) -> tuple[Any, Any]:
@@ -106,7 +105,7 @@ def _in_second_order_cone(atom: atoms.Atom, s: Interval) -> Array:
 
 
 def _in_semidefinite_cone(atom: atoms.SemidefiniteCone, s: Interval) -> Array:
-    """If Cholesky's method ends on ``S − cI``, with ``c`` above its error, then ``S ≻ 0`` (Rump)."""
+    """``S ≻ 0`` if Cholesky's method ends on ``S − cI``, with ``c`` above its error (Rump)."""
     S, R, eye = s.mid[:, atom.layout], s.radius[:, atom.layout], np.eye(atom.order)
     S = S + eye * ~((S != 0) | (R != 0)).any(axis=2, keepdims=True)  # exact zeros are a face
     half = -(np.frexp(np.diagonal(S, axis1=1, axis2=2))[1] // 2)

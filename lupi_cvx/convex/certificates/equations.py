@@ -20,7 +20,7 @@ LONG = 2000  # unknowns; a quick sum of more is too loose to be worth solving fo
 
 
 class NoBoundError(Exception):
-    """The checker cannot show what a bound needs. The message says what is missing."""
+    """The checker cannot show what a bound needs."""
 
 
 class DependentError(NoBoundError):
@@ -67,6 +67,8 @@ class Equations:
         step, drift = Interval.exact(np.zeros(len(x))), self.drift(residual)
         if (drift <= self.allowed).all():
             return Solution(step, drift)
+        if not np.isfinite(drift).all():
+            raise NoBoundError
         rows, unknowns, slopes = self._settled_alone(residual.size, room)
         # Whatever else moves in such an equation uses up the room of the unknown that settles it.
         S, strain = self.E.sparse, np.zeros(len(drift))

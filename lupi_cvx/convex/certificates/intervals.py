@@ -58,7 +58,7 @@ def _halves(x: Array) -> tuple[Array, Array]:
 
 def leading_part(x: Array, bound: Array) -> Array:
     """The leading digits of ``x``, which add up with no rounding if ``Σ|x| ≤ bound`` (Rump)."""
-    grid = np.ldexp(4.0, np.frexp(bound)[1])
+    grid = np.ldexp(4.0, np.frexp(bound)[1]) + 0 * bound  # NaN if the bound overflowed
     return (x + grid) - grid
 
 

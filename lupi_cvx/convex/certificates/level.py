@@ -14,13 +14,13 @@ from .constants import LEVEL, REACH, TINY
 def rounding_level(form: BlockForm, point: Point, u: Array, whole: bool = False) -> float:
     """What an error of ``LEVEL`` in each row is worth. A row with slack has no price.
 
-    Unless ``whole``, a loss's rounding excuses its own value, and not that of a small term beside it.
+    Unless ``whole``, a loss's rounding excuses only its own value, and not a small term beside it.
     """
     t, constrained = point.t.mid, form.mask(Constraint)
     # Huge entries that cancel each other, in θ or in u, must not pass for the problem's own size.
     error = LEVEL * np.fmin(point.size, np.abs(form.a) + REACH * form.reach * form.row_norms)
     dearest = REACH * form.levelled(u * ~constrained)
-    level = TINY / EPS
+    level: Array | float = TINY / EPS
     for atom, rows in form.atoms:
         if isinstance(atom, Constraint):
             level += np.minimum(atom.envelope(u[rows]), dearest[rows]) @ error[rows]

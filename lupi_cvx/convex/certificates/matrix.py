@@ -148,10 +148,10 @@ class Matrix:
             for F in reversed(factors):
                 part = _rounded(F, *part)
             parts.append(part)
-        return reduce(Interval.plus, (y for y, _ in parts)), sum(size for _, size in parts)
+        return reduce(Interval.plus, (y for y, _ in parts)), reduce(add, (s for _, s in parts))
 
     def exactly(self, x: Array, offset: Array, dense: bool = True) -> Interval:
-        """``Ax + offset``, rounded once. Without ``dense``, each product with a dense entry rounds."""
+        """``Ax + offset``, rounded once. Without ``dense``, dense products round once more."""
         result = _Expansion(offset)
         for factors in self.terms:
             part = _Expansion(x)
@@ -175,7 +175,7 @@ class Matrix:
 
 
 def _rounded(F: Factor, x: Interval, size: Array) -> tuple[Interval, Array]:
-    used = size != 0 if size.ndim == 1 else size.any(axis=1)
+    used: Any = size != 0 if size.ndim == 1 else size.any(axis=1)
     if not used.any():
         zeros = np.zeros((F.shape[0], *size.shape[1:]))
         return Interval(zeros, zeros.copy()), zeros

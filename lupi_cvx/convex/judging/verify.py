@@ -141,7 +141,7 @@ def judge(
 
 
 def _has_hidden_unknowns(reading: Reading, theta: Array) -> bool:
-    """Whether a term or a written row needs an unknown that is neither given nor an atom's value."""
+    """Whether a term or written row needs an unknown that is neither given nor an atom's value."""
     form, hidden = reading.form, np.isnan(theta)
     if any(hidden[at[at >= 0]].any() for at in form.variables.values()) or reading.has_opaque_nodes:
         return True

@@ -12,22 +12,19 @@ from ..arrays import Array, quotient
 
 def balanced(M: Any, passes: int = 8) -> Array:
     """Column units in which each row and column has a geometric mean near one (Curtis, Reid)."""
-    (m, n), i, j = M.shape, *M.nonzero()
+    (m, n), (i, j) = M.shape, M.nonzero()
     size = np.log(np.abs(M.data[M.data != 0] if sp.issparse(M) else M[i, j]))
-    in_row, in_column, columns = (
-        np.bincount(i, minlength=m),
-        np.bincount(j, minlength=n),
-        np.zeros(n),
-    )
-    in_row, in_column = quotient(1.0, in_row), quotient(1.0, in_column)
+    per_row = quotient(1.0, np.bincount(i, minlength=m))
+    per_column = quotient(1.0, np.bincount(j, minlength=n))
+    columns: Array = np.zeros(n)
     for _ in range(passes):
-        rows = np.bincount(i, size + columns[j], m) * in_row
-        columns = np.bincount(j, rows[i] - size, n) * in_column
+        rows = np.bincount(i, size + columns[j], m) * per_row
+        columns = np.bincount(j, rows[i] - size, n) * per_column
     return np.exp(columns)
 
 
 def equilibrated(M: Any) -> Array:
-    """The same, then adjusted so that no row or column has its largest entry far from one (Ruiz)."""
+    """The same, then adjusted so that each row and column has a largest entry near one (Ruiz)."""
     columns = balanced(M)
     rows = quotient(1.0, largest(rescaled(M, np.ones(M.shape[0]), columns), axis=1), 1.0)
     return columns * quotient(1.0, largest(rescaled(M, rows, columns), axis=0), 1.0)

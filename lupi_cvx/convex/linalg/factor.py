@@ -35,7 +35,7 @@ class Factor:
 
     @classmethod
     def congruence(cls, R: Array) -> Factor:
-        """``y ↦ R mat(y) R'``, from orthonormal coordinates to triangles with doubled off-diagonals."""
+        """``y ↦ R mat(y) R'``, from orthonormal coordinates to a multiplier's triangle."""
         count, order, _ = R.shape
         size = count * order * (order + 1) // 2
         return cls(np.zeros(size), congruences=((np.arange(size), R),))

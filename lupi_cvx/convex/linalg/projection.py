@@ -82,7 +82,7 @@ def _dependent_rows(system: LeastNorm, rank: Array) -> tuple[Array, Array]:
 
 
 def _shared(C: Array, left: Array, may: Array, allowed: Array, one_sided: Array) -> Array:
-    """Residuals within ``may`` for the basis rows, that bring ``left + C @ them`` in ``allowed``."""
+    """Basis residuals ``x`` within ``may``, that bring ``left + Cx`` within ``allowed``."""
     target, tied = np.zeros(len(may)), np.zeros(len(left), dtype=bool)
     can_share = np.abs(C) @ may > 0
     for _ in range(4):

@@ -15,7 +15,7 @@ from ..certificates.dependence import exact_rank
 
 
 class Truncation(NamedTuple):
-    """A matrix that was taken to have this rank. That only lowers the form, so lower bounds hold."""
+    """A matrix taken to have this rank. That only lowers the form, so lower bounds hold."""
 
     matrix: sp.csr_array
     rank: int

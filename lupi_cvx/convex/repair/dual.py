@@ -20,7 +20,7 @@ NUDGES = (1e-12, 1e-10, 1e-8, 1e-6)  # the share of the objective given up to ga
 
 
 def ways(form: BlockForm, theta: Array, u: Array, is_vertex: bool = False) -> list[Iterator[Array]]:
-    """Ways to repair ``u``, each with its cheapest candidates first. θ says which moves are dear."""
+    """Ways to repair ``u``, each with its cheapest candidates first. θ prices the moves."""
     near = nudged(form, theta, u, NUDGES[:1], careful=False)
     far, faces = nudged(form, theta, u, NUDGES[1:]), _on_faces(form, theta, form.clip(u))
     if form.A.panels or form.mask(Cone).any():
@@ -119,7 +119,7 @@ def _on_faces(form: BlockForm, theta: Array, u: Array) -> Iterator[Array]:
     g = np.concatenate([At[:, ~free] @ low[~free], low[free][below], -high[free][above]])
     P = Polyhedron(G, g, np.arange(len(g)) < At.shape[0])
     prices = np.concatenate([np.zeros(At.shape[0]), t[free][below], t[free][above]])
-    budget = BUDGET * abs(form.objective(t) or u @ t)
+    budget = BUDGET * abs(form.objective(t) or float(u @ t))
     for inside, _ in relative_interior(P, u[free], prices, budget):
         moved = u.copy()
         moved[free] = inside

@@ -21,7 +21,7 @@ MANY = 500  # unknowns
 
 
 def ways(form: BlockForm, theta: Array, u: Array, is_vertex: bool = False) -> list[Iterator[Array]]:
-    """Ways to repair θ, each with its cheapest candidates first. ``u`` says which moves are dear."""
+    """Ways to repair θ, each with its cheapest candidates first. ``u`` prices the moves."""
     if not form.constraints:
         return []
     walk, faces = _walk(form, theta, u, form.mask(Zero)), _on_faces(form, theta, u, is_vertex)

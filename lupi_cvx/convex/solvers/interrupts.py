@@ -13,7 +13,7 @@ def solve_clarabel(solver: Any) -> Any:
 
 
 def _last_iterate(solution: Any) -> Any:
-    """CVXPY drops the point of a run that was stopped or broke down, which may still give bounds."""
+    """CVXPY drops the point of a run that was stopped or broke down, yet it may give bounds."""
     if str(solution.status) not in ("CallbackTerminated", "NumericalError"):
         return solution
     fields = ("x", "s", "z", "obj_val", "solve_time", "iterations")

@@ -26,7 +26,7 @@ def is_faster(form: BlockForm) -> bool:
         return False
     if form.A.panels or form.A.shape[1] <= 32:
         return True
-    if cones := np.count_nonzero(form.mask(SemidefiniteCone)):  # which are dense once scaled
+    if cones := int(form.mask(SemidefiniteCone).sum()):  # which are dense once scaled
         m, n = form.A.shape
         return n <= 1500 and m * n <= 2e7 and 2 * cones >= m
     order, entries = _order(form), form.A.sparse.nnz

@@ -1,0 +1,202 @@
+"""Weaken each constant and safeguard of the checker in turn, and see that a test fails.
+
+Run as ``python -m problems.benchmarks.mutations [WORD]``. It works on a copy of the checkout.
+"""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+CHECKER = Path("lupi_cvx/convex/certificates")
+
+# For each file, what it says and a weaker thing to say.
+MUTATIONS = {
+    "constants.py": [
+        ("ULPS = 4", "ULPS = 5"),
+        ("NEAR = 256", "NEAR = 512"),
+        ("LEVEL = 64", "LEVEL = 128"),
+        ("REACH = 1024", "REACH = 2048"),
+        ("EVALUATION = 8", "EVALUATION = 4"),
+        ("TINY = 2.0**-960", "TINY = 2.0**-1022"),
+        ("PROBES = 8", "PROBES = 7"),
+        ("OVERLAP = 1 / 32", "OVERLAP = 1 / 16"),
+        ("PRIMES = 3", "PRIMES = 2"),
+    ],
+    "intervals.py": [
+        (" + np.abs(lost))", ")"),
+        (" * (1 + 2 * EPS))", ")"),
+        (" + (self.radius > 0) * EPS * self.size", ""),
+        ("np.abs(self.mid) + self.radius", "np.abs(self.mid)"),
+        ("np.ldexp(4.0,", "np.ldexp(0.25,"),
+        (" + 0 * bound", ""),
+        ("high.sum(axis=-1) + (x - high).sum(axis=-1)", "x.sum(axis=-1)"),
+        ("np.abs(x).max(axis=-1, initial=0.0)", "np.ones(x.shape[:-1])"),
+    ],
+    "matrix.py": [
+        ("count * (EPS * size + TINY)", "EPS * size + count * TINY"),
+        ("count * (EPS * size + TINY)", "count * EPS * size"),
+        ("axis=1) + depth", "axis=1)"),
+        (" + depth * TINY * x.size.sum(axis=0)", ""),
+        ("sizes @ x.radius + ", ""),
+        ("F.sums(np.abs(values) * x.radius[F.columns])", "0.0"),
+        ("_dense(F, x.radius, x.radius)[1]", "0.0"),
+        ("size + count * TINY", "size"),
+        ("uses[right.columns] = 2", "pass"),
+        ("2 * EPS * np.abs(terms).sum(axis=1) + ", ""),
+        (" + F.shape[1] * TINY", ""),
+        (" + 2 * left", ""),
+        ("left + TINY * underflows", "left"),
+        (", TINY * underflows)", ", 0 * underflows)"),
+        ("result.low = _rounded(F, self.low, self.low.size)[0]", "pass"),
+    ],
+    "dependence.py": [
+        ("range(PRIMES)", "range(1)"),
+        ("pivots is None or len(pivots) >", "pivots is not None and len(pivots) >"),
+        ("> k - count", "> k - count + 1"),
+        ("_sum([constants, M], p)", "M"),
+        ("at = np.flatnonzero(x)", "at = np.arange(0)"),
+        (" and (n % np.arange(3, 46_341, 2)).all()", ""),
+    ],
+    "equations.py": [
+        ("np.where(size > 0,", "np.where(size >= 0,"),
+        ("np.where(self.one_sided, 0.0, -low)", "0.0"),
+        ("self.E.uses[S.columns] == 1", "self.E.uses[S.columns] >= 1"),
+        ("residual.plus(self.E.times(step)[0]).at(rows)", "residual.at(rows)"),
+        ("left.radius + 2 * EPS * left.size", "left.radius"),
+        ("left.radius + 2 * EPS * left.size", "2 * EPS * left.size"),
+        (" + TINY * (left.size > 0)", ""),
+        (".plus(Interval.exact(-found.target))", ""),
+        ("residual.plus(E.times(Interval(0 * radius, radius))[0])", "residual"),
+        ("drift[basis] = np.abs(found.target)", "drift[basis] = 0"),
+        (" * (found.target == 0)", ""),
+        ("if not are_implied(", "if False and are_implied("),
+        ("if not (drift <= self.allowed).all():", "if False:"),
+        ("<= OVERLAP / 4", "<= OVERLAP"),
+        (" and metric.min() > 0", ""),
+        ("inverse_sigma = 2 *", "inverse_sigma = 1 *"),
+        (".max() / OVERLAP", ".max()"),
+        ("system.metric + TINY", "system.metric"),
+    ],
+    "enclosures.py": [
+        ("np.maximum(atom.value(low), atom.value(high))", "atom.value(high)"),
+        ("value = atom.value(high)", "value = atom.value(low)"),
+        (" + weight * (1 + np.abs(_units(atom, high).max(axis=1)))", ""),
+        ("value + EVALUATION * size", "value"),
+        ("TINY * (1 + weight)", "TINY"),
+        ("isinstance(atom, atoms.Entropic) or t.size > 0", "t.size > 0"),
+        ("isinstance(atom, atoms.Entropic) or t.size > 0", "isinstance(atom, atoms.Entropic)"),
+        ("for end in u.ends", "for end in u.ends[:1]"),
+        ("(np.abs(end * t) + size)", "size"),
+        ("(np.abs(end * t) + size)", "np.abs(end * t)"),
+        ("((t != 0) | atom.smooth)", "(t != 0)"),
+        ("((t != 0) | atom.smooth)", "atom.smooth"),
+        ("length(u.size) * (1 + EVALUATION)", "length(u.size)"),
+        ("length(u.size) * (1", "length(u.mid) * (1"),
+        ("(1 + EVALUATION) - TINY", "(1 + EVALUATION)"),
+        ("(lost >= 0) & (edge > TINY)", "edge > TINY"),
+        ("(lost >= 0) & (edge > TINY)", "lost >= 0"),
+        ("(0.0, t.radius)", "(0.0, 0 * t.radius)"),
+        ("(high <= 0) & (low >= 0", "(low <= 0) & (low >= 0"),
+        ("(low >= 0 if isinstance(atom, atoms.Zero) else True)", "True"),
+        ("(least <= low) & (high <= most)", "least <= low"),
+        ("(least <= low) & (high <= most)", "high <= most"),
+        ("radius * _alternating(atom)", "radius"),
+        ("EVALUATION * (np.abs(mid) + radius) + ", ""),
+        (" + TINY * (np.abs(mid) + radius > 0)", ""),
+        ("s.ends[0][:, 0], length", "s.mid[:, 0], length"),
+        ("tail * (1 + EVALUATION)", "tail"),
+        (" + TINY * (tail > 0)", ""),
+        (" & ~s.radius.any(axis=1)", ""),
+        ("inside[k] = sum(rest) <= first", "inside[k] = True"),
+        ("((S != 0) | (R != 0))", "(S != 0)"),
+        ("(atom.order + 2) * EPS", "0"),
+        ("2 * total(R)", "0 * total(R)"),
+        ("np.isfinite(X).all() and ", ""),
+        ("for y in (y_low, y_high)", "for y in (y_low,)"),
+        ("for y in (y_low, y_high)", "for y in (y_high,)"),
+        ("logs[0] - logs[1] - error", "logs[0] - logs[1]"),
+        ("x + TINY <=", "x <="),
+        ("(x <= 0) & (y_low >= 0)", "(y_low >= 0)"),
+        (" & (y_low >= 0) & (y_high <= z)", " & (y_high <= z)"),
+        (" & (y_high <= z)", ""),
+        ("room >= error", "room >= 0"),
+        (" & (x >= 0) & (y >= 0)", " & (x >= 0)"),
+        (" & (x >= 0) & (y >= 0)", " & (y >= 0)"),
+    ],
+    "check.py": [
+        (" * self.form.mask(LinearConstraint)", ""),
+        ("np.abs(cost.mid) - cost.radius", "np.abs(cost.mid)"),
+        ("near.size * t.radius, ", ""),
+        (", np.abs(point.theta) * drift", ""),
+        ("(t.at(held).ends[1] <= 0).all()", "True"),
+        ("<= NEAR * size[at]", "<= size[at]"),
+        ("t.plus(self.A.times(step)[0])", "t"),
+        ("near.plus(step), ", "near, "),
+        ("if not all(enclosures.meets(", "if False and all(enclosures.meets("),
+        ("if not all(enclosures.in_domain(", "if False and all(enclosures.in_domain("),
+        ("isinstance(block.atom, LogSumExp)]", "False]"),
+        (" + 2 * EPS * np.abs(flat).sum()", ""),
+        ("bound if np.isfinite(bound) else np.inf", "bound"),
+    ],
+    "rays.py": [
+        ("> side.near.size @ feasibility.allowed_rows", "> 0"),
+        ("< -side.near.size @ recession.allowed_costs", "< 0"),
+    ],
+    "level.py": [
+        ("np.fmin(point.size, ", "np.fmax(point.size, "),
+        ("np.minimum(atom.envelope(u[rows]), dearest[rows])", "atom.envelope(u[rows])"),
+        ("np.minimum(atom.envelope(u[rows]), dearest[rows])", "dearest[rows]"),
+        ("min(2 * size, excused)", "excused"),
+        ("min(2 * size, excused)", "2 * size"),
+        ("if np.isfinite(level) else 0.0", ""),
+    ],
+    "bounds.py": [
+        ("max(self.lower, -self.upper, 0.0)", "max(abs(self.lower), abs(self.upper))"),
+        ("width < np.inf and ", ""),
+        ("lower.near.size @ upper.drift + ", ""),
+        (" + upper.near.size @ lower.drift", ""),
+        ("min(low - drift, value)", "low - drift"),
+        ("max(high + drift, value)", "high + drift"),
+        ("min(self.lower - error, audit.value)", "min(self.lower, audit.value)"),
+        ("min(self.lower - error, audit.value)", "self.lower - error"),
+        ("max(self.upper, audit.value) + error", "self.upper + error"),
+        ("max(self.upper, audit.value) + error", "max(self.upper, audit.value)"),
+        ("min(floor + 2 * widening, ", "max(floor + 2 * widening, "),
+        ("if not self.lower <= self.upper:", "if False:"),
+    ],
+    "../storage/recheck.py": [
+        ("seed=None", "seed=0"),
+        ("floor=min(said.floor, own.floor)", "floor=said.floor"),
+        ("agree and both_close", "both_close"),
+        ("feasibility.upper(feasibility.point(theta)).bound == np.inf", "False"),
+    ],
+}
+
+
+def main(word=""):
+    survivors = count = 0
+    with tempfile.TemporaryDirectory() as copy:
+        for folder in ("lupi_cvx", "problems", "tests"):
+            shutil.copytree(ROOT / folder, Path(copy, folder))
+        shutil.copy(ROOT / "pyproject.toml", copy)
+        for name, changes in MUTATIONS.items():
+            path = Path(copy, CHECKER, name)
+            source = path.read_text()
+            for strong, weak in (change for change in changes if word in name + change[0]):
+                path.write_text(source.replace(strong, weak, 1))
+                shutil.rmtree(path.parent / "__pycache__", ignore_errors=True)
+                command = [sys.executable, "-m", "pytest", "-xq", "tests/convex/checker"]
+                command += ["-k", "not listed_weakening"]
+                count += 1
+                if subprocess.run(command, cwd=copy, capture_output=True).returncode != 1:
+                    survivors += 1
+                    print(f"no test fails: {name}: {strong!r} → {weak!r}", flush=True)
+            path.write_text(source)
+    print(f"{count} weakenings, {survivors} unnoticed")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
