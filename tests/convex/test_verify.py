@@ -200,3 +200,75 @@ def test_compare_checks_claims_of_infeasibility():
     x = cp.Variable()
     table = compare(cp.Problem(cp.Minimize(x), [x >= 1, x <= 0]), ["CLARABEL", "SCS"])
     assert [(run.claimed, run.verified) for run in table] == [("infeasible", "confirmed")] * 2
+
+
+def verdict_on(constraints, point, **options):
+    x = cp.Variable(len(point), name="x")
+    return verify(cp.Problem(cp.Minimize(0), constraints(x)), {"x": point}, **options)
+
+
+@pytest.mark.parametrize("constant", [1e-9, 1, 1e9])
+@pytest.mark.parametrize("tolerance", [1e-6, 1e-2])
+def test_a_rows_allowance_follows_its_own_constant(constant, tolerance):
+    def rows(x):
+        return [x >= np.array([constant, 1e12])]
+
+    for share, status in ((0.5, "optimal"), (2, "infeasible")):
+        point = [constant * (1 - share * tolerance), 2e12]
+        verdict = verdict_on(rows, point, feasibility_tol=tolerance)
+        assert verdict.status == status
+    assert faults(verdict) == {("constraint", 0): [0]}
+    assert verdict.violations[0].amounts == pytest.approx(2 * tolerance * constant, rel=1e-6)
+
+
+def test_a_loose_feasibility_tol_passes_what_it_buys():
+    x = cp.Variable(name="x")
+    task = cp.Problem(cp.Minimize(x), [x >= 1])
+    assert verify(task, {"x": 0.999}, feasibility_tol=1e-2).status == "optimal"
+    assert verify(task, {"x": 0.999}, tol=1e-2).status == "infeasible"
+
+
+def test_one_entry_of_a_matrix_does_not_excuse_another():
+    def rows(x):
+        return [cp.diag(x) >> np.diag([1e9, 0])]
+
+    assert verdict_on(rows, [2e9, -3]).status == "infeasible"
+    assert verdict_on(rows, [1e9 - 1, 0]).status == "optimal"
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        lambda x: [x[0] - x[1] == 0.1],
+        lambda x: [cp.norm1(x[:2] - np.array([1e9 + 0.2, 1e9])) <= 0.1 - 1e-8],
+        lambda x: [cp.sqrt(x[2]) >= 0],
+    ],
+)
+def test_a_point_that_is_right_to_rounding_passes(rows):
+    def padded(x):
+        return [*rows(x), x <= 2e9]
+
+    assert not verdict_on(padded, [1e9 + 0.1, 1e9, -1e-17], feasibility_tol=0).violations
+
+
+def test_a_power_cone_that_is_broken_is_named():
+    def rows(x):
+        return [cp.PowConeND(x[:3], x[3], np.ones(3) / 3).set_label("mean")]
+
+    assert verdict_on(rows, [1, 2, 4, 2]).status == "optimal"
+    verdict = verdict_on(rows, [1, 2, 4, 2.1])
+    assert verdict.status == "infeasible" and ("constraint", "mean") in faults(verdict)
+
+
+def test_a_wrong_multiplier_on_an_l1_ball_is_caught():
+    w = cp.Variable(3, name="w")
+    task = cp.Problem(cp.Minimize(cp.sum_squares(w - np.array([3, -1, 0.5]))), [cp.norm1(w) <= 1])
+    assert ("stationarity", "w") in faults(verify(task, {"w": [1, 0, 0]}, {0: 3.0}))
+
+
+def test_a_large_offset_does_not_excuse_a_poor_point():
+    x = cp.Variable(name="x")
+    assert (
+        verify(cp.Problem(cp.Minimize(cp.square(x - 1.7e9))), {"x": 1.7e9 + 1}).status
+        == "suboptimal"
+    )

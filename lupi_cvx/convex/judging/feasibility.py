@@ -26,7 +26,7 @@ def allowance(form: BlockForm, tol: float) -> Array:
     for atom, rows in form.constraints:
         if isinstance(atom, Ball):
             constant[rows] = atom.radius / np.sqrt(atom.size)
-    return tol * np.where(constant > ROUNDING * unit, constant, unit) + ROUNDING * unit
+    return np.where(constant > ROUNDING * unit, tol * constant, (tol + 2 * ROUNDING) * unit)
 
 
 def gross_violation(reading: Reading, point: Point, tol: float) -> Array:

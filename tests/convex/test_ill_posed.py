@@ -1,0 +1,111 @@
+"""Problems and points on which a tolerance gives a false answer."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+
+import lupi_cvx as lc
+from problems.suites import ill_posed
+from tests import samples
+
+
+def named(cases):
+    return pytest.mark.parametrize("case", list(cases), ids=lambda case: case[0])
+
+
+def minimize(cost, *constraints, **options):
+    return lc.solve(cp.Problem(cp.Minimize(cost), list(constraints)), **options)
+
+
+def holds(result, optimum):
+    return result.certificate.lower <= optimum <= result.certificate.upper
+
+
+@named(ill_posed.problems())
+@pytest.mark.parametrize("solver", ["auto", "CLARABEL"])
+def test_no_interval_misses(case, solver, tmp_path):
+    _, problem, optimum = case
+    result = lc.solve(problem, solver)
+    result.save(tmp_path / "run.npz")
+    assert holds(result, optimum) and holds(lc.load(tmp_path / "run.npz"), optimum)
+
+
+@named(ill_posed.must_certify())
+def test_their_neighbours_certify(case, tmp_path):
+    _, problem, optimum = case
+    result = lc.solve(problem)
+    result.save(tmp_path / "run.npz")
+    assert result.status == lc.load(tmp_path / "run.npz").status == "optimal"
+    assert holds(result, optimum)
+    assert result.value == pytest.approx(optimum, rel=1e-9, abs=1e-30)
+
+
+@named(ill_posed.points())
+def test_verdicts(case):
+    _, problem, values, multipliers, allowed = case
+    verdict = lc.verify(problem, values, multipliers)
+    assert verdict.status in allowed
+    broken = [v for v in verdict.violations if v.kind == "constraint"]
+    assert bool(broken) == (verdict.status == "infeasible")
+    assert verdict.status != "optimal" or not verdict.violations
+
+
+x, y = cp.Variable(3, name="x"), cp.Variable(3, name="y")
+
+
+@pytest.mark.parametrize("big", [1e12, 1e30, 1e300])
+def test_a_huge_ball_stands_for_infinity(big):
+    result = minimize(cp.norm1(x - [1, 2, 4]), cp.sum(x) == 1, cp.norm(x) <= big)
+    assert result.status == "optimal" and holds(result, 6)
+
+
+def test_a_huge_bound_that_binds_is_kept():
+    result = minimize(-cp.sum(x), x <= 1e12, x[0] <= 1)
+    assert result.status == "optimal" and holds(result, -2e12 - 1)
+
+
+@pytest.mark.parametrize("distance", [cp.norm, cp.sum_squares])
+@pytest.mark.parametrize(("centre", "gap"), [(0, 2.0**-27), (1e3, 2.0**-20)])
+def test_shapes_that_nearly_touch(distance, centre, gap):
+    far = centre + np.array([2 + gap, 0, 0])
+    result = minimize(distance(x - y), cp.norm(x - centre) <= 1, cp.norm(y - far) <= 1)
+    optimum = gap if distance is cp.norm else gap**2
+    assert result.status == "optimal" and holds(result, optimum)
+    assert result.certificate.gap < 1e-4
+
+
+def test_a_conflict_of_rounding_size_keeps_its_point_and_says_why():
+    result = minimize(cp.sum_squares(x - 1), x[:2] >= 0, x[0] + x[1] == -1e-17, solver="CLARABEL")
+    assert result.status == "uncertified" and "only by rounding" in result.reason
+    assert result.certificate.upper == np.inf and result.value == pytest.approx(2)
+
+
+def test_raw_one_hot_columns_with_an_intercept():
+    rng = np.random.default_rng(0)
+    X = np.hstack([np.eye(300)[rng.integers(0, 300, 3000)] for _ in range(3)])
+    target = rng.standard_normal(3000)
+    result = minimize(cp.sum_squares(X @ cp.Variable(900) + cp.Variable() - target))
+    residual = X @ np.linalg.lstsq(X.T @ X, X.T @ target, rcond=1e-10)[0] - target
+    assert result.status == "optimal" and result.value == pytest.approx(residual @ residual)
+
+
+def test_a_ridge_is_advised_only_where_there_is_a_loss():
+    reasons = [lc.solve(problem).reason for _, problem, _ in ill_posed.problems()]
+    assert not any("ridge" in reason for reason in reasons)
+
+
+def test_a_conflict_names_only_the_constraints_that_it_needs():
+    formulation = lc.HardAnchoredERM(samples.TEACHER, agreement_radius=0.01, radius=100)
+    assert list(lc.solve(formulation.build(samples.dataset("squared"))).conflicts) == ["anchor"]
+    limits = [cp.norm(x) <= 1, cp.norm(x - 3) <= 1, cp.norm(x - y) <= 50, cp.exp(x[0]) <= 99]
+    assert list(minimize(0, *limits).conflicts) == [0, 1]
+
+
+@pytest.mark.parametrize("function", [cp.log_normcdf, cp.loggamma])
+@pytest.mark.parametrize("argument", [x, 2 * x[0] + 1, cp.reshape(x, (3, 1), order="C")])
+def test_approximations_are_refused_by_name(function, argument):
+    sign = 1 if function is cp.loggamma else -1
+    with pytest.raises(ValueError, match=f"{function.__name__}, which CVXPY only approximates"):
+        minimize(sign * cp.sum(function(argument)) + cp.sum_squares(x))
+    with pytest.raises(ValueError, match=function.__name__):
+        minimize(cp.sum_squares(x), sign * function(argument) <= 9)

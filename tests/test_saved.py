@@ -1,0 +1,53 @@
+"""What users saved with commit 8cbb019. These files are a promise: never write them again."""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import lupi_cvx as lc
+from lupi_cvx.cli import main
+
+SAVED = Path(__file__).parent / "saved" / "8cbb019"
+
+
+def unpickled(name):
+    return pickle.loads((SAVED / f"{name}.pkl").read_bytes())
+
+
+@pytest.mark.parametrize("name", unpickled("results"))
+def test_a_result_opens_whole(name, tmp_path):
+    result, then = unpickled("results")[name]
+    bounds = result.certificate
+    now = result.status, result.value, bounds.lower, bounds.upper, result.values, result.multipliers
+    np.testing.assert_equal(now, tuple(then.values()))
+    assert result.status in str(result)
+    result.save(tmp_path / "run.npz")
+    assert lc.load(tmp_path / "run.npz").status == result.status
+    if name in ("losses", "zero", "equality"):
+        assert result.at(result.values).status == "optimal"
+
+
+def test_reports_open():
+    reports = unpickled("reports")
+    assert "infeasible" in repr(reports["verdict"]) and "CLARABEL" in repr(reports["comparison"])
+    assert reports["proof"].lower <= 0.5 <= reports["proof"].upper
+
+
+@pytest.mark.parametrize("name", unpickled("models"))
+def test_a_model_predicts_as_before(name):
+    model, X, options, predicted = unpickled("models")[name]
+    now = model.predict(X, **options)
+    assert (now == predicted).all() if now.dtype.kind == "U" else np.allclose(now, predicted, 1e-12)
+    assert repr(model)
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.glob("false_*.npz")), ids=lambda path: path.stem)
+def test_a_false_certificate_opens_and_fails(path):
+    assert lc.load(path).status == "uncertified"
+    assert main(["check", str(path)]) == 1 and main(["check", str(path), "--exact"]) != 0
+
+
+def test_multipliers_on_the_edge_of_a_cone_still_pass():
+    assert lc.load(SAVED / "semidefinite.npz").status == "optimal"
