@@ -99,7 +99,7 @@ def prove(result: Any) -> Proof:
 
     The problem proved is ``result.form``, with each float in it taken as an exact rational. The
     result's point and multipliers serve only as hints: poor ones give wide bounds, never false
-    ones. No solver is run.
+    ones. The problem is not solved again.
 
     Parameters
     ----------
