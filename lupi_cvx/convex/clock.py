@@ -12,6 +12,11 @@ from math import inf
 
 from tqdm import tqdm
 
+
+class _Line(tqdm):
+    monitor_interval = 0  # or a thread of tqdm's would outlive the solve
+
+
 _deadline: ContextVar[float] = ContextVar("deadline", default=inf)
 _bar: ContextVar[tqdm | None] = ContextVar("bar", default=None)
 
@@ -20,7 +25,7 @@ _bar: ContextVar[tqdm | None] = ContextVar("bar", default=None)
 def running(time_limit: float | None, progress: bool) -> Iterator[None]:
     """Start the clock."""
     deadline = _deadline.set(inf if time_limit is None else time.monotonic() + time_limit)
-    bar = _bar.set(tqdm(desc="solve", unit=" steps") if progress else None)
+    bar = _bar.set(_Line(desc="solve", unit=" steps") if progress else None)
     try:
         yield
     finally:

@@ -10,6 +10,7 @@ import numpy as np
 
 from . import clock
 from .arrays import Array
+from .atoms import Constraint
 from .certificates.bounds import Bounds
 from .reading import Reading, read
 from .reading.duals import record_dual
@@ -19,6 +20,8 @@ from .result import Result
 from .search import search, solver_names
 from .solvers import external
 from .threads import one_thread
+
+LITERAL = 1_000_000  # the most entries of a form that is read a second time
 
 
 @one_thread()
@@ -67,7 +70,7 @@ def solve(
     solver, tol = checked_solver(solver), checked_tolerance(tol)
     atol, time_limit = checked_amount("atol", atol), checked_amount("time_limit", time_limit)
     with clock.running(time_limit, progress):
-        result = solve_reading(read(problem), solver, tol, atol)
+        _, result = solve_reading(read(problem), solver, tol, atol)
     _write_back(problem, result)
     return result
 
@@ -92,7 +95,33 @@ def checked_tolerance(tol: float) -> float:
     return float(tol)
 
 
-def solve_reading(reading: Reading, solver: str, tol: float, atol: float | None = None) -> Result:
+def solve_reading(
+    reading: Reading, solver: str, tol: float, atol: float | None = None
+) -> tuple[Reading, Result]:
+    """The result, and the reading that it is for: a literal one, where rounding may decide it."""
+    result, (_, n) = _audited(reading, solver, tol, atol), reading.form.A.shape
+    if (
+        _is_delicate(reading, result)
+        and reading.form.A.widths.sum() <= LITERAL
+        and not clock.expired()
+    ):
+        literal = read(reading.problem, literally=True)
+        if literal.form.A.shape[1] > n:
+            return literal, _audited(literal, solver, tol, atol)
+    return reading, result
+
+
+def _is_delicate(reading: Reading, result: Result) -> bool:
+    """Whether the last digit of a coefficient may matter, as it does beside huge multipliers."""
+    form = reading.form
+    if result.status != "optimal" or reading.absorbs:
+        return True
+    u, constrained = np.abs(result.outcome.bounds.u), form.mask(Constraint)
+    force = u * form.row_norms
+    return bool(force[constrained].max(initial=0.0) > 1e6 * force[~constrained].max(initial=0.0))
+
+
+def _audited(reading: Reading, solver: str, tol: float, atol: float | None) -> Result:
     """Search the block form, and carry the outcome over to the user's own expressions."""
     form = reading.form
     outcome = search(form, solver, tol, atol, reading.audit)
@@ -101,13 +130,13 @@ def solve_reading(reading: Reading, solver: str, tol: float, atol: float | None 
         doubt = f"the block form does not agree with {name!r} as written"
     elif _conic_forms_are_too_high(reading, np.nan_to_num(bounds.theta, nan=1.0)):
         doubt = "CVXPY's conic form of some atom does not agree with the atom's value"
-    elif bounds.upper == -np.inf and not all(cut.is_exact for cut in reading.truncated):
+    elif bounds.upper == -np.inf and not all(f.keeps_rank for f in reading.factorings):
         doubt = "a quad_form matrix is singular only to rounding; use sum_squares of its factor"
     if doubt:
         outcome, bounds = replace(outcome, ray=None), Bounds(bounds.theta, bounds.u, reason=doubt)
     is_closed = bounds.certificate.closes(tol, atol)
     doubted = bool(doubt) or bounds.reason.endswith("as written")
-    doubted |= not is_closed and bounds.widening > tol * bounds.certificate.least / 2
+    doubted |= not is_closed and 4 * bounds.widening > bounds.upper - bounds.lower
     if clock.expired() and not (doubted or is_closed):
         bounds = replace(bounds, reason="the time limit ran out")
     return Result.of(

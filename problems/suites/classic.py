@@ -31,7 +31,7 @@ def _matrix(data, name, shape):
 
 
 def _between(rows, lower, upper, name):
-    """``lower <= rows(all) <= upper``, with equal sides as equalities and infinite ones left out."""
+    """``lower <= rows(all) <= upper``: equalities where they meet, and no infinite side."""
     equal = lower == upper
     if (i := np.flatnonzero(equal)).size:
         yield (rows(i) == lower[i]).set_label(f"{name} equal")

@@ -1,5 +1,7 @@
 """Problems and points on which a tolerance gives a false answer."""
 
+from fractions import Fraction
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -109,3 +111,52 @@ def test_approximations_are_refused_by_name(function, argument):
         minimize(sign * cp.sum(function(argument)) + cp.sum_squares(x))
     with pytest.raises(ValueError, match=function.__name__):
         minimize(cp.sum_squares(x), sign * function(argument) <= 9)
+
+
+@pytest.mark.parametrize("n", [3, 6, 7])
+def test_folding_a_mean_into_a_matrix_does_not_change_the_problem(n):
+    w = cp.Variable(n, name="w")
+    level = minimize(cp.sum(w), w == cp.mean(w), w >= 1000)
+    assert level.status == "optimal" and holds(level, 1000 * n)
+    assert holds(minimize(-cp.sum(w), w == cp.mean(w), w >= 0, w <= 1), -n)
+    assert holds(minimize(cp.sum(w), w == cp.mean(w), w >= -1), -n)
+    task = cp.Problem(cp.Minimize(cp.sum(w)), [w == cp.mean(w), w >= 1000])
+    assert lc.verify(task, {"w": np.full(n, 1000)}).status == "optimal"
+
+
+def test_a_small_coefficient_is_not_lost_in_a_large_one():
+    row = 1e9 * (x[0] - x[1]) + 1e-9 * x[0]
+    assert holds(minimize(x[0], row >= 1, x[0] == x[1]), 1e9)
+    assert holds(minimize(x[2], row + x[2] >= 1, x[0] == x[1], x >= 0, x <= 2e9), 0)
+
+
+def test_constants_that_cancel():
+    result = minimize(-x[0], x[0] + 1.7e9 <= 1.7e9 + 5)
+    assert result.status == "optimal" and holds(result, -5)
+
+
+@pytest.mark.parametrize("excess", [1e-2, 1e-5, 1e-8, 1e-11])
+def test_the_error_of_factoring_a_quad_form_is_allowed_for(excess):
+    P = np.array([[400, 300], [300, 225 + excess]])
+    optimum = -1 / (4 * (Fraction(P[1, 1]) - 225))
+    assert holds(minimize(cp.quad_form(x[:2], P) + x[1]), optimum)
+
+
+def test_a_matrix_that_is_indefinite_beyond_rounding_is_refused():
+    with pytest.raises(ValueError, match="indefinite"):
+        minimize(cp.quad_form(x[:2], cp.psd_wrap(np.array([[1, 1], [1, 1 - 1e-12]]))) + 1)
+
+
+def test_marginals_that_use_much_of_their_allowance():
+    rng, plan = np.random.default_rng(0), cp.Variable((60, 67), nonneg=True)
+    a, b = rng.dirichlet(np.ones(60)), rng.dirichlet(np.ones(67))
+    cost = np.add.outer(np.arange(60), np.arange(67))  # every plan costs the same
+    result = minimize(cp.vdot(cost, plan), plan.sum(1) == a, plan.sum(0) == b)
+    assert result.status == "optimal"
+    assert result.value == pytest.approx(a @ np.arange(60) + b @ np.arange(67), rel=1e-12)
+
+
+def test_balance_equations_that_agree_only_to_rounding_say_what_to_do():
+    P, p = np.array([[0.9, 0.1], [0.3, 0.7]]), cp.Variable(2, nonneg=True)
+    assert "drop the redundant" in minimize(p[0], P.T @ p == p, cp.sum(p) == 1).reason
+    assert minimize(p[0], P[:, 0] @ p == p[0], cp.sum(p) == 1).value == pytest.approx(0.75)

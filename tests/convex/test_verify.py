@@ -272,3 +272,17 @@ def test_a_large_offset_does_not_excuse_a_poor_point():
         verify(cp.Problem(cp.Minimize(cp.square(x - 1.7e9))), {"x": 1.7e9 + 1}).status
         == "suboptimal"
     )
+
+
+def test_a_constant_of_zero_is_no_looser_than_the_problems_own_scale():
+    verdict = verdict_on(lambda x: [x >= 0, cp.sum(x) == 1e-8], [-5e-7, 5e-7, 1e-8])
+    assert faults(verdict) == {("constraint", 0): [0]}
+
+
+def test_a_huge_eigenvalue_does_not_hide_a_negative_one():
+    assert verdict_on(lambda x: [cp.diag(x) >> 0], [1e15, -1]).status == "infeasible"
+
+
+def test_a_huge_value_is_not_outside_the_domain():
+    x = cp.Variable(name="x")
+    assert verify(cp.Problem(cp.Minimize(cp.exp(x)), [x >= 0]), {"x": 300}).status == "suboptimal"

@@ -228,11 +228,11 @@ class SemidefiniteCone(Cone):
         return s - self._triangle(Q * np.minimum(eigenvalues, 0)[:, None, :] @ Q.mT)
 
     def _inward(self, s: Array, margin: Array) -> Array:
-        total = margin[:, self.layout].sum(axis=2)
-        # Eigenvalues are only accurate relative to the largest, so all rows share one shift.
-        shift = np.copysign(np.abs(total).max(axis=1), total.sum(axis=1))
+        # An error E is below diag(Σ_j |E_ij| d_i/d_j) for any d > 0. This d keeps each row's scale.
+        E, diagonal = margin[:, self.layout], self.layout.diagonal()
+        d = np.sqrt(np.abs(s[:, diagonal]) + np.abs(E).sum(axis=2) + 1e-300)
         s = s.copy()
-        s[:, self.layout.diagonal()] += shift[:, None]
+        s[:, diagonal] += d * (E / d[:, None, :]).sum(axis=2)
         return s
 
     def _slack(self, s: Array) -> Array:

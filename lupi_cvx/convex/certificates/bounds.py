@@ -56,7 +56,7 @@ class Certificate:
 
     def signed(self, sign: int) -> Certificate:
         """The bounds on ``sign · optimum``."""
-        return self if sign == 1 else Certificate(-self.upper, -self.lower, self.floor)
+        return self if sign == 1 else Certificate(0.0 - self.upper, 0.0 - self.lower, self.floor)
 
 
 class Audit(NamedTuple):

@@ -102,13 +102,14 @@ class Checker:
         try:
             near, drift = self._dual_feasible(point, u)
         except (NoBoundError, np.linalg.LinAlgError) as error:
-            reason = DEPENDENT_COLUMNS if isinstance(error, DependentError) else NO_MULTIPLIERS
+            is_dependent = isinstance(error, DependentError) and not self.form.mask(Cone).any()
+            reason = DEPENDENT_COLUMNS if is_dependent else NO_MULTIPLIERS
             return Side(-np.inf, Interval.exact(u), np.zeros(len(point.theta)), reason)
         t, atoms = point.t, self.form.atoms
         values = [-enclosures.lagrangian_below(f, near.at(rows), t.mid[rows]) for f, rows in atoms]
         # The Lagrangian has the same value at every θ, but for the drift in A'u.
         errors = [near.size * t.radius, np.abs(point.theta) * drift]
-        return Side(-_sum_above(values + errors), near, drift)
+        return Side(0.0 - _sum_above(values + errors), near, drift)
 
     def _feasible(self, point: Point, drift: Array) -> tuple[Interval, Interval]:
         """A box with a feasible point in it, and one around that point's arguments."""

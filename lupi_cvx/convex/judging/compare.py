@@ -109,8 +109,7 @@ def compare(
     names = [checked_solver(name) for name in ([solvers] if isinstance(solvers, str) else solvers)]
     if own := [name for name in names if name not in installed]:
         raise ValueError(f"solvers has {own[0]!r}, which is the judge. Name CVXPY's solvers only.")
-    reading = read(problem)
-    result = solve_reading(reading, "auto", tol)
+    reading, result = solve_reading(read(problem), "auto", tol)
     with values_kept(problem):
         return Comparison([_run(reading, result, name) for name in names], result)
 

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..arrays import EPS, Array
-from ..atoms import Ball, Cone, Constraint
+from ..arrays import EPS, Array, quotient
+from ..atoms import Ball, Cone, Constraint, Linear
 from ..certificates.check import Point
+from ..certificates.enclosures import meets
+from ..certificates.intervals import Interval
 from ..form import BlockForm
 from ..reading import Reading
 from .verdict import Violation
@@ -21,12 +23,15 @@ def written_rows(form: BlockForm) -> Array:
 
 
 def allowance(form: BlockForm, tol: float) -> Array:
-    """``tol`` times each row's constant; or times one, if the constant is zero to rounding."""
-    constant, unit = np.abs(form.a), np.minimum(form.A.abs_matvec(np.ones(form.A.shape[1])), 1)
+    """``tol`` times each row's constant. Zero counts as one, unless every constant is smaller."""
+    constant, width = np.abs(form.a), form.A.abs_matvec(np.ones(form.A.shape[1]))
     for atom, rows in form.constraints:
         if isinstance(atom, Ball):
             constant[rows] = atom.radius / np.sqrt(atom.size)
-    return np.where(constant > ROUNDING * unit, tol * constant, (tol + 2 * ROUNDING) * unit)
+    largest = quotient(constant, width)[~form.mask(Linear)].max(initial=0.0)
+    unit = np.minimum(width, 1)
+    at_zero = tol * np.minimum(unit, width * (largest or 1.0)) + 2 * ROUNDING * unit
+    return np.where(constant > ROUNDING * unit, tol * constant, at_zero)
 
 
 def gross_violation(reading: Reading, point: Point, tol: float) -> Array:
@@ -36,11 +41,15 @@ def gross_violation(reading: Reading, point: Point, tol: float) -> Array:
     if not violation.any():
         return violation
     rounding = ROUNDING * point.size + _felt_through_atoms(reading, point.theta)
-    moved = form.inward(t, rounding + allowed * ~form.mask(Cone))
+    passes = form.violation(form.inward(t, rounding + allowed)) == 0
     for atom, rows in form.constraints:
         if isinstance(atom, Cone):  # each entry is excused by its own constant, and no other's
-            moved[rows] -= allowed[rows] * np.tile(atom.centre, atom.count)
-    return violation * form.pooled(~(form.violation(moved) == 0))
+            moved = t[rows] - np.tile(atom.centre, atom.count) * (
+                allowed[rows] + atom.doubt(t[rows])
+            )
+            moved = atom.inward(moved, rounding[rows])
+            passes[rows] = np.repeat(meets(atom, Interval.exact(moved)), atom.dim)
+    return violation * form.pooled(~passes)
 
 
 def _felt_through_atoms(reading: Reading, theta: Array) -> Array | float:

@@ -59,11 +59,11 @@ def verify(
     tol, atol = checked_tolerance(tol), checked_amount("atol", atol)
     feasibility_tol = checked_amount("feasibility_tol", feasibility_tol) or 0.0
     reading = read(problem)
-    theta = given_point(reading, values)
-    if multipliers is not None:  # refuse bad names and shapes before the solve
+    given_point(reading, values)  # refuse bad names and shapes before the solve
+    if multipliers is not None:
         kkt.given_multipliers(reading.form, reading.form.a, multipliers)
-    result = solve_reading(reading, "auto", tol, atol)
-    return judge(reading, result, theta, multipliers, feasibility_tol)
+    reading, result = solve_reading(reading, "auto", tol, atol)
+    return judge(reading, result, given_point(reading, values), multipliers, feasibility_tol)
 
 
 def given_point(reading: Reading, values: Mapping[Any, Any] | None) -> Array:

@@ -13,9 +13,10 @@ import scipy.sparse as sp
 
 from ..arrays import EPS, Array, scaled
 from .balancing import largest, rescaled
-from .systems import SINGULAR, augmented_lu
+from .systems import SINGULAR, augmented_lu, suits_pivoting
 
 MOST_ENTRIES = 30_000_000  # in a dense matrix or a basis of a null space
+MOST_DEPENDENT = 1600
 
 
 class _Factors(NamedTuple):
@@ -49,7 +50,7 @@ class LeastNorm:
         """An orthonormal basis of the ``v`` with ``v'B = 0``."""
         k, rng, null_part = self.B.shape[0], np.random.default_rng(0), self._chosen[0].null_part
         count, found = max(k - self.B.shape[1], 0) + 12, np.zeros((k, 0))
-        while k * count < MOST_ENTRIES:
+        while k * count < MOST_ENTRIES and count <= MOST_DEPENDENT:
             z = rng.standard_normal((k, min(count, k) - found.shape[1]))
             found = np.hstack([found, null_part(z)])
             values, vectors = np.linalg.eigh(found.T @ found)
@@ -74,7 +75,14 @@ class LeastNorm:
             null = gram.null_part(gram.null_part(z))
             if np.abs(null).max() > 1e-3 and np.abs(null @ B).max() < SINGULAR:
                 return gram, False
-        stable = _augmented(B) if sp.issparse(B) else _singular(B)
+        if sp.issparse(B) and suits_pivoting(B):
+            stable = _augmented(B)
+        elif B.shape[0] * B.shape[1] * min(B.shape) <= (5e9 if sp.issparse(B) else 5e10):
+            stable = _singular(B.toarray() if sp.issparse(B) else B)
+        elif gram is not None:
+            return gram, False
+        else:
+            raise np.linalg.LinAlgError("the equations are too large to decompose")
         y = self._refined(stable, z)
         return stable, bool(np.abs(B @ y - z).max(initial=0.0) < 1e-5 and np.linalg.norm(y) < 1e11)
 
@@ -88,12 +96,14 @@ def _gram(B: Any) -> _Factors | None:
     H = B @ Bt
     shift = 32 * EPS * H.diagonal().max()
     solve: Callable[[Array], Array]
-    if sp.issparse(H) and H.nnz < k * k / 20 and k > 150:
+    if sp.issparse(H) and H.nnz < k * min(k / 20, 40) and k > 150:
         try:
             factor = qdldl.Solver(sp.csc_array(H + shift * sp.eye_array(k)))
         except RuntimeError:
             return None
         solve = partial(np.apply_along_axis, factor.solve, 0)
+    elif k * k > MOST_ENTRIES:
+        return None
     else:
         H = H.toarray() if sp.issparse(H) else H
         H.flat[:: k + 1] += shift
@@ -113,8 +123,6 @@ def _gram(B: Any) -> _Factors | None:
 
 
 def _singular(B: Array) -> _Factors:
-    if B.size > MOST_ENTRIES:
-        raise np.linalg.LinAlgError("the equations are too large to decompose")
     U, s, Vt = np.linalg.svd(B, full_matrices=False)
     rank = np.count_nonzero(s > SINGULAR * s.max(initial=1.0))
     U, s, V = U[:, :rank], s[:rank], Vt[:rank].T

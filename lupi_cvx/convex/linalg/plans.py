@@ -12,7 +12,16 @@ from ..arrays import Array
 from .dual_space import DualSpace, split_rows
 from .elimination import Elimination, local_columns
 from .maps import LinearMap
-from .systems import Dense, Orthogonal, Pivoted, PrimalSpace, SparseSpace, System, Weighted
+from .systems import (
+    Dense,
+    Orthogonal,
+    Pivoted,
+    PrimalSpace,
+    SparseSpace,
+    System,
+    Weighted,
+    suits_pivoting,
+)
 
 DENSE_ORDER = 12_000  # the largest matrix that is factored densely for sparse data: 1.2 GB
 QR_ENTRIES = 20_000_000
@@ -77,9 +86,8 @@ def factorize_once(B: Weighted, careful: bool) -> System:
     """Factor a pattern that will not recur; if ``careful``, without squaring its condition."""
     (m, n), keep = B.shape, np.ones(B.shape[1], dtype=bool)
     is_sparse = not (B.A.panels or B.F.congruences) and B.A.sparse.nnz < B.A.shape[0] * n / 16
-    # Pivoting fills a matrix that is much taller than wide, whose normal equations are small.
-    if is_sparse and m * n * min(m, n) > 4e6 and np.count_nonzero(B.A.widths > 1) < 2 * n:
-        return Pivoted(B)
+    if is_sparse and m * n * min(m, n) > 4e6:
+        return Pivoted(B) if suits_pivoting(B.A.sparse[B.F.row_norms() > 0]) else factorize(B)
     careful = careful or m * n * min(m, n) < 1e6
     return Orthogonal(B, keep) if careful and fits_qr(B.shape) else factorize(B)
 

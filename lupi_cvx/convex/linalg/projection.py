@@ -93,9 +93,11 @@ def _shared(C: Array, left: Array, may: Array, allowed: Array, one_sided: Array)
             break
         tied |= over
         M = np.hstack([C[tied] * may, np.diag(allowed[tied])])
-        size = np.abs(M).max(axis=1)
+        size = np.abs(M).sum(axis=1)
         aim = left[tied] + 1e-3 * size * one_sided[tied]
-        share = np.linalg.lstsq(M / size[:, None], -aim / size)[0][: len(may)]
+        # These weights give every row the same share of its allowance, which makes it go furthest.
+        weight = quotient(1.0, np.sqrt(np.abs(M / size[:, None]).sum(axis=0)))
+        share = (weight * np.linalg.lstsq(M * weight / size[:, None], -aim / size)[0])[: len(may)]
         target = may * np.clip(share, -1, 1)
     return target
 

@@ -152,6 +152,12 @@ class Pivoted(System):
         return -scaled(self.scale, z[m:]) / SINGULAR, y
 
 
+def suits_pivoting(M: sp.csr_array) -> bool:
+    """Whether sparse LU will be quick. A pivot can join every two entries of a row or a column."""
+    lengths = np.concatenate([np.diff(M.indptr), np.bincount(M.indices)]).astype(float)
+    return bool(lengths @ lengths <= 200_000)
+
+
 def augmented_lu(M: sp.sparray) -> Any:
     """Factor ``[[αI, M], [M', −αI]]``. Singular values of ``M`` below α count as zero."""
     M, (m, n) = sp.coo_array(M), M.shape

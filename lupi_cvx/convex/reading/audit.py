@@ -20,7 +20,7 @@ from ..certificates.bounds import Audit
 from ..form import BlockForm, gather
 from . import internals as cv
 from .cones import cone_of
-from .squares import Truncation
+from .squares import Factoring, factoring_error
 
 AGREEMENT = 1e-9  # relative to the size of the sums involved
 FEASIBILITY = 1e-11
@@ -122,7 +122,8 @@ class Reading:
     checks: list[Check]
     positions: dict[int, Array]
     epigraphs: dict[int, Epigraph]
-    truncated: tuple[Truncation, ...]
+    factorings: tuple[Factoring, ...]
+    absorbs: bool
 
     @np.errstate(all="ignore")
     def misread(self, theta: Array) -> Name | None:
@@ -139,10 +140,12 @@ class Reading:
     def audit(self, theta: Array) -> Audit:
         """Evaluate the user's own expressions at θ."""
         form, value, differences = self.form, 0.0, []
+        raised = _Evaluator(self, theta.copy(), raised=True) if self.factorings else None
         for check, written, read, size, in_domain in self._compare(theta):
             if not (in_domain and (check.excess(form, written) <= FEASIBILITY * size).all()):
                 return Audit(f"the answer breaks {check.name!r} as written")
-            differences.append((check, np.abs(written - read)))
+            worst = check.written(cv.dense(raised.value(check.expression))) if raised else written
+            differences.append((check, np.abs(written - read) + np.abs(worst - written)))
             if isinstance(check, TermCheck):
                 value += form.sign * written.item()
 
@@ -220,15 +223,24 @@ class Reading:
         return probe, float(slope @ point + 1e-6 * np.count_nonzero(slope))
 
     def _compare(self, theta: Array) -> list[tuple[Check, Array, Array, Array, bool]]:
-        evaluator = _Evaluator(self, theta.copy())
-        written = []
+        """Each check's value as written and as read, the size of its sums, and if it has one."""
+        evaluator, written = _Evaluator(self, theta.copy()), []
         for check in self.checks:
             evaluator.in_domain = True
             value = cv.dense(evaluator.value(check.expression))
             written.append((check, check.written(value), evaluator.in_domain))
+        for node, _, _ in self.epigraphs.values():
+            if isinstance(node, cv.AffAtom):
+                evaluator.value(node)
         t = self.form.arguments(evaluator.theta)
-        size = self.form.rounding(evaluator.theta) / EPS
-        return [(c, value, *c.read(self.form, t, size), inside) for c, value, inside in written]
+        sizes, compared = self.form.rounding(evaluator.theta) / EPS, []
+        for check, value, inside in written:
+            read, size = check.read(self.form, t, sizes)
+            if (np.abs(value - read) > FEASIBILITY * size).any():
+                # Constants that cancel in the form still round as they are written.
+                size = size + 8 * EPS / FEASIBILITY * evaluator.largest_addend(check.expression)
+            compared.append((check, value, read, size, inside))
+        return compared
 
 
 class _Evaluator:
@@ -236,16 +248,27 @@ class _Evaluator:
 
     Each epigraph variable in θ is set to the true value of its node, so that the form can be
     compared with the expressions. Outside a node's domain the node takes the variable's value.
+    ``raised`` moves each quadratic form by as much as factoring its matrix can.
     """
 
-    def __init__(self, reading: Reading, theta: Array) -> None:
-        self.reading, self.theta, self.in_domain = reading, theta, True
+    def __init__(self, reading: Reading, theta: Array, raised: bool = False) -> None:
+        self.reading, self.theta, self.in_domain, self.raised = reading, theta, True, raised
         self.known: dict[int, tuple[cp.Expression, Any]] = {}
 
     def value(self, expr: cp.Expression) -> Any:
         if id(expr) not in self.known:
-            self.known[id(expr)] = expr, self._compute(expr)  # holding it keeps its id unique
+            value = self._compute(expr)
+            if self.raised and isinstance(expr, cv.QuadForm) and expr.args[1].is_constant():
+                error = factoring_error(self.value(expr.args[0]), expr.args[1].value)
+                value = value + (error if expr.is_convex() else -error)
+            self.known[id(expr)] = expr, value  # holding it keeps its id unique
         return self.known[id(expr)][1]
+
+    def largest_addend(self, expr: cp.Expression) -> float:
+        """The largest number in the sums at the top of ``expr``."""
+        if not isinstance(expr, cv.AddExpression | cv.NegExpression):
+            return float(np.abs(cv.dense(self.value(expr))).max(initial=0.0))
+        return max(map(self.largest_addend, expr.args))
 
     def _compute(self, expr: cp.Expression) -> Any:
         if isinstance(expr, cp.Variable):
@@ -262,7 +285,7 @@ class _Evaluator:
             if isinstance(expr, cv.Power | cv.GeoMean | cp.entr | cp.rel_entr | cp.kl_div):
                 args = [np.where((x >= -SPECK) & (x < 0), 0.0, x) for x in map(cv.dense, args)]
             true = cv.dense(cv.as_typed(expr).numeric(args)).ravel()
-            inside = np.abs(true) < 1e100
+            inside = np.abs(true) < 1e300
             self.in_domain &= bool(inside.all())
             self.theta[columns] = np.where(inside, true, self.theta[columns])
         return self.theta[columns].reshape(expr.shape)

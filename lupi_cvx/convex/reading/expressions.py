@@ -35,6 +35,7 @@ class ExpressionReader:
 
     def __init__(self) -> None:
         self.width = 0
+        self.absorbs = False  # whether a small coefficient may have been lost in a large one
         self.positions: dict[int, Array] = {}
         self.aliases: dict[int, Affine] = {}
         self.new_variables: list[cp.Variable] = []
@@ -207,6 +208,9 @@ class ExpressionReader:
             index = np.int32 if max(affine.size, width) < 2**31 else np.int64
             at = part.rows.astype(index), (part.columns - start).astype(index)
             result = sp.csr_array((part.values, at), shape=(affine.size, width))
+            if result.nnz < len(part.values):
+                size = np.abs(part.values[part.values != 0])
+                self.absorbs |= bool(size.min(initial=np.inf) < 1e-8 * size.max(initial=0.0))
             result.eliminate_zeros()
             return result
 

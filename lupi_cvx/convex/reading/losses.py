@@ -13,7 +13,7 @@ from ..atoms import Absolute, Atom, Hinge, Huber, Logistic, LogSumExp, Quadratic
 from . import internals as cv
 from .affine import Affine
 from .expressions import reduction_groups
-from .squares import Truncation, as_squares
+from .squares import Factoring, as_squares
 
 MOST_CLASSES = 100  # a softmax costs the square of this; wider ones go through cones
 
@@ -27,7 +27,7 @@ class Loss:
     atom: Atom
     argument: Affine
     layout: Array
-    truncated: tuple[Truncation, ...] = ()
+    factorings: tuple[Factoring, ...] = ()
 
 
 def recognise(node: cp.Expression, s: Array, read: Read) -> Loss | None:
@@ -97,8 +97,8 @@ def _log_sum_exp(node: cp.Expression, s: Array, read: Read) -> Loss:
 
 
 def _quadratic_form(node: cp.Expression, s: float, read: Read) -> Loss:
-    weights, argument, truncated = as_squares(node.args[0], s * node.args[1].value)
-    return replace(_rowwise(Quadratic, argument, 2 * weights, read), truncated=truncated)
+    weights, argument, factorings = as_squares(node.args[0], s * node.args[1].value)
+    return replace(_rowwise(Quadratic, argument, 2 * weights, read), factorings=factorings)
 
 
 def layout(kept: Array, shape: tuple[int, ...]) -> Array:

@@ -17,29 +17,34 @@ from .affine import Affine
 from .audit import BallCheck, Check, Epigraph, Reading, RowsCheck, TermCheck
 from .cones import cone_of
 from .expressions import NODE, ExpressionReader
+from .literal import LiteralReader
 from .losses import Loss, is_euclidean_norm, layout, recognise
-from .squares import Truncation, as_squares
+from .squares import Factoring, as_squares
 
 
-def read(problem: cp.Problem) -> Reading:
-    """Read ``problem``, freezing its Parameters at their present values."""
-    admit(problem)
+def read(problem: cp.Problem, literally: bool = False) -> Reading:
+    """Read ``problem``, freezing its Parameters at their present values.
+
+    ``literally`` adds unknowns wherever folding the expressions would round a coefficient.
+    """
+    if not literally:  # which is only ever a second reading
+        admit(problem)
     with np.errstate(all="ignore"):  # data that is not finite is refused once, at the end
-        return _Reader(problem).reading()
+        return _Reader(problem, literally).reading()
 
 
 class _Reader:
-    def __init__(self, problem: cp.Problem) -> None:
+    def __init__(self, problem: cp.Problem, literally: bool) -> None:
         self.problem = problem
         self.sign = 1 if isinstance(problem.objective, cp.Minimize) else -1
-        self.expressions = ExpressionReader()
+        self.expressions = LiteralReader(problem) if literally else ExpressionReader()
         self.blocks: list[Block] = []
         self.arguments: list[Affine] = []
         self.checks: list[Check] = []
         self.epigraphs: dict[int, Epigraph] = {}
         self.names: set[Name] = {c.label for c in problem.constraints}
         self.owner: Name = ""
-        self.truncated: tuple[Truncation, ...] = ()
+        self.factorings: tuple[Factoring, ...] = ()
 
     def reading(self) -> Reading:
         variables = self.problem.variables()
@@ -71,13 +76,19 @@ class _Reader:
             self.checks,
             self.expressions.positions,
             self.epigraphs,
-            self.truncated,
+            self.factorings,
+            self.expressions.absorbs,
         )
 
     def _add(
         self, atom: Atom, t: Affine, name: Name | None = None, layout: Array | None = None
     ) -> int:
         t = self._resolved(t)
+        while ties := getattr(self.expressions, "ties", None):
+            expr, columns, difference = ties.pop()
+            self.epigraphs[id(expr)] = Epigraph(expr, self.owner, columns)
+            self.blocks.append(Block(Zero(len(columns)), self.owner))
+            self.arguments.append(difference)
         self.blocks.append(Block(atom, self.owner, name, layout))
         self.arguments.append(t)
         return len(self.blocks) - 1
@@ -98,7 +109,7 @@ class _Reader:
         for node, at, loss in self._losses(t):
             if loss is not None:
                 unread[at] = False
-                self.truncated += loss.truncated
+                self.factorings += loss.factorings
                 if loss.atom.size:
                     name = self._fresh(cv.label(term) or cv.label(node) or self.owner)
                     blocks.append(self._add(loss.atom, loss.argument, name, loss.layout))
@@ -149,7 +160,7 @@ class _Reader:
             x = Affine.stack([loss.argument for loss in squares] or [t])
             if len(squares) < len(losses) or not x.size:
                 return False
-            self.truncated += tuple(cut for loss in squares for cut in loss.truncated)
+            self.factorings += tuple(cut for loss in squares for cut in loss.factorings)
             s = Quadratic.join([loss.atom for loss in squares]).weight  # type: ignore[misc]
             x, scale, power = x.times(np.sqrt(s / s.max())), s.max() / 2, 2
         radius = (bound / scale) ** (1 / power)
@@ -215,8 +226,8 @@ class _Reader:
             return cv.conic(node, args)
         # CVXPY's own factor of a nearly singular matrix can be wrong in the fifth digit.
         sign = 1 if node.is_convex() else -1
-        weights, t, truncated = as_squares(args[0], sign * args[1].value)
-        self.truncated += truncated
+        weights, t, factorings = as_squares(args[0], sign * args[1].value)
+        self.factorings += factorings
         squares = cp.sum_squares(cp.multiply(np.sqrt(weights), t))
         value, constraints = cv.conic(squares, squares.args)
         return value if sign == 1 else -value, constraints

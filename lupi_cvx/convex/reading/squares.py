@@ -10,25 +10,33 @@ import qdldl
 import scipy.linalg as la
 import scipy.sparse as sp
 
-from ..arrays import EPS, Array
+from ..arrays import EPS, Array, quotient
 from ..certificates.dependence import exact_rank
 
 
-class Truncation(NamedTuple):
-    """A matrix taken to have this rank. That only lowers the form, so lower bounds hold."""
+class Factoring(NamedTuple):
+    """A matrix that was replaced by a computed factor, which drops what is zero to rounding."""
 
     matrix: sp.csr_array
     rank: int
 
     @property
-    def is_exact(self) -> bool:
-        return exact_rank(self.matrix) == self.rank
+    def keeps_rank(self) -> bool:
+        return self.rank == self.matrix.shape[0] or exact_rank(self.matrix) == self.rank
 
 
-def as_squares(x: cp.Expression, P: Any) -> tuple[Array, cp.Expression, tuple[Truncation, ...]]:
+def factoring_error(x: Array, P: Any) -> float:
+    """About the most by which the factor misstates ``x'Px``: its backward error, times ``‖x‖²``."""
+    P = abs(P if sp.issparse(P) else np.asarray(P))
+    scale = np.sqrt(P.diagonal())
+    rows = quotient(P @ quotient(1.0, scale), scale) - (scale > 0)  # a diagonal matrix is exact
+    return float(16 * EPS * rows.max() * np.sum((scale * np.ravel(x) * (rows > EPS)) ** 2))
+
+
+def as_squares(x: cp.Expression, P: Any) -> tuple[Array, cp.Expression, tuple[Factoring, ...]]:
     """Write ``x'Px`` as ``Σ s_i t_i²``, accurately for each variable on its own scale.
 
-    Returns ``s``, ``t``, and the truncation if there was one.
+    Returns ``s``, ``t``, and the factoring if one was needed.
     """
     x, P = cp.vec(x, order="C"), sp.csr_array(P, dtype=float)
     diagonal = P.diagonal()
@@ -42,13 +50,16 @@ def as_squares(x: cp.Expression, P: Any) -> tuple[Array, cp.Expression, tuple[Tr
     is_sparse = len(diagonal) > 32 and P.nnz < len(diagonal) ** 2 / 8
     s, F = (_sparse_factor(unit) if is_sparse else None) or _dense_factor(unit.toarray())
     F = sp.csr_array(F * scale) if is_sparse else F * scale
-    truncated = (Truncation(P, len(s)),) if len(s) < len(used) else ()
-    return s, F @ (x if len(used) == len(diagonal) else x[used]), truncated
+    return (
+        s,
+        F @ (x if len(used) == len(diagonal) else x[used]),
+        (Factoring(P[used][:, used], len(s)),),
+    )
 
 
 def _dense_factor(P: Array) -> tuple[Array, Any]:
     eigenvalues, Q = la.eigh(P)
-    if eigenvalues[0] < -1e-12 * eigenvalues[-1]:
+    if eigenvalues[0] < -(len(P) + 8) * 4 * EPS * eigenvalues[-1]:
         raise ValueError(
             f"problem has a quad_form whose matrix is indefinite (eigenvalue {eigenvalues[0]:.1e} "
             f"beside {eigenvalues[-1]:.1e}, after scaling), so it is not convex. Factor the matrix "

@@ -44,7 +44,7 @@ def nudged(
     careful: bool = True,
 ) -> Iterator[Array]:
     """``u`` moved inside its domain by more and more, and each time back onto ``A'u = 0``."""
-    t = form.nearest(form.arguments(theta))
+    t, careful = form.nearest(form.arguments(theta)), careful and len(u) * len(theta) < 1e6
     size = np.abs(t) + form.rounding(theta)
     cost = quotient((form.magnitude(t) or np.abs(u) @ size) / len(u), size, np.inf)
     for share in shares:

@@ -103,6 +103,12 @@ def test_underflow_within_a_panel(left, dense, x, either_size):
     assert all(holds(box, truth) for box in boxes)
 
 
+def test_the_low_half_of_a_small_product_underflows_first():
+    for a, x in np.random.default_rng(0).uniform(1, 2, (20, 2)) * 2.0**-505:
+        boxes, truth = every_product(in_sparse(np.array([[a]])), np.array([x]), np.array([-a * x]))
+        assert all(holds(box, truth) for box in boxes)
+
+
 def test_terms_too_far_apart_to_add_exactly():
     x = 2.0 ** np.array([400, 300, 200, 100, 0])
     boxes, truth = every_product(in_sparse(np.ones((1, 8))), np.append(x, -x[:3]))

@@ -235,3 +235,28 @@ def test_a_ball_and_linear_rows_take_the_whole_box():
     assert not enclosures.meets(atoms.Ball(2, 5.0), Interval(t, speck))
     assert not enclosures.meets(atoms.Nonpositive(2), Interval(0 * t, speck)).any()
     assert not enclosures.meets(atoms.Zero(2), Interval.exact(-speck)).any()
+
+
+def test_a_library_function_may_be_three_units_off(monkeypatch):
+    atom, t = atoms.Logistic(ONE), np.random.default_rng(6).uniform(-5, -1, (200, 1))
+    truths = [COSTS["logistic"][1](mp.mpf(x)) for x in t.ravel()]
+    for f in (np.exp, np.log1p):
+        monkeypatch.setattr(np, f.__name__, lambda x, f=f: f(x) * (1 - 2.5 * EPS))
+    assert all(
+        enclosures.value_above(atom, Interval.exact(x)) >= f for x, f in zip(t, truths, strict=True)
+    )
+
+
+def test_radii_add_up_on_the_way_to_the_exponential_cone():
+    u = Interval(np.array([-1.0, 1.0, np.exp(-2) * (1 + 1.5e-6)]), np.array([1e-6, 1e-6, 0]))
+    assert not all(CONES["exponential"][2](*x) for x in corners(u))
+    assert not enclosures.in_domain(atoms.ExponentialCone(1), u)
+
+
+def test_the_way_to_a_dual_cone_rounds(monkeypatch):
+    seen, atom, u = [], CONES["power"][0], np.array([1.0, 1.0, 0.0])
+    monkeypatch.setitem(
+        enclosures._CONES, atoms.PowerCone, lambda f, s: seen.append(s) or np.ones(1)
+    )
+    enclosures.in_domain(atom, Interval.exact(u))
+    assert abs(seen[0].mid[0, 0] - 1 / mp.mpf(ALPHA)) <= seen[0].radius[0, 0]

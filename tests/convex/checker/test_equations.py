@@ -12,6 +12,7 @@ from lupi_cvx.convex.certificates.equations import Equations, NoBoundError, allo
 from lupi_cvx.convex.certificates.intervals import Interval
 from lupi_cvx.convex.certificates.matrix import Matrix
 from lupi_cvx.convex.linalg import projection
+from lupi_cvx.convex.linalg.least_norm import LeastNorm
 from lupi_cvx.convex.linalg.maps import LinearMap, Panel
 from lupi_cvx.convex.proof.rationals import exact
 
@@ -71,8 +72,17 @@ def test_unlucky_probes_are_allowed_for():
         def standard_normal(self, shape):
             return np.full(shape, 1 / 32)
 
-    found = near([[1, 1], [1, -1]], [-2, 0], [1, 1], rng=Unlucky(), blur=1e-9)
-    assert encloses(found, [1, 1], [1 + Fraction(1e-9), 1])
+    # The solves also fall as far short as they may.
+    system = LeastNorm(np.ones((1, 1)), np.ones(1))
+    system.solve = lambda r: 0.76 * r
+    E = Matrix.of(LinearMap(sp.csr_array([[1.0]])))
+    assert equations._step_to_cancel(E, np.array([1e-9]), system, Unlucky()) >= 1e-9
+
+
+def test_a_radius_does_not_underflow_to_nothing():
+    M = np.array([[1e200]])
+    E, system = Matrix.of(LinearMap(sp.csr_array(M))), LeastNorm(M, np.ones(1))
+    assert equations._step_to_cancel(E, np.array([1e-200]), system, np.random.default_rng(0)) > 0
 
 
 def test_the_odds_against_a_false_bound():

@@ -19,6 +19,8 @@ from lupi_cvx.convex.certificates.intervals import Interval
 from lupi_cvx.convex.certificates.level import rounding_level
 from lupi_cvx.convex.form import Block, BlockForm
 from lupi_cvx.convex.linalg.maps import LinearMap
+from lupi_cvx.convex.storage.decoding import Claim
+from lupi_cvx.convex.storage.recheck import recheck
 from problems.benchmarks.mutations import MUTATIONS
 
 EPS, INF = np.finfo(float).eps, np.inf
@@ -131,7 +133,10 @@ def test_the_step_onto_the_dual_equations_must_stay_in_the_domain():
 
 def test_a_softmax_multiplier_must_add_up_to_its_weight():
     form = form_of((atoms.LogSumExp(np.ones(1), 2), [1, -9], [-1, -9]))
-    assert -9 < at(form, [0], [0.4, 0.4]).lower <= np.log(2) - 9
+    checker = Checker(form)
+    assert (
+        -9 < checker.lower(checker.point(np.zeros(1)), np.array([0.4, 0.4])).bound <= np.log(2) - 9
+    )
 
 
 def test_quick_sums_are_charged_for():
@@ -184,6 +189,12 @@ def test_a_loss_excuses_no_more_than_its_rounding():
     assert level(form_of(("square", [1, -1])), [1 + 1e-9], [0]) < 1e-4 * 1e-18
 
 
+@np.errstate(all="ignore")
+def test_a_level_that_overflows_is_no_allowance():
+    assert level(form_of(("square", [1, -1e200])), [1e200], [0]) < INF
+    assert level(form_of(("hinge", [1, 1e308])), [0], [0]) < INF
+
+
 def test_the_status_rule():
     assert Certificate(1, 1 + 0.9e-6).closes(1e-6) and not Certificate(1, 1 + 1.1e-6).closes(1e-6)
     assert not Certificate(1, 2.5).closes(0.9) and not Certificate(-1e-9, 1e-9).closes(0.9)
@@ -209,6 +220,28 @@ def test_a_file_is_checked_with_probes_that_nobody_can_foresee(tmp_path, monkeyp
     monkeypatch.setattr(Checker, "_rng", lambda c: draws.append(seeded(c).random()) or seeded(c))
     assert lc.load(tmp_path / "a").status == lc.load(tmp_path / "a").status == "optimal"
     assert len(set(draws)) == len(draws) > 1
+
+
+def test_what_a_file_claims_is_not_believed():
+    form, theta = form_of(("square", [1, -1]), ("cost", [0, 1])), np.ones(1)
+
+    def closes(lower, upper, floor):
+        said = Bounds(theta, np.array([0.0, 1.0]), lower, upper, floor)
+        claim = Claim(form, "optimal", said, None, 1.0, 1e-6, None, "", "")
+        return recheck(claim).bounds.certificate
+
+    assert closes(0.5, 1.5, 1e9).upper < 1.1  # its floor is not taken, and ours closes the gap
+    assert not closes(7, 7, 0).closes(1e-6)
+    theta = np.full(1, 2.0)
+    assert not closes(1, 2, 1e9).closes(1e-6)
+
+
+def test_a_ray_in_a_file_needs_a_feasible_point():
+    form = form_of(("cost", [1, 0, 0]), ("≤", [0, 1, 0]))
+    for y, holds in ((0.0, True), (1.0, False)):
+        said = Bounds(np.array([0, y]), np.zeros(2))
+        claim = Claim(form, "unbounded", said, np.array([-1.0, 0]), -INF, 1e-6, None, "", "")
+        assert (recheck(claim).ray is not None) == holds
 
 
 def test_the_checker_imports_no_solver_and_no_repair():
