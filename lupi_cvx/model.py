@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from lupi_cvx.convex.threads import filters_kept
 from lupi_cvx.features.stage import AffineMap, FeatureMap, identity
 from lupi_cvx.validation import Columns, as_groups, as_more_rows, check_aligned
 
@@ -41,6 +42,7 @@ class Model:
             raise AttributeError("coef exists only for linear features. Use decision_function.")
         return self._weights
 
+    @filters_kept()
     def decision_function(self, X: Any) -> np.ndarray:
         """Return the scores of raw rows. Positive means the larger of two sorted labels."""
         rows = as_more_rows(self._view, X, self.n_features_in_, self.columns)

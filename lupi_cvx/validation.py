@@ -9,6 +9,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
+from lupi_cvx.convex.threads import filters_kept
+
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
 Columns: TypeAlias = tuple[Any, ...] | None
 
@@ -20,6 +22,7 @@ def read_only(array: np.ndarray) -> np.ndarray:
     return view
 
 
+@filters_kept()
 def as_matrix(name: str, values: Any, *, min_rows: int = 1, finite: bool = True) -> Matrix:
     """Return finite float64 rows, sharing memory with clean input. A vector is one column."""
     if values is None:

@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator
 
 from lupi_cvx import convex
 from lupi_cvx.convex import Verdict
+from lupi_cvx.convex.threads import filters_kept
 from lupi_cvx.scikit_learn import statement
 
 
@@ -67,6 +68,7 @@ def verify(*args: Any, **kwargs: Any) -> Verdict:
     return convex.verify(*args, **kwargs)
 
 
+@filters_kept()
 def _verify_estimator(
     estimator: Any, X: Any = None, y: Any = None, sample_weight: Any = None, tol: float = 1e-6
 ) -> Verdict:

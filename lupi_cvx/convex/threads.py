@@ -1,9 +1,10 @@
-"""Run on one BLAS thread.
+"""Settings that belong to the process: the BLAS threads, and the warning filters.
 
-NumPy and SciPy each bring a thread pool. Alternating between them, or sharing a core, makes the
-many mid-sized products of a Newton method many times slower than on a single thread.
+A solve runs on one BLAS thread. NumPy and SciPy each bring a thread pool, and alternating between
+them, or sharing a core, makes the many mid-sized products of a Newton method many times slower.
 """
 
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ContextDecorator, ExitStack, contextmanager
 from functools import cache
@@ -39,5 +40,13 @@ def shared(enter: Callable[[], AbstractContextManager[Any]]) -> Callable[[], _Se
     return cast(Callable[[], _Setting], setting)
 
 
+# scikit-learn changes the warning filters for a moment, and on several threads the change can stay.
+filters_kept = shared(warnings.catch_warnings)
 _controller = cache(ThreadpoolController)
-one_thread = shared(lambda: _controller().limit(limits=1, user_api="blas"))
+
+
+@shared
+@contextmanager
+def one_thread() -> Iterator[None]:
+    with filters_kept(), _controller().limit(limits=1, user_api="blas"):
+        yield

@@ -11,6 +11,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
+from lupi_cvx.convex.threads import filters_kept
 from lupi_cvx.data import Data
 from lupi_cvx.estimators.multiclass import binary_problems, restated, votes
 from lupi_cvx.fitting import Fit
@@ -72,6 +73,7 @@ class Estimator(BaseEstimator, ABC):
     @abstractmethod
     def _targets(self, y: np.ndarray) -> np.ndarray: ...
 
+    @filters_kept()
     def _start(
         self, X: Any, y: Any, Z: Any, sample_weight: Any, unlabelled: Any, **per_row: Any
     ) -> Data:
@@ -105,6 +107,7 @@ class Estimator(BaseEstimator, ABC):
             **per_row,
         )
 
+    @filters_kept()
     def _scores(self, X: Any, groups: Any = None) -> np.ndarray:
         """The scores of all fits, side by side."""
         check_is_fitted(self)

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from lupi_cvx.convex.threads import filters_kept
 from lupi_cvx.data import Data, stack
 from lupi_cvx.validation import Matrix, as_matrix, as_more_rows, column_names, dense
 
@@ -50,6 +51,7 @@ class Stage(BaseEstimator, ABC):
     def _fit_to(self, data: Data) -> None:
         self.fit(stack(data.X_blocks), stack(data.Z_blocks) if data.Z_blocks else None)
 
+    @filters_kept()
     def fit(self, X: Any, Z: Any = None) -> Self:
         """Fit the maps to rows of X and, optionally, rows of Z."""
         X_rows, Z_rows = as_matrix("X", X), None if Z is None else as_matrix("Z", Z)
@@ -58,11 +60,13 @@ class Stage(BaseEstimator, ABC):
         self._Z_columns = None if Z_rows is None else (Z_rows.shape[1], column_names(Z))
         return self
 
+    @filters_kept()
     def transform(self, X: Any) -> Matrix:
         """Return the features of rows of X."""
         check_is_fitted(self)
         return self.X_map_(as_more_rows("X", X, *self._X_columns))
 
+    @filters_kept()
     def transform_privileged(self, Z: Any) -> Matrix:
         """Return the features of rows of Z."""
         check_is_fitted(self)

@@ -12,6 +12,7 @@ from sklearn.metrics import get_scorer
 from sklearn.utils import check_random_state
 from tqdm import tqdm
 
+from lupi_cvx.convex.threads import filters_kept
 from lupi_cvx.data import Data
 from lupi_cvx.studies.folds import Fold, Splitter
 from lupi_cvx.studies.methods import Contestant, Method, contestants, default_methods, named_methods
@@ -22,6 +23,7 @@ from lupi_cvx.validation import as_labels, check_aligned, check_choice, check_co
 MOST_CLASSES = 20  # more distinct whole numbers than this are not taken for labels unasked
 
 
+@filters_kept()
 def study(
     X: Any,
     y: Any,

@@ -108,9 +108,10 @@ def test_threads_leave_the_process_as_it_was(solver, capfd):
         x = cp.Variable(2)
         problem = cp.Problem(cp.Minimize(cp.sum_squares(x - k) + 1), [x <= 99])
         lc.compare(problem, ["OSQP"])
-        return lc.fit(lc.SVM(), data, solver=solver).result.status
+        lc.SVMPlusClassifier().fit(X, y, Z=Z).predict(X)
+        return lc.fit(lc.SVM(), lc.Data(X, y), lc.Kernel(), solver=solver).result.status
 
-    data, before = samples.dataset(), state()
+    (X, Z, y, _), before = samples.views(30), state()
     with ThreadPoolExecutor(4) as pool:
         assert set(pool.map(work, range(16))) == {"optimal"}
     assert state() == before and capfd.readouterr().out == ""
