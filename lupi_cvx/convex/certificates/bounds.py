@@ -88,17 +88,17 @@ class Bounds:
     @classmethod
     def at(cls, checker: Checker, theta: Array, u: Array, aim: float) -> Bounds:
         """The bounds of an answer as it stands. Exact sums are used if quick ones miss ``aim``."""
-        has_point = np.isfinite(theta).all()
+        has_point, best = np.isfinite(theta).all(), cls(theta, u)
         for exact in (False, True):
             point = checker.point(theta if has_point else np.zeros(len(theta)), exact)
             upper = checker.upper(point)
             upper = upper if has_point else upper._replace(bound=np.inf, reason="")
             lower = checker.lower(point, u)
             lower = lower if has_point else lower._replace(reason="")
-            bounds = cls.between(checker.form, point, lower, upper)
-            if bounds.gap <= aim:
+            best = min(cls.between(checker.form, point, lower, upper), best, key=lambda b: b.gap)
+            if best.gap <= aim:
                 break
-        return replace(bounds, theta=theta)
+        return replace(best, theta=theta)
 
     @classmethod
     @np.errstate(all="ignore")

@@ -19,6 +19,7 @@ from ..form import BlockForm
 from .decoding import Claim
 
 SAME = 1e-6  # multipliers that the checker moves by less than this share are kept as stored
+SAME_GAP = 1e-11  # quick sums will do if they come this near the stored gap
 
 
 @np.errstate(all="ignore")
@@ -33,7 +34,7 @@ def recheck(claim: Claim) -> Outcome:
         if (ray := _descent_ray(claim.form, theta, claim.direction)) is not None:
             bounds = replace(bounds, upper=-np.inf)
     else:
-        aim = min(claim.tol, 2 * claim.bounds.gap)
+        aim = min(claim.tol, claim.bounds.gap + SAME_GAP)
         bounds = _no_more_than(claim, Bounds.at(_checker(claim.form), theta, u, aim))
 
     holds = ray is not None or bounds.certificate.closes(claim.tol, claim.atol)
