@@ -152,6 +152,8 @@ MUTATIONS = {
         ("min(2 * size, excused)", "excused"),
         ("min(2 * size, excused)", "2 * size"),
         ("if np.isfinite(level) else 0.0", ""),
+        ("LEVEL * sum(squares)", "1024 * LEVEL * sum(squares)"),
+        ("posinf=0.0", "posinf=np.inf"),
     ],
     "bounds.py": [
         ("max(self.lower, -self.upper, 0.0)", "max(abs(self.lower), abs(self.upper))"),
@@ -165,6 +167,7 @@ MUTATIONS = {
         ("max(self.upper, audit.value) + error", "self.upper + error"),
         ("max(self.upper, audit.value) + error", "max(self.upper, audit.value)"),
         ("min(floor + 2 * widening, ", "max(floor + 2 * widening, "),
+        (" if self.certificate.is_zero else 0.0", ""),
         ("if not self.lower <= self.upper:", "if False:"),
     ],
     "../storage/recheck.py": [

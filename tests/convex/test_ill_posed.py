@@ -142,6 +142,13 @@ def test_the_error_of_factoring_a_quad_form_is_allowed_for(excess):
     assert holds(minimize(cp.quad_form(x[:2], P) + x[1]), optimum)
 
 
+@pytest.mark.parametrize("n", [2, 5, 40])
+def test_a_singular_quad_form_that_reaches_zero(n):
+    z, D = cp.Variable(n), np.diff(np.eye(n), axis=0)
+    result = minimize(cp.quad_form(z, cp.psd_wrap(D.T @ D)), cp.sum(z) == 1)
+    assert result.status == "optimal" and holds(result, 0) and result.certificate.upper < 1e-14
+
+
 def test_a_matrix_that_is_indefinite_beyond_rounding_is_refused():
     with pytest.raises(ValueError, match="indefinite"):
         minimize(cp.quad_form(x[:2], cp.psd_wrap(np.array([[1, 1], [1, 1 - 1e-12]]))) + 1)

@@ -11,7 +11,7 @@ import numpy as np
 from ..arrays import Array
 from ..form import BlockForm
 from .check import Checker, Point, Side
-from .level import rounding_level
+from .level import expanded_level, rounding_level
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,9 @@ class Bounds:
         widening = high - self.upper + max(error, self.lower - low)
         if floor < 4 * widening and self.upper - self.lower <= floor:
             # The expressions have rounding errors of their own, even where a loss is zero.
-            floor = min(floor + 2 * widening, rounding_level(form, point, self.u, whole=True))
+            most = rounding_level(form, point, self.u, whole=True)
+            most += expanded_level(form, point) if self.certificate.is_zero else 0.0
+            floor = min(floor + 2 * widening, most)
         return Bounds(self.theta, self.u, low, high, floor, self.reason, audit.value, widening)
 
     @property

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..arrays import EPS, Array
-from ..atoms import Constraint, Linear
+from ..atoms import Constraint, Linear, Quadratic
 from ..form import BlockForm
 from .check import Point
 from .constants import LEVEL, REACH, TINY
@@ -16,9 +16,7 @@ def rounding_level(form: BlockForm, point: Point, u: Array, whole: bool = False)
 
     Unless ``whole``, a loss's rounding excuses only its own value, and not a small term beside it.
     """
-    t, constrained = point.t.mid, form.mask(Constraint)
-    # Huge entries that cancel each other, in θ or in u, must not pass for the problem's own size.
-    error = LEVEL * np.fmin(point.size, np.abs(form.a) + REACH * form.reach * form.row_norms)
+    t, constrained, error = point.t.mid, form.mask(Constraint), LEVEL * _size(form, point)
     dearest = REACH * form.levelled(u * ~constrained)
     level: Array | float = TINY / EPS
     for atom, rows in form.atoms:
@@ -33,3 +31,15 @@ def rounding_level(form: BlockForm, point: Point, u: Array, whole: bool = False)
             size = np.abs(value).sum()
             level += LEVEL * size + (excused if whole else min(2 * size, excused))
     return float(level) if np.isfinite(level) else 0.0
+
+
+def expanded_level(form: BlockForm, point: Point) -> float:
+    """The same for squares that are multiplied out, as in ``x'Px``, and cancel only then."""
+    size = _size(form, point)
+    squares = (f.value(size[rows]).sum() for f, rows in form.costs if isinstance(f, Quadratic))
+    return float(np.nan_to_num(LEVEL * sum(squares), posinf=0.0))
+
+
+def _size(form: BlockForm, point: Point) -> Array:
+    """Huge entries that cancel each other must not pass for the problem's own size."""
+    return np.fmin(point.size, np.abs(form.a) + REACH * form.reach * form.row_norms)

@@ -56,7 +56,8 @@ class LeastNorm:
             values, vectors = np.linalg.eigh(found.T @ found)
             kept = values > 1e-4
             if kept.sum() <= len(kept) - 4 or len(kept) == k:
-                return np.linalg.qr(null_part(found @ vectors[:, kept])).Q
+                basis = found @ vectors[:, kept]
+                return np.linalg.qr(null_part(basis)).Q if kept.any() else basis
             count *= 2
         raise np.linalg.LinAlgError("too many equations are dependent")
 

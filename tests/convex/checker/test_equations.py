@@ -214,3 +214,7 @@ def test_the_allowance_is_four_units_in_the_last_place():
     x = np.array([1.0, -1.999, 1.7e9, 1e-300])
     np.testing.assert_array_equal(allowance(x), 4 * np.spacing(np.abs(x)))
     assert allowance(np.zeros(1)) == 0
+
+
+def test_independent_sparse_rows_have_no_null_space():
+    assert LeastNorm(sp.eye_array(200, format="csr"), np.ones(200)).null_space().shape == (200, 0)

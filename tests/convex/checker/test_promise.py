@@ -213,6 +213,17 @@ def test_the_audit_widens_both_bounds_and_cannot_excuse_itself():
     assert bounds.audited(form, point, Audit("", -1e-3)).lower <= -1e-3
 
 
+@pytest.mark.parametrize(
+    ("size", "error", "closes"), [(1, 1e-15, True), (1, 1e-12, False), (1e160, 1e299, False)]
+)
+def test_a_square_that_is_multiplied_out_is_zero_to_its_own_rounding(size, error, closes):
+    form = form_of(("square", [1, -size]))
+    point, zero = Checker(form).point(np.full(1, size)), Bounds(np.full(1, size), np.zeros(1), 0, 0)
+    assert zero.audited(form, point, Audit("", 0, lambda u: error)).certificate.closes(0) == closes
+    small = replace(zero, lower=1e-20, upper=1e-20)
+    assert not small.audited(form, point, Audit("", 0, lambda u: error)).certificate.closes(1e-6)
+
+
 def test_a_file_is_checked_with_probes_that_nobody_can_foresee(tmp_path, monkeypatch):
     x = cp.Variable(3)
     lc.solve(cp.Problem(cp.Minimize(cp.sum_squares(x)), [cp.sum(x) == 1])).save(tmp_path / "a")
