@@ -22,6 +22,7 @@ from .solvers import external
 from .threads import one_thread
 
 LITERAL = 1_000_000  # the most entries of a form that is read a second time
+HUGE = 1e6  # multipliers this much larger than what they balance may owe it to rounding
 
 
 @one_thread()
@@ -114,11 +115,13 @@ def solve_reading(
 def _is_delicate(reading: Reading, result: Result) -> bool:
     """Whether the last digit of a coefficient may matter, as it does beside huge multipliers."""
     form = reading.form
-    if result.status != "optimal" or reading.absorbs:
+    if result.status in ("unbounded", "uncertified") or reading.absorbs:
         return True
-    u, constrained = np.abs(result.outcome.bounds.u), form.mask(Constraint)
-    force = u * form.row_norms
-    return bool(force[constrained].max(initial=0.0) > 1e6 * force[~constrained].max(initial=0.0))
+    u, constrained = result.outcome.bounds.u, form.mask(Constraint)
+    force = np.abs(u) * form.row_norms
+    if result.status == "infeasible":
+        return bool(form.reach * force.sum() > HUGE * (u @ form.a))
+    return bool(force[constrained].max(initial=0.0) > HUGE * force[~constrained].max(initial=0.0))
 
 
 def _audited(reading: Reading, solver: str, tol: float, atol: float | None) -> Result:

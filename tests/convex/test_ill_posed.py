@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import lupi_cvx as lc
+from lupi_cvx.convex.reading import read
 from problems.suites import ill_posed
 from tests import samples
 
@@ -128,6 +129,13 @@ def test_a_small_coefficient_is_not_lost_in_a_large_one():
     row = 1e9 * (x[0] - x[1]) + 1e-9 * x[0]
     assert holds(minimize(x[0], row >= 1, x[0] == x[1]), 1e9)
     assert holds(minimize(x[2], row + x[2] >= 1, x[0] == x[1], x >= 0, x <= 2e9), 0)
+
+
+def test_a_symmetric_matrix_needs_no_more_unknowns_when_read_literally():
+    F = np.random.default_rng(0).standard_normal((3, 4, 4))
+    F = (F + F.transpose(0, 2, 1)).reshape(3, 16).T
+    problem = cp.Problem(cp.Minimize(x[0]), [cp.reshape(F @ x, (4, 4), order="C") >> np.eye(4)])
+    assert read(problem, literally=True).form.A.shape[1] == 3
 
 
 def test_constants_that_cancel():

@@ -90,4 +90,5 @@ def _adding_rounds(x: Affine) -> bool:
     )
     place = place.ravel()
     bound = np.bincount(place, np.abs(x.values))[place]
-    return bool(((leading_part(x.values, bound) != x.values) & (count[place] > 1)).any())
+    is_trivial = (count[place] <= 2) & (count[place] * np.abs(x.values) == bound)  # as in S + S'
+    return bool(((leading_part(x.values, bound) != x.values) & ~is_trivial).any())
