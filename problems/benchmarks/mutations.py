@@ -38,7 +38,10 @@ MUTATIONS = {
     "matrix.py": [
         ("count * (EPS * size + TINY)", "EPS * size + count * TINY"),
         ("count * (EPS * size + TINY)", "count * EPS * size"),
-        ("axis=1) + depth", "axis=1)"),
+        ("len(x.mid)) + depth", "len(x.mid))"),
+        ("(np.abs(self.values) == 1).all() and ", ""),
+        (" and np.bincount(self.rows).max(initial=0) <= 1", ""),
+        ("F.sums(radius))", "0 * result.high)"),
         (" + depth * TINY * x.size.sum(axis=0)", ""),
         ("sizes @ x.radius + ", ""),
         ("F.sums(np.abs(values) * x.radius[F.columns])", "0.0"),

@@ -39,6 +39,11 @@ class Sparse:
     def T(self) -> Sparse:
         return Sparse(self.shape[::-1], self.columns, self.rows, self.values)
 
+    @property
+    def only_moves(self) -> bool:
+        """Whether each row is empty or picks one entry, up to sign, so that nothing rounds."""
+        return (np.abs(self.values) == 1).all() and np.bincount(self.rows).max(initial=0) <= 1
+
     def __getitem__(self, rows: Array) -> Sparse:
         position = np.full(self.shape[0], -1)
         position[rows] = np.arange(len(rows))
@@ -138,7 +143,7 @@ class Matrix:
         """``Ax`` in working precision, and about ``|A||x|``."""
         if self.small is not None and x.size.any():
             mid, sizes, depth = self.small
-            size, count = sizes @ x.size, np.count_nonzero(sizes, axis=1) + depth
+            size, count = sizes @ x.size, (sizes != 0) @ np.ones(len(x.mid)) + depth
             count = count if size.ndim == 1 else count[:, None]
             radius = sizes @ x.radius + depth * TINY * x.size.sum(axis=0)  # entries may underflow
             return _with_error(mid @ x.mid, radius, size, count), size
@@ -223,6 +228,11 @@ class _Expansion:
         self.low = self.low.plus(other.low)
 
     def premultiplied(self, F: Factor, dense: bool) -> _Expansion:
+        if isinstance(F, Sparse) and F.only_moves:
+            result = _Expansion(F.sums(F.values * self.high[F.columns]))
+            mid, radius = self.low.at(F.columns)
+            result.low = Interval(F.sums(F.values * mid), F.sums(radius))
+            return result
         result = _Expansion(np.zeros(F.shape[0]))
         result.low = _rounded(F, self.low, self.low.size)[0]
         if isinstance(F, Sparse):

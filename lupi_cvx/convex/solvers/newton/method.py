@@ -60,10 +60,7 @@ def iterate(form: BlockForm, careful: bool = False, accuracy: float = ACCURACY) 
             break
         with np.errstate(all="ignore"):
             try:
-                error, value = (
-                    method.step(min(accuracy * value, offered / 100) / 3),
-                    abs(form.objective(method.t)),
-                )
+                error, value = method.step(min(accuracy * value, offered / 100) / 3), method.value
             except (np.linalg.LinAlgError, ArithmeticError):
                 break
         if not np.isfinite(error + value):
@@ -115,6 +112,7 @@ class _Method:
         self.has_equalities = any(isinstance(part, Equality) for part, _ in self.parts)
         self.shortcuts = Shortcuts(form, allowed=not (careful or self.pairs or self.has_equalities))
         self.closeness = 1.0  # the last error, relative to the objective
+        self.value = 0.0  # the objective's size after the last step
 
     def multipliers(self) -> Array:
         u = np.empty(len(self.t))
@@ -154,7 +152,8 @@ class _Method:
         for part, rows in self.parts:
             if isinstance(part, Equality):
                 error += np.abs(part.u) @ np.abs(self.t[rows]) * (step < 1 or not self.pairs)
-        self.closeness = error / (abs(self.form.objective(self.t)) or np.inf)
+        self.value = abs(self.form.objective(self.t))
+        self.closeness = error / (self.value or np.inf)
         return float(error)
 
     def _factorise(self) -> System:
