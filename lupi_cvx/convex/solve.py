@@ -22,6 +22,7 @@ from .solvers import external
 from .threads import one_thread
 
 LITERAL = 1_000_000  # the most entries of a form that is read a second time
+TIES = 500  # the second reading is used if it has at most twice the unknowns, and this many more
 HUGE = 1e6  # multipliers this much larger than what they balance may owe it to rounding
 
 
@@ -107,7 +108,7 @@ def solve_reading(
         and not clock.expired()
     ):
         literal = read(reading.problem, literally=True)
-        if literal.form.A.shape[1] > n:
+        if 0 < literal.form.A.shape[1] - n <= n + TIES:
             return literal, _audited(literal, solver, tol, atol)
     return reading, result
 

@@ -138,6 +138,13 @@ def test_a_symmetric_matrix_needs_no_more_unknowns_when_read_literally():
     assert read(problem, literally=True).form.A.shape[1] == 3
 
 
+@pytest.mark.parametrize(("rows", "unknowns"), [(10, 13), (600, 3)])
+def test_a_literal_reading_is_used_unless_it_is_far_larger(rows, unknowns):
+    A = np.random.default_rng(0).random((rows, 3))
+    result = minimize(cp.sum(x), A @ x / 3 <= 1)
+    assert result.status == "unbounded" and result.form.A.shape[1] == unknowns
+
+
 def test_constants_that_cancel():
     result = minimize(-x[0], x[0] + 1.7e9 <= 1.7e9 + 5)
     assert result.status == "optimal" and holds(result, -5)
