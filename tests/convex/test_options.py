@@ -15,6 +15,7 @@ from cvxpy.constraints.second_order import RSOC
 import lupi_cvx as lc
 from lupi_cvx.cli import main
 from lupi_cvx.convex import clock
+from lupi_cvx.convex.solvers import external
 from tests import samples
 from tests.convex.storage.cases import VERSION_1, unpack
 
@@ -143,3 +144,14 @@ def test_dual_values_of_cones_are_those_of_cvxpy(cone):
     for part, theirs in zip(ours, cone.dual_value, strict=True):
         assert part.shape == np.shape(theirs)
         np.testing.assert_allclose(part, theirs, atol=2e-3)
+
+
+def test_a_panic_in_clarabel_is_one_failed_attempt(monkeypatch):
+    def panic(solver):
+        raise type("PanicException", (BaseException,), {})("Eigval error")
+
+    monkeypatch.setattr(external, "solve_clarabel", panic)
+    x = cp.Variable(2)
+    problem = cp.Problem(cp.Minimize(cp.norm(x) + cp.sum_squares(x)), [x[0] >= 2])
+    assert lc.solve(problem, "CLARABEL").status == "uncertified"
+    assert lc.solve(problem).value == pytest.approx(6)

@@ -92,6 +92,10 @@ def solve_quietly(problem: cp.Problem, solver: str, options: dict[str, Any]) -> 
         problem.unpack(chain.invert(raw, inverse))
     except (cp.SolverError, ArithmeticError, ValueError):
         return "failed"
+    except BaseException as error:
+        if type(error).__name__ != "PanicException":  # from Clarabel's Rust; it cannot be imported
+            raise
+        return "failed"
     return str(problem.status)
 
 
