@@ -1,9 +1,18 @@
 """Convex learning with a teacher or privileged information, with checked certificates."""
 
 from lupi_cvx import datasets, plots, theory
-from lupi_cvx.convex import Certificate, Comparison, Result, Verdict, compare, dual, explain, solve
+from lupi_cvx.convex import (
+    Certificate,
+    Comparison,
+    Result,
+    Verdict,
+    compare,
+    dual,
+    explain,
+    load,
+    solve,
+)
 from lupi_cvx.convex.proof import Proof, prove
-from lupi_cvx.convex.storage import load
 from lupi_cvx.data import Data
 from lupi_cvx.estimators import FormulationClassifier, FormulationRegressor, SVMPlusClassifier
 from lupi_cvx.features import CCA, Kernel, Standardize

@@ -7,11 +7,10 @@ import sys
 from fractions import Fraction
 from typing import Any
 
-from lupi_cvx.convex import Certificate, Result
+from lupi_cvx.convex import Certificate, Result, load
 from lupi_cvx.convex.proof import Proof, prove
 from lupi_cvx.convex.reports.table import text_fields
 from lupi_cvx.convex.solve import checked_amount, checked_tolerance
-from lupi_cvx.convex.storage import load
 from lupi_cvx.convex.wording import printable
 
 HOLDS, FAILS, ERROR = 0, 1, 2
@@ -52,7 +51,7 @@ def run(
     if as_json:
         print(json.dumps(_record(result, proof, holds), allow_nan=False))
     else:
-        print("\n".join(map(printable, _lines(result, proof, holds))))
+        print(text_fields(_lines(result, proof, holds)))
     return HOLDS if holds else FAILS
 
 
@@ -84,7 +83,7 @@ def _bears_out(proof: Proof, result: Result) -> bool:
     return proved.closes(result.tol, result.atol)
 
 
-def _lines(result: Result, proof: Proof | None, holds: bool) -> list[str]:
+def _lines(result: Result, proof: Proof | None, holds: bool) -> dict[str, str]:
     certificate = result.certificate
     lines = {"status": result.status, "reason": result.reason}
     if result.outcome.ray is None:
@@ -95,10 +94,10 @@ def _lines(result: Result, proof: Proof | None, holds: bool) -> list[str]:
         elif certificate.is_zero:
             lines["gap"] += f"; the optimum is zero to within {certificate.floor:.1e}"
     if proof is not None:
-        lines["proved"] = repr(proof).removeprefix("<Proof: ").removesuffix(">")
+        lines["proved"] = f"optimum in {proof.interval}, gap {proof.gap:.1e}"
         lines |= {"unproved": proof.reason, "problem": proof.statement}
     lines["holds"] = "yes" if holds else "no"
-    return [f"{key:<9}{text}" for key, text in lines.items() if text]
+    return lines
 
 
 def _record(result: Result, proof: Proof | None, holds: bool) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from .certificates.bounds import Certificate
 from .duality import Derivation, dual, explain
 from .judging import Comparison, Verdict, Violation, compare, verify
+from .loading import load
 from .reports.table import Table
 from .result import Result
 from .solve import solve
@@ -18,6 +19,7 @@ __all__ = [
     "compare",
     "dual",
     "explain",
+    "load",
     "solve",
     "verify",
 ]

@@ -19,6 +19,9 @@ from .reports import prices, views
 from .reports import rows as by_row
 from .reports.activity import binding
 from .reports.table import Table, html_fields, text_fields
+from .storage import files, pickling
+from .storage.decoding import Claim, decode
+from .storage.encoding import encode
 from .wording import listed, rows_by_name
 
 Status = Literal["optimal", "infeasible", "unbounded", "uncertified"]
@@ -190,9 +193,24 @@ class Result:
         ValueError
             If the problem is beyond the limits that ``load`` accepts.
         """
-        from .storage import save  # storage builds Results, so it imports this module
+        outcome, bounds = self.outcome, self.outcome.bounds
+        if bounds.lower > bounds.upper:
+            bounds = replace(bounds, reason=self.reason)
+        numbers = self.form.sign * self.value, self.tol, self.atol
+        claim = Claim(
+            self.form, self.status, bounds, outcome.ray, *numbers, outcome.solver, outcome.claim
+        )
+        files.write(path, lambda: encode(claim), decode)
 
-        save(self, path)
+    def __getstate__(self) -> dict[str, Any]:
+        numbers = {name: getattr(self, name) for name in ("status", "value", "tol", "atol")}
+        return {**numbers, **pickling.plain(self.form, self.outcome)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "version" in state:  # 0.1.0 pickled the attributes as they were
+            numbers = {name: state[name] for name in ("status", "value", "tol", "atol")}
+            state = numbers | dict(zip(("form", "outcome"), pickling.restored(state), strict=True))
+        vars(self).update(state)
 
     @property
     def gaps(self) -> dict[Name, float]:

@@ -7,7 +7,6 @@ import scipy.sparse as sp
 
 from ..arrays import Array, quotient, scaled
 from .cholesky import Cholesky
-from .gram import Gram
 from .maps import SMALL
 from .systems import System, Weighted
 
@@ -67,7 +66,7 @@ class Elimination:
         if mixer.shape[0] * len(self.shared) <= SMALL and A.small is not None:
             self.rows = mixer @ A.small[:, self.shared]
         else:
-            self.gram = Gram(A.premultiplied(mixer), self.shared)
+            self.gram = A.premultiplied(mixer).gram_on(self.shared)
 
     def __call__(self, B: Weighted) -> System:
         d = B.F.diagonal

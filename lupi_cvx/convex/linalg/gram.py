@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,24 +11,31 @@ import scipy.sparse as sp
 from ..arrays import Array
 from .indexing import as_slice, chunks, ratio_between
 
-if TYPE_CHECKING:
-    from .maps import LinearMap, Panel
-
 MOST_RUNS = 16
 
 
-class Gram:
-    """``d ↦ B'B`` for ``B = diag(d) A[:, columns]``; ``columns`` must include every panel's.
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """The map ``θ ↦ left @ (matrix @ θ[columns])``: a dense matrix whose rows are then mixed."""
 
-    The rows are sorted once into bands that read the same dense matrices.
+    left: sp.csr_array
+    matrix: Array
+    columns: Array
+
+
+class Gram:
+    """``d ↦ B'B`` for ``B = diag(d) A[:, columns]``, where ``A = whole + Σ panels``.
+
+    ``columns`` must include every panel's. The rows are sorted once into bands that read the same
+    dense matrices.
     """
 
-    def __init__(self, A: LinearMap, columns: Array) -> None:
+    def __init__(self, whole: sp.csr_array, panels: tuple[Panel, ...], columns: Array) -> None:
         self.order = len(columns)
-        position = np.full(A.shape[1], -1)
+        position = np.full(whole.shape[1], -1)
         position[columns] = np.arange(self.order)
-        sparse = A.sparse if self.order == A.shape[1] else A.sparse[:, columns]
-        counts = [np.diff(panel.left.indptr) for panel in A.panels]
+        sparse = whole if self.order == whole.shape[1] else whole[:, columns]
+        counts = [np.diff(panel.left.indptr) for panel in panels]
         widths = np.diff(sparse.indptr)
         # Rows get the same signature if they use the same panels in the same way.
         signature = (widths > self.order // 8 + 8).astype(np.int64)
@@ -46,8 +53,8 @@ class Gram:
         ):
             if value:
                 rows = np.flatnonzero(signature == value)
-                panels = [p for p, count in zip(A.panels, counts, strict=True) if count[rows[0]]]
-                self.bands += [_Band(run, panels, sparse, position) for run in _runs(rows, panels)]
+                used = [p for p, count in zip(panels, counts, strict=True) if count[rows[0]]]
+                self.bands += [_Band(run, used, sparse, position) for run in _runs(rows, used)]
 
     def __call__(self, d: Array) -> Array:
         S, weights = self.sparse, d[self.sparse_rows]

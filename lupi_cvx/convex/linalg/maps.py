@@ -10,19 +10,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..arrays import Array
-from .gram import Gram
+from .gram import Gram, Panel
 from .indexing import as_slice, chunks
 
 SMALL = 160_000  # entries; below this one dense product beats several structured ones
-
-
-@dataclass(frozen=True, eq=False)
-class Panel:
-    """The map ``θ ↦ left @ (matrix @ θ[columns])``: a dense matrix whose rows are then mixed."""
-
-    left: sp.csr_array
-    matrix: Array
-    columns: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +52,11 @@ class LinearMap:
     @cached_property
     def gram(self) -> Gram:
         """``d ↦ A' diag(d)² A``."""
-        return Gram(self, np.arange(self.shape[1]))
+        return self.gram_on(np.arange(self.shape[1]))
+
+    def gram_on(self, columns: Array) -> Gram:
+        """The same for ``A[:, columns]``, which must include every panel's columns."""
+        return Gram(self.sparse, self.panels, columns)
 
     @cached_property
     def _transposed(self) -> tuple[sp.csc_array, list[sp.csc_array]]:

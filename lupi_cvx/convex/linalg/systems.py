@@ -21,7 +21,6 @@ from scipy.sparse.linalg import splu
 from ..arrays import EPS, Array, quotient, scaled
 from .cholesky import Cholesky
 from .factor import Factor
-from .gram import Gram
 from .maps import LinearMap
 
 SINGULAR = 1e-13  # a singular value that counts as zero, among columns of length one
@@ -61,7 +60,7 @@ class Weighted:
         if self.F.is_narrow:
             V = self.A.rmatvec(self.F.extra)[columns]
             return V @ V.T
-        return Gram(self.A.premultiplied(self.F.extra_transposed), columns)(np.ones(self.F.width))
+        return self.A.premultiplied(self.F.extra_transposed).gram_on(columns)(np.ones(self.F.width))
 
     @cached_property
     def map(self) -> LinearMap:

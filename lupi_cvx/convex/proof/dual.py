@@ -13,7 +13,7 @@ from ..certificates.dependence import pivot_columns, product, random_prime, resi
 from ..certificates.matrix import Matrix, Sparse
 from ..form import BlockForm
 from ..linalg.systems import System, Weighted
-from ..repair.dual import multipliers
+from ..repair.dual import affordable, multipliers
 from . import atoms
 from .checker import ExactForm
 from .elimination import solve_exactly
@@ -45,9 +45,7 @@ def idle_multipliers(problem: ExactForm) -> Array:
 def _starts(form: BlockForm, theta: Array, u: Array) -> Iterator[Array]:
     yield form.clip(u)
     yield (u := next(multipliers(form, theta, u), u))
-    t = form.arguments(theta)
-    cost = (form.magnitude(t) or np.abs(u) @ np.abs(t)) / len(u)
-    depth = np.fmin(cost / (np.abs(t) + form.rounding(theta)), form.levelled(u))
+    depth = affordable(form, theta, form.arguments(theta), u)
     for share in NUDGES:
         yield form.clip(u, share * depth)
 

@@ -8,12 +8,12 @@ from itertools import chain, islice
 import numpy as np
 
 from ..arrays import EPS, Array, quotient
-from ..atoms import Atom, Constraint, Nonpositive, Zero
-from ..form import BlockForm, Rows
+from ..atoms import Nonpositive, Zero
+from ..form import BlockForm
 from ..linalg.factor import Factor
 from ..linalg.plans import factorize
 from ..linalg.systems import System, Weighted
-from ..repair.primal import points
+from ..repair.primal import metric, points
 from .checker import ExactForm
 from .elimination import solve_exactly
 from .rationals import exact
@@ -75,14 +75,4 @@ def _pushed_inside(form: BlockForm, theta: Array, u: Array, margin: float) -> Ar
 
 
 def _metric(form: BlockForm, t: Array, u: Array) -> Factor:
-    """Weights under which a step of length 1 reaches a boundary, or costs a rounding error."""
-    mu, u = max(EPS * form.magnitude(t), 1e-200), form.clip(u)
-
-    def weight(atom: Atom, rows: Rows) -> Factor:
-        if not isinstance(atom, Constraint):
-            return atom.dikin(u[rows], mu).times(1 / mu)
-        F = atom.barrier(t[rows])
-        on_boundary = np.isnan(F.diagonal).any() or not np.isfinite(F.values).all()
-        return Factor(np.full(atom.size, np.inf)) if on_boundary else F
-
-    return form.factor(weight, stiffness=1e4)
+    return metric(form, t, u, max(EPS * form.magnitude(t), 1e-200), stiffness=1e4)

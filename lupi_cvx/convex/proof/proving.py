@@ -15,6 +15,7 @@ from ..arrays import Array
 from ..atoms import Constraint
 from ..certificates.rays import feasibility_form, recession_form
 from ..form import BlockForm
+from ..reports.table import text_fields
 from ..result import Result
 from ..wording import listed
 from .atoms import OutsideError, described
@@ -75,14 +76,16 @@ class Proof:
         return float(gap) if gap < 1e308 else inf
 
     def __repr__(self) -> str:
-        return f"<Proof: optimum in {self._interval()}, gap {self.gap:.1e}>"
+        return f"<Proof: optimum in {self.interval}, gap {self.gap:.1e}>"
 
     def __str__(self) -> str:
-        lines = {"optimum": f"in {self._interval()}", "gap": f"{self.gap:.1e} relative"}
+        lines = {"optimum": f"in {self.interval}", "gap": f"{self.gap:.1e} relative"}
         lines |= {"reason": self.reason, "problem": self.statement}
-        return "\n".join(f"{key:<9}{text}" for key, text in lines.items() if text)
+        return text_fields(lines)
 
-    def _interval(self) -> str:
+    @property
+    def interval(self) -> str:
+        """The bounds as text, rounded outward."""
         return f"[{_printed(self.lower, ROUND_FLOOR)}, {_printed(self.upper, ROUND_CEILING)}]"
 
 

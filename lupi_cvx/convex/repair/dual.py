@@ -45,10 +45,16 @@ def nudged(
 ) -> Iterator[Array]:
     """``u`` moved inside its domain by more and more, and each time back onto ``A'u = 0``."""
     t, careful = form.nearest(form.arguments(theta)), careful and len(u) * len(theta) < 1e6
+    depth = affordable(form, theta, t, u)
+    for share in shares:
+        yield from _walk(form, t, u, share * depth, careful)
+
+
+def affordable(form: BlockForm, theta: Array, t: Array, u: Array) -> Array:
+    """How far each multiplier can move for its equal share of the objective."""
     size = np.abs(t) + form.rounding(theta)
     cost = quotient((form.magnitude(t) or np.abs(u) @ size) / len(u), size, np.inf)
-    for share in shares:
-        yield from _walk(form, t, u, share * np.minimum(cost, form.levelled(u)), careful)
+    return np.minimum(cost, form.levelled(u))
 
 
 def implied(form: BlockForm, theta: Array, u: Array) -> Array:

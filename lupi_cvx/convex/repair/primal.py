@@ -121,15 +121,23 @@ def _step(form: BlockForm, theta: Array, u: Array, pinned: Array, attempt: int) 
     margin = np.where(margin > 0, margin, scale + 1e-100)
     target = np.where(pinned, 0.0, form.inward(form.nearest(t), margin))
     mu = max(np.abs(u) @ (margin * constrained), EPS * form.magnitude(t), 1e-200)
+    with_costs = careful or form.A.shape[1] <= MANY  # the constraints alone factor far faster
+    F = metric(form, target, u, mu, 1e6 if careful or not form.A.panels else 1e3, with_costs)
+    system = factorize_once(Weighted(form.A, F), careful)
+    return theta + system.refined(np.zeros(len(theta)), F.rmatvec(t - target))[0]
+
+
+def metric(
+    form: BlockForm, t: Array, u: Array, mu: float, stiffness: float, with_costs: bool = True
+) -> Factor:
+    """Weights under which a step of length 1 from ``t`` reaches a boundary, or costs μ."""
     u = form.clip(u)
 
     def weight(atom: Atom, rows: Rows) -> Factor:
         if isinstance(atom, Constraint):
-            return atom.barrier(target[rows])
-        if form.A.shape[1] > MANY and not careful:  # the constraints alone factor far faster
-            return Factor(np.zeros(atom.size))
-        return atom.dikin(u[rows], mu).times(1 / mu)
+            F = atom.barrier(t[rows])
+            on_boundary = np.isnan(F.diagonal).any() or not np.isfinite(F.values).all()
+            return Factor(np.full(atom.size, np.inf)) if on_boundary else F
+        return atom.dikin(u[rows], mu).times(1 / mu) if with_costs else Factor(np.zeros(atom.size))
 
-    F = form.factor(weight, stiffness=1e6 if careful or not form.A.panels else 1e3)
-    system = factorize_once(Weighted(form.A, F), careful)
-    return theta + system.refined(np.zeros(len(theta)), F.rmatvec(t - target))[0]
+    return form.factor(weight, stiffness=stiffness)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from html import escape
 from typing import Any
 
@@ -14,20 +14,14 @@ from ..wording import printable
 MOST_ROWS = 24
 
 
-class Table(Mapping[str, Array]):
-    """A mapping from column names to arrays; ``pandas.DataFrame(dict(table))`` converts it."""
+class Table(dict[str, Array]):
+    """A dict from column names to arrays; ``pandas.DataFrame(table)`` converts it."""
 
     def __init__(self, columns: Mapping[str, Any]) -> None:
-        self._columns = {name: np.asarray(column) for name, column in columns.items()}
+        super().__init__({name: np.asarray(column) for name, column in columns.items()})
 
-    def __getitem__(self, name: str) -> Array:
-        return self._columns[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._columns)
-
-    def __len__(self) -> int:
-        return len(self._columns)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.update(state["_columns"])  # as 0.1.0 pickled it
 
     def where(self, rows: Any) -> Table:
         """The rows chosen by a mask or by indices."""
@@ -42,19 +36,30 @@ class Table(Mapping[str, Array]):
             rows.insert(half, ["…"] * len(self))
         return [list(map(printable, self)), *rows]
 
+    def _sides(self) -> list[str]:
+        return ["right" if column.dtype.kind in "fiu" else "left" for column in self.values()]
+
     def __repr__(self) -> str:
-        cells = self._cells()
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        sides = [">" if column.dtype.kind in "fiu" else "<" for column in self.values()]
-        layout = "  ".join(f"{{:{side}{width}}}" for side, width in zip(sides, widths, strict=True))
-        return "\n".join(layout.format(*row).rstrip() for row in cells)
+        return text_table(self._cells(), self._sides())
 
     def _repr_html_(self) -> str:
-        header, *rows = self._cells()
-        sides = ["right" if column.dtype.kind in "fiu" else "left" for column in self.values()]
-        body = "".join(_html_row(["td"] * len(row), row, sides) for row in rows)
-        head = _html_row(["th"] * len(header), header, sides)
-        return f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
+        return html_table(self._cells(), self._sides())
+
+
+def text_table(cells: list[list[str]], sides: list[str]) -> str:
+    """A header and rows, with each column aligned "left" or "right"."""
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    signs = [">" if side == "right" else "<" for side in sides]
+    layout = "  ".join(f"{{:{sign}{width}}}" for sign, width in zip(signs, widths, strict=True))
+    return "\n".join(layout.format(*row).rstrip() for row in cells)
+
+
+def html_table(cells: list[list[str]], sides: list[str]) -> str:
+    """The same table as HTML."""
+    header, *rows = cells
+    body = "".join(_html_row(["td"] * len(row), row, sides) for row in rows)
+    head = _html_row(["th"] * len(header), header, sides)
+    return f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
 
 
 def text_fields(fields: Mapping[str, str]) -> str:

@@ -18,7 +18,7 @@ from ..linalg.maps import LinearMap, Panel
 from ..wording import printable
 from .catalogue import ATOMS
 from .cost import check_cost
-from .errors import require, within
+from .errors import CertificateFileError, require, within
 from .fields import Members, Pool, in_range, record
 
 MOST_HEADER_BYTES = 1 << 26
@@ -43,6 +43,8 @@ class Claim:
 
 def decode(arrays: dict[str, Array]) -> Claim:
     """Validate every field, so that no later step meets a bad index or a nonconvex atom."""
+    if "model" in arrays:
+        raise CertificateFileError("it holds a model, not a certificate. Open it with lc.load.")
     members = Members(arrays)
     header = _header(members.take("header", "|u1", None))
     status = header["status"]

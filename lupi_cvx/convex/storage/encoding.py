@@ -1,9 +1,10 @@
-"""A result as the named arrays of a certificate file."""
+"""A claim as the named arrays of a certificate file."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Iterable
+from dataclasses import astuple
 from typing import Any
 
 import numpy as np
@@ -12,35 +13,34 @@ import scipy.sparse as sp
 from ..arrays import Array, Name
 from ..form import Block
 from ..linalg.maps import LinearMap
-from ..result import Result
 from .catalogue import ATOMS, NAMES
+from .decoding import Claim
 from .errors import CertificateFileError
 
 FLOAT, INDEX = "<f8", "<i4"
 
 
-def encode(result: Result) -> dict[str, Array]:
+def encode(claim: Claim) -> dict[str, Array]:
     """Everything that the file holds, apart from its seal."""
-    form, outcome = result.form, result.outcome
-    bounds, certificate = outcome.bounds, outcome.bounds.certificate
+    form, bounds = claim.form, claim.bounds
     panels, matrices = _encode_map(form.A)
     header = {
         "sense": "minimize" if form.sign == 1 else "maximize",
         "blocks": [_describe(block) for block in form.blocks],
         "panels": panels,
         "variables": [{"name": name, "shape": at.shape} for name, at in form.variables.items()],
-        "status": result.status,
-        "reason": result.reason if bounds.lower > bounds.upper else bounds.reason,
-        "solver": outcome.solver,
-        "solver_status": outcome.claim,
+        "status": claim.status,
+        "reason": bounds.reason,
+        "solver": claim.solver,
+        "solver_status": claim.solver_status,
     }
     parts = (ATOMS[NAMES[type(block.atom)]].parts(block.atom) for block in form.blocks)
-    claimed = certificate.lower, certificate.upper, certificate.floor, form.sign * result.value
+    claimed = *astuple(bounds.certificate), claim.value
     arrays = {
         # The older version says all but an atol of the user's own, and older releases read it.
-        "version": np.array(1 if result.atol is None else 2, "<i8"),
+        "version": np.array(1 if claim.atol is None else 2, "<i8"),
         "header": np.frombuffer(json.dumps(header).encode(), np.uint8),
-        "tol": np.array(result.tol, FLOAT),
+        "tol": np.array(claim.tol, FLOAT),
         "claimed": np.array(claimed, FLOAT),
         "point": np.asarray(bounds.theta, FLOAT),
         "multipliers": np.asarray(bounds.u, FLOAT),
@@ -50,10 +50,10 @@ def encode(result: Result) -> dict[str, Array]:
         "positions": _joined(form.variables.values(), INDEX),
         **matrices,
     }
-    if result.status == "unbounded":
-        arrays["direction"] = np.asarray(outcome.ray, FLOAT)
-    if result.atol is not None:
-        arrays["atol"] = np.array(result.atol, FLOAT)
+    if claim.status == "unbounded":
+        arrays["direction"] = np.asarray(claim.direction, FLOAT)
+    if claim.atol is not None:
+        arrays["atol"] = np.array(claim.atol, FLOAT)
     return arrays
 
 

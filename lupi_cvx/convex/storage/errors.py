@@ -8,7 +8,7 @@ class CertificateFileError(ValueError):
 def require(condition: object, fault: str) -> None:
     """Refuse the file, for the given fault, unless ``condition`` holds."""
     if not condition:
-        raise CertificateFileError(f"{fault}. Get a fresh copy, or write it with Result.save.")
+        raise CertificateFileError(f"{fault}. Get a fresh copy, or save it again.")
 
 
 def within(size: float, limit: float, what: str) -> None:

@@ -1,27 +1,28 @@
-"""Save a result to one file, and load it back checked."""
+"""Write a file whole or not at all, and name it in every error."""
 
 from __future__ import annotations
 
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
-import numpy as np
-
-from ..result import Result
+from ..arrays import Array
 from . import archive
-from .decoding import decode
-from .encoding import encode
 from .errors import CertificateFileError
-from .migration import restated
-from .recheck import recheck
+
+T = TypeVar("T")
 
 
-def save(result: Result, path: str | os.PathLike[str]) -> None:
-    """Write ``result`` beside ``path``, read it back, and only then move it into place."""
+def write(
+    path: str | os.PathLike[str],
+    encode: Callable[[], dict[str, Array]],
+    decode: Callable[[dict[str, Array]], object],
+) -> None:
+    """Write the arrays beside ``path``, read them back, and only then move them into place."""
     target = Path(os.path.realpath(os.fsdecode(path)))
     draft = target.parent / f".lupi-cvx-{secrets.token_hex(8)}.tmp"
     with _naming("save to", path):
@@ -31,7 +32,7 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
             with open(draft, "x+b") as file:
                 if target.exists():
                     shutil.copymode(target, draft)
-                archive.write(file, encode(result))
+                archive.write(file, encode())
                 file.flush()
                 os.fsync(file.fileno())
             decode(archive.read(str(draft)))
@@ -40,37 +41,10 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
             draft.unlink(missing_ok=True)
 
 
-def load(path: str | os.PathLike[str]) -> Result:
-    """Read a file that :meth:`Result.save` wrote, and check it again without a solver.
-
-    The bounds, or the ray, are recomputed from the stored problem, point and multipliers. If they
-    do not bear out the stored status, the result is ``"uncertified"`` and its ``reason`` says so.
-
-    Parameters
-    ----------
-    path : str or path-like
-
-    Returns
-    -------
-    Result
-        It never claims more than the saved result did.
-
-    Raises
-    ------
-    ValueError
-        If the file is truncated, altered, invalid, too large, or from a newer format version.
-    OSError
-        If it cannot be opened.
-    """
+def read(path: str | os.PathLike[str], decode: Callable[[dict[str, Array]], T]) -> T:
+    """Return what ``decode`` makes of the file's arrays."""
     with _naming("load", path):
-        claim = decode(archive.read(os.fsdecode(path)))
-    with np.errstate(all="ignore"):
-        outcome = recheck(claim)
-        if claim.bounds.lower > -np.inf == outcome.bounds.lower:
-            others = (recheck(other) for other in restated(claim))
-            outcome = next((o for o in others if o.bounds.lower > -np.inf), outcome)
-        value = claim.value if outcome.bounds.lower <= claim.value <= outcome.bounds.upper else None
-        return Result.of(claim.form, outcome, claim.tol, value, claim.atol)
+        return decode(archive.read(os.fsdecode(path)))
 
 
 @contextmanager

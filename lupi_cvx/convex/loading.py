@@ -1,0 +1,47 @@
+"""From a certificate file to a result that has been checked again."""
+
+import os
+
+import numpy as np
+
+from .result import Result
+from .storage import files
+from .storage.decoding import Claim, decode
+from .storage.migration import restated
+from .storage.recheck import recheck
+
+
+def load(path: str | os.PathLike[str]) -> Result:
+    """Read a file that :meth:`Result.save` wrote, and check it again without a solver.
+
+    The bounds, or the ray, are recomputed from the stored problem, point and multipliers. If they
+    do not bear out the stored status, the result is ``"uncertified"`` and its ``reason`` says so.
+
+    Parameters
+    ----------
+    path : str or path-like
+
+    Returns
+    -------
+    Result
+        It never claims more than the saved result did.
+
+    Raises
+    ------
+    ValueError
+        If the file is truncated, altered, invalid, too large, or from a newer format version.
+    OSError
+        If it cannot be opened.
+    """
+    return rechecked(files.read(path, decode))
+
+
+@np.errstate(all="ignore")
+def rechecked(claim: Claim) -> Result:
+    """The result that the checker finds in a file's claim."""
+    outcome = recheck(claim)
+    if claim.bounds.lower > -np.inf == outcome.bounds.lower:
+        others = (recheck(other) for other in restated(claim))
+        outcome = next((o for o in others if o.bounds.lower > -np.inf), outcome)
+    value = claim.value if outcome.bounds.lower <= claim.value <= outcome.bounds.upper else None
+    return Result.of(claim.form, outcome, claim.tol, value, claim.atol)
