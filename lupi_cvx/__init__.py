@@ -9,7 +9,6 @@ from lupi_cvx.convex import (
     compare,
     dual,
     explain,
-    load,
     solve,
 )
 from lupi_cvx.convex.proof import Proof, prove
@@ -40,8 +39,13 @@ from lupi_cvx.formulations import (
     SVMPlusMTL,
     SVRPlus,
 )
+from lupi_cvx.formulations.defaults import radius, ridge
+from lupi_cvx.formulations.teachers import Taught
+from lupi_cvx.formulations.terms import problem, risk, variables
+from lupi_cvx.loading import load
 from lupi_cvx.model import Model
 from lupi_cvx.studies import Study, study
+from lupi_cvx.training import TrainingData
 from lupi_cvx.verifying import verify
 
 __all__ = [
@@ -82,6 +86,8 @@ __all__ = [
     "SquaredSVMPlus",
     "Standardize",
     "Study",
+    "Taught",
+    "TrainingData",
     "Verdict",
     "compare",
     "datasets",
@@ -90,9 +96,14 @@ __all__ = [
     "fit",
     "load",
     "plots",
+    "problem",
     "prove",
+    "radius",
+    "ridge",
+    "risk",
     "solve",
     "study",
     "theory",
+    "variables",
     "verify",
 ]

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import copy
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 
 from lupi_cvx.validation import (
     Columns,
@@ -16,29 +16,33 @@ from lupi_cvx.validation import (
     as_mask,
     as_matrix,
     as_more_rows,
-    as_vector,
+    as_targets,
+    as_weights,
     check_aligned,
-    check_choice,
     check_finite,
     column_names,
     read_only,
+    stack,
 )
 
-if TYPE_CHECKING:
-    from lupi_cvx.fitting import Fit
 
-TASKS = ("binary", "multiclass", "regression")
+class MissingZError(ValueError):
+    """Something that needs privileged features got none."""
 
 
+@dataclass(frozen=True, eq=False, repr=False, init=False)
 class Data:
     """Rows ``(x, y)``, with privileged features ``z`` that exist only during training.
+
+    It is frozen. A builder gets it as `TrainingData`, with the labels encoded.
 
     Parameters
     ----------
     X : array, DataFrame or sparse matrix of shape (n, d)
         The features that the student sees. A vector is one column.
     y : array of shape (n,) or (n, 1)
-        Class labels of any sortable type, or regression targets.
+        Class labels of any sortable type, or regression targets. A formulation of your own may
+        also take several columns of targets, or None.
     Z : array, DataFrame or sparse matrix of shape (n, e), optional
         Privileged features of the same rows.
     unlabelled : tuple ``(X_u, Z_u)``, optional
@@ -58,15 +62,26 @@ class Data:
         None where absent. Clean dense input is held as a read-only view, not copied.
         Z holds only the rows where ``has_Z`` is true.
     y, y_Z_only : ndarray
-        Inside ``Formulation.build``: ±1 for the task "binary", 0 to k − 1 for "multiclass"
-        and floats for "regression". Elsewhere, the labels as given.
-    classes : ndarray or None
-        Inside ``build``, the sorted labels of a classification task.
+        The labels as given. Without labels, y has no columns.
     weights : ndarray
         Positive; all ones by default.
     kept : ndarray of bool
         Which of the rows passed in are held, that is, had a positive weight.
     """
+
+    X: Matrix
+    y: np.ndarray
+    Z: Matrix | None
+    weights: np.ndarray
+    groups: np.ndarray | None
+    kept: np.ndarray
+    X_columns: Columns
+    Z_columns: Columns
+    y_Z_only: np.ndarray
+    _has_Z: np.ndarray | None
+    Z_only: Matrix | None = None
+    X_unlabelled: Matrix | None = None
+    Z_unlabelled: Matrix | None = None
 
     def __init__(
         self,
@@ -80,13 +95,19 @@ class Data:
         has_Z: Any = None,
         groups: Any = None,
     ) -> None:
-        self.X: Matrix = as_matrix("X", X)
-        self.y = as_labels("y", y)
-        self.Z: Matrix | None = None if Z is None else as_matrix("Z", Z, finite=False)
-        self._has_Z = None if has_Z is None else as_mask("has_Z", has_Z)
-        self.groups = None if groups is None else as_groups(groups)
-        ones = read_only(np.ones(self.X.shape[0]))
-        self.weights = ones if weights is None else as_vector("weights", weights)
+        rows = as_matrix("X", X)
+        count, fill = rows.shape[0], vars(self).update
+        fill(
+            X=rows,
+            y=np.empty((count, 0)) if y is None else as_targets("y", y),
+            Z=None if Z is None else as_matrix("Z", Z, finite=False),
+            _has_Z=None if has_Z is None else as_mask("has_Z", has_Z),
+            groups=None if groups is None else as_groups(groups),
+            weights=as_weights("weights", weights, count),
+            kept=read_only(np.ones(count, dtype=bool)),
+            X_columns=column_names(X),
+            Z_columns=column_names(Z),
+        )
         check_aligned(
             {
                 "X": (X, self.X),
@@ -97,40 +118,26 @@ class Data:
                 "groups": (groups, self.groups),
             }
         )
-        self._drop_marked_Z()
-        self.X_columns: Columns = column_names(X)
-        self.Z_columns: Columns = column_names(Z)
-        self.X_unlabelled: Matrix | None = None
-        self.Z_unlabelled: Matrix | None = None
-        self.Z_only: Matrix | None = None
-        self.y_Z_only: np.ndarray = self.y[:0]
+        fill(Z=self._marked_Z(), y_Z_only=self.y[:0])
         if unlabelled is not None:
-            self._add_unlabelled(unlabelled)
+            fill(self._unlabelled(unlabelled))
         if Z_only is not None:
-            self._add_Z_only(Z_only)
-        self._drop_weightless_rows()
-        self._labels = self.y, self.y_Z_only
+            fill(self._Z_only(Z_only))
+        if not self.has_Z.any():
+            fill(Z=None)
+        fill(vars(self.reweighted(self.weights)))
 
-        # Filled in on the way to a builder, always on a copy.
-        self.task: str | None = None
-        self.classes: np.ndarray | None = None
-        self.teacher: Fit | None = None
-        self.teacher_view: str | None = None
-        self.teacher_scores: np.ndarray | None = None
-        self.correlations: np.ndarray | None = None
-        self.same_units = ""  # the views, of "XZ", that are coordinates of a kernel
-
-    def _drop_marked_Z(self) -> None:
+    def _marked_Z(self) -> Matrix | None:
         if self.Z is None:
             if self._has_Z is not None:
                 raise ValueError("Z is missing, but has_Z is given. Pass Z, or leave has_Z out.")
-            return
-        if self.lacks_some_Z:
-            self.Z = self.Z[self.has_Z]
+            return None
+        Z = self.Z[self.has_Z] if self.lacks_some_Z else self.Z
         remedy = "Drop or fill in such rows, or mark them False in has_Z."
-        check_finite("Z", self.Z, np.flatnonzero(self.has_Z), remedy)
+        check_finite("Z", Z, np.flatnonzero(self.has_Z), remedy)
+        return Z
 
-    def _add_unlabelled(self, unlabelled: Any) -> None:
+    def _unlabelled(self, unlabelled: Any) -> dict[str, Any]:
         is_list_of_tables = isinstance(unlabelled, list) and any(
             np.ndim(item) == 2 for item in unlabelled[:1]
         )
@@ -141,40 +148,28 @@ class Data:
         X_rows = as_more_rows("unlabelled X", X, self.X.shape[1], self.X_columns, min_rows=0)
         Z_rows = None if Z is None else self._privileged_rows("unlabelled Z", Z, min_rows=0)
         check_aligned({"unlabelled X": (X, X_rows), "unlabelled Z": (Z, Z_rows)})
-        if X_rows.shape[0]:
-            self.X_unlabelled, self.Z_unlabelled = X_rows, Z_rows
+        if not X_rows.shape[0]:
+            return {}
+        columns = self.Z_columns or column_names(Z)
+        return {"X_unlabelled": X_rows, "Z_unlabelled": Z_rows, "Z_columns": columns}
 
-    def _add_Z_only(self, Z_only: Any) -> None:
+    def _Z_only(self, Z_only: Any) -> dict[str, Any]:
         if not isinstance(Z_only, tuple | list) or len(Z_only) != 2:
             raise ValueError("Z_only must be a pair (Z_rows, labels).")
         Z, y = Z_only
-        self.Z_only = self._privileged_rows("Z_only", Z)
-        self.y_Z_only = as_labels("y of Z_only", y)
-        check_aligned({"Z_only": (Z, self.Z_only), "y of Z_only": (y, self.y_Z_only)})
-        if (self.y.dtype.kind in "US") != (self.y_Z_only.dtype.kind in "US"):
+        rows = self._privileged_rows("Z_only", Z)
+        labels = (as_labels if self.y.ndim == 1 else as_targets)("y of Z_only", y)
+        check_aligned({"Z_only": (Z, rows), "y of Z_only": (y, labels)})
+        if (self.y.dtype.kind in "US") != (labels.dtype.kind in "US"):
             raise ValueError("y and the labels of Z_only mix strings and numbers. Use one kind.")
+        if self.y.shape[1:] != labels.shape[1:]:
+            raise ValueError("y and the labels of Z_only must have the same number of columns.")
+        return {"Z_only": rows, "y_Z_only": labels, "Z_columns": self.Z_columns or column_names(Z)}
 
     def _privileged_rows(self, name: str, Z: Any, min_rows: int = 1) -> Matrix:
-        known = self.Z_blocks
-        if known:
-            rows = as_more_rows(name, Z, known[0].shape[1], self.Z_columns, min_rows)
-        else:
-            rows = as_matrix(name, Z, min_rows=min_rows)
-        self.Z_columns = self.Z_columns or column_names(Z)
-        return rows
-
-    def _drop_weightless_rows(self) -> None:
-        # A row of weight zero would still impose its constraints.
-        self.kept = read_only(self.weights > 0)
-        if self.weights.min() < 0 or not self.kept.any():
-            raise ValueError("weights must be non-negative, and at least one must be positive.")
-        if not self.kept.all():
-            self.Z = None if self.Z is None else self.Z[self.kept[self.has_Z]]
-            for name in "X", "y", "weights", "_has_Z", "groups":
-                if (rows := getattr(self, name)) is not None:
-                    setattr(self, name, rows[self.kept])
-        if not self.has_Z.any():
-            self.Z = None
+        if known := self.Z_blocks:
+            return as_more_rows(name, Z, known[0].shape[1], self.Z_columns, min_rows)
+        return as_matrix(name, Z, min_rows=min_rows)
 
     @property
     def has_Z(self) -> np.ndarray:
@@ -185,18 +180,6 @@ class Data:
     def lacks_some_Z(self) -> bool:
         """Whether any row was marked as having no privileged features."""
         return self._has_Z is not None and not self._has_Z.all()
-
-    def split(self) -> tuple[Data, Data]:
-        """Return the labelled rows that have Z, and those that do not. Either may be empty."""
-
-        def part(rows: Any, Z: Matrix | None) -> Data:
-            X, y, weights = self.X[rows], self.y[rows], self.weights[rows]
-            groups = None if self.groups is None else self.groups[rows]
-            return self.replace(X=X, y=y, weights=weights, groups=groups, Z=Z, _has_Z=None)
-
-        if self.has_Z.all():
-            return self, part(slice(0), None)
-        return part(self.has_Z, self.Z), part(~self.has_Z, None)
 
     @property
     def unlabelled(self) -> tuple[Matrix, Matrix | None] | None:
@@ -223,88 +206,68 @@ class Data:
     def require_Z(self, user: str) -> Matrix:
         """Return Z, or say that ``user`` cannot do without it."""
         if self.Z is None and self.lacks_some_Z:
-            raise ValueError(f"has_Z leaves no row with Z, and {user} needs some.")
+            raise MissingZError(f"has_Z leaves no row with Z, and {user} needs some.")
         if self.Z is None:
-            raise ValueError(f"Z is missing, and {user} needs it. Pass Data(X, y, Z=Z).")
+            raise MissingZError(f"Z is missing, and {user} needs it. Pass Data(X, y, Z=Z).")
         return self.Z
 
-    def privileged_view(self, user: str) -> Data:
-        """Return the labelled privileged rows, with or without X, as a data set of their own."""
-        y, y_Z_only = self._labels
-        y, weights = y[self.has_Z], self.weights[self.has_Z]
-        if self.lacks_some_Z and self.Z_blocks and self.classes is not None:
-            absent = np.setdiff1d(self.classes, np.r_[y, y_Z_only]).tolist()
-            if absent:
-                raise ValueError(f"has_Z leaves no row of the classes {absent}; {user} needs some.")
-        if self.Z_only is None:
-            view = Data(self.require_Z(user), y, weights=weights)
-        elif self.Z is None:
-            if self.classes is not None and len(np.unique(y_Z_only)) == 1:
-                raise ValueError(f"Z_only has only one class, and {user} needs rows of two.")
-            view = Data(self.Z_only, y_Z_only)
-        else:
-            weights = np.r_[weights, np.full(len(y_Z_only), self.weights.mean())]
-            view = Data(stack([self.Z, self.Z_only]), np.r_[y, y_Z_only], weights=weights)
-        view = view.replace(X_columns=self.Z_columns, X_unlabelled=self.Z_unlabelled)
-        return view if self.task is None else view.encode(self.task)
+    def require_pairs(self, user: str = "this formulation") -> list[tuple[Matrix, Matrix]]:
+        """Return ``pairs``, or say that ``user`` cannot do without any."""
+        if not (pairs := self.pairs):
+            raise ValueError(
+                f"{user} needs rows with both X and Z. Pass Z= or unlabelled=(X_u, Z_u)."
+            )
+        return pairs
 
-    def encode(self, task: str) -> Data:
-        """Return a copy whose labels are in the form that ``task`` expects."""
-        check_choice("task", task, TASKS)
-        if task == self.task:
-            return self
-        y, y_Z_only = self._labels
-        # Two words or booleans have no scale, so regression on them is classification.
-        if task == "regression" and y.dtype.kind in "iuf":
-            classes, encoded = None, [labels.astype(float) for labels in self._labels]
-        else:
-            classes = _classes(y, y_Z_only, task)
-            encoded = [np.searchsorted(classes, labels) for labels in self._labels]
-            if task != "multiclass":
-                encoded = [2.0 * index - 1 for index in encoded]
+    def privileged_view(self, user: str = "this formulation") -> Self:
+        """Return the labelled rows of Z, with or without X, as the X of a data set of their own."""
+        if self.Z_only is None:
+            self.require_Z(user)
+        mean = np.full(len(self.y_Z_only), 1.0 if self.Z is None else self.weights.mean())
+        y = np.concatenate([self.y[self.has_Z], self.y_Z_only])
         return self.replace(
-            task=task, classes=classes, y=read_only(encoded[0]), y_Z_only=read_only(encoded[1])
+            X=stack([Z for Z in (self.Z, self.Z_only) if Z is not None]),
+            X_unlabelled=self.Z_unlabelled,
+            X_columns=self.Z_columns,
+            y=y,
+            y_Z_only=y[:0],
+            weights=np.concatenate([self.weights[self.has_Z], mean]),
+            kept=np.ones(len(y), dtype=bool),
+            **dict.fromkeys(("Z", "Z_unlabelled", "Z_only", "Z_columns", "_has_Z", "groups")),
         )
 
-    def with_signs(self) -> Data:
-        """Return a copy of binary data whose labels are ±1 under every task."""
-        return self.replace(_labels=(self.y, self.y_Z_only), task=None, classes=None)
+    def take(self, rows: np.ndarray) -> Self:
+        """Return only some labelled rows, chosen by a mask or by increasing numbers."""
+        has_Z, kept = self.has_Z[rows], np.zeros_like(self.kept)
+        kept[np.flatnonzero(self.kept)[rows]] = True
+        in_Z = (np.cumsum(self.has_Z) - 1)[rows][has_Z]
+        per_row = {name: getattr(self, name) for name in ("X", "y", "weights", "_has_Z", "groups")}
+        return self.replace(
+            **{name: values[rows] for name, values in per_row.items() if values is not None},
+            Z=self.Z[in_Z] if self.Z is not None and has_Z.any() else None,
+            kept=read_only(kept),
+        )
 
-    def replace(self, **attributes: Any) -> Data:
+    def split(self) -> tuple[Self, Self | None]:
+        """Return the labelled rows that have Z, and any that ``has_Z`` marks as having none."""
+        if not self.lacks_some_Z:
+            return self, None
+        return self.take(self.has_Z), self.take(~self.has_Z)
+
+    def reweighted(self, weights: np.ndarray) -> Self:
+        """Return the rows with other weights. One of weight zero, which would still bind, goes."""
+        data = self.replace(weights=weights)
+        return data if weights.all() else data.take(weights > 0)
+
+    def replace(self, **changes: Any) -> Self:
         """Return a shallow copy with some attributes changed. Nothing is checked again."""
+        if unknown := changes.keys() - {field.name for field in fields(self)}:
+            raise TypeError(f"{type(self).__name__} has no attribute {sorted(unknown)[0]!r}.")
         new = copy.copy(self)
-        vars(new).update(attributes)
+        vars(new).update(changes)
         return new
 
     def __repr__(self) -> str:
         names = "X", "Z", "X_unlabelled", "Z_unlabelled", "Z_only"
         shapes = {name: getattr(getattr(self, name), "shape", None) for name in names}
         return f"Data({', '.join(f'{k}: {s[0]}×{s[1]}' for k, s in shapes.items() if s)})"
-
-
-def _classes(y: np.ndarray, y_Z_only: np.ndarray, task: str) -> np.ndarray:
-    classes = np.unique(y)
-    if len(classes) == 1:
-        raise ValueError(f"y has only one class, {classes[0]}. A classifier needs rows of two.")
-    if task == "regression" and len(classes) > 2:
-        raise ValueError(f"y must be numbers for regression, but has {len(classes)} text labels.")
-    if task == "binary" and len(classes) > 2:
-        raise ValueError(
-            f"y has {len(classes)} distinct values, but this formulation is for two classes. "
-            "Pick two classes, or for regression use loss='squared' or 'huber'."
-        )
-    if task == "multiclass" and y.dtype.kind == "f" and len(classes) > 2 and (classes % 1).any():
-        raise ValueError("y is continuous, but this formulation needs class labels.")
-    if len(y_Z_only) and not np.isin(y_Z_only, classes).all():
-        unknown = np.setdiff1d(y_Z_only, classes).tolist()
-        raise ValueError(f"Z_only has labels that y lacks: {unknown}. Use the same classes.")
-    return classes
-
-
-def stack(blocks: list[Matrix]) -> Matrix:
-    """Return the rows of all ``blocks`` as one matrix. A single block is not copied."""
-    if len(blocks) == 1:
-        return blocks[0]
-    if any(sparse.issparse(block) for block in blocks):
-        return sparse.vstack([sparse.csr_array(block) for block in blocks], format="csr")
-    return np.vstack(blocks)

@@ -2,27 +2,34 @@
 
 from __future__ import annotations
 
+import os
 import textwrap
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from sklearn.base import clone
 
+from lupi_cvx import model
+from lupi_cvx.contract import Formulation, check_formulation, prepared
 from lupi_cvx.convex import Result, Table, solve
 from lupi_cvx.convex.reports.table import html_fields
+from lupi_cvx.convex.solve import checked_tolerance
 from lupi_cvx.convex.threads import one_thread
 from lupi_cvx.data import Data
+from lupi_cvx.default_model import check_shapes
+from lupi_cvx.diagnostics.infeasibility import least_bounds
 from lupi_cvx.features import Stage
+from lupi_cvx.features.pickling import plain_stage, restored_stage
+from lupi_cvx.features.stage import as_stages
 from lupi_cvx.findings import Finding
-from lupi_cvx.formulations.base import Formulation, check_data
 from lupi_cvx.margins import margin_table
-from lupi_cvx.model import GroupedModel, Model, fold
-from lupi_cvx.validation import check_positive
+from lupi_cvx.model import Model
+from lupi_cvx.training import TrainingData, as_given
+
+TIE_BREAK = 1e-300  # a score that is zero for every purpose but its sign
 
 
 class FitError(ValueError):
@@ -46,12 +53,16 @@ class FitWarning(UserWarning):
     """A fit is uncertified, or has a finding."""
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Fit(Model):
-    """A student that predicts from raw X, with the evidence that it is optimal.
+    """The whole record of a fit: a student that predicts from raw X, and the evidence for it.
+
+    It holds the training rows, those of Z included, and so does its pickle. Ship ``student``.
 
     Attributes
     ----------
+    student : Model
+        The predictor alone, with nothing of Z.
     coef, intercept
         In the units of the raw X. A kernel model has no ``coef``.
     result : Result
@@ -74,6 +85,18 @@ class Fit(Model):
     privileged: Model | None
     description: str
 
+    @property
+    def student(self) -> Model:
+        """What prediction from X needs, and no more. Corrections that read Z are left out."""
+        return self.shared if self.reads_Z else self._alone()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Refuse, since no file holds a whole fit: save ``student`` or ``result``."""
+        raise ValueError(
+            "A Fit has no file of its own. Call fit.student.save for the model or "
+            "fit.result.save for the certificate, or pickle the fit to keep everything."
+        )
+
     def kkt(self) -> Table:
         """Tabulate each training row's margin ``y·f(x)``, slack, multipliers and role."""
         return margin_table(self.result)
@@ -92,7 +115,7 @@ class Fit(Model):
 
     def __repr__(self) -> str:
         lines = [self.description, str(self.result)]
-        if self.classes is not None and self._weights.ndim == 1:
+        if self.classes is not None and self.weights.ndim == 1:
             negative, positive = self.classes.tolist()
             lines.append(f"predicts {positive!r} where the score is positive, else {negative!r}")
         if self.teacher is not None:
@@ -100,10 +123,49 @@ class Fit(Model):
         lines += [_wrap(f"finding  {finding}") for finding in self.findings] or ["findings none"]
         return "\n".join(lines)
 
+    def __getstate__(self) -> dict[str, Any]:
+        privileged = None if self.privileged is None else model.plain(self.privileged)
+        return super().__getstate__() | {
+            "result": self.result.__getstate__(),
+            "findings": [
+                (finding.code, finding.message, finding.point) for finding in self.findings
+            ],
+            "features": [plain_stage(stage) for stage in self.features],
+            "teacher": self.teacher and self.teacher.__getstate__(),
+            "privileged": self.teacher and "teacher"
+            if self.privileged is self.teacher
+            else privileged,
+            "description": self.description,
+        }
 
-@dataclass(frozen=True, eq=False, repr=False)
-class GroupedFit(GroupedModel, Fit):
-    """A `Fit` whose predictions need each row's group: ``predict(X, groups=groups)``."""
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "version" not in state:
+            return
+        teacher, privileged = (
+            state["teacher"] and unpickled(Fit, state["teacher"]),
+            state["privileged"],
+        )
+        vars(self).update(
+            result=unpickled(Result, state["result"]),
+            findings=[Finding(*finding) for finding in state["findings"]],
+            features=tuple(map(restored_stage, state["features"])),
+            teacher=teacher,
+            privileged=teacher
+            if privileged == "teacher"
+            else privileged and model.restored(privileged),
+            description=state["description"],
+        )
+
+
+GroupedFit = Fit  # the name in pickles from 0.1.0
+
+
+def unpickled(kind: Any, state: dict[str, Any]) -> Any:
+    """Return the object of the class ``kind`` whose ``__getstate__`` gave ``state``."""
+    new = object.__new__(kind)
+    new.__setstate__(state)
+    return new
 
 
 @one_thread()
@@ -123,10 +185,11 @@ def fit(
     features : Standardize, CCA, Kernel or a list of them, optional
         Applied in order, to both views. Radii and penalties act on the transformed columns.
         Copies are fitted, and the objects passed in stay as they are.
+        A teacher that is a formulation learns from the transformed columns too.
     solver : str
         "auto", "newton", or the name of an installed CVXPY solver.
     tol : float
-        The largest relative duality gap that counts as optimal.
+        The largest relative duality gap that counts as optimal. Such a teacher gets both of these.
 
     Raises
     ------
@@ -138,123 +201,105 @@ def fit(
     FitWarning
         If the answer is uncertified, and once for each finding.
     """
-    if not isinstance(formulation, Formulation):
-        raise ValueError(f"formulation must be an instance such as SVM(C=1), got {formulation!r}.")
-    check_data(formulation, data)
-    check_positive("tol", tol)
-    stages = formulation.stages(_fresh_stages(features))
-    name = type(formulation).__name__
-
-    raw = data = formulation.prepare(data.replace(teacher=None, teacher_scores=None))
-    for stage in stages:
-        data = stage.fit_data(data)
+    check_formulation("formulation", formulation)
+    name, raw, options = type(formulation).__name__, as_given(data), {"solver": solver, "tol": tol}
+    checked_tolerance(tol)
+    data = prepared(formulation, raw, as_stages(features), **options)
     problem = formulation.build(data)
-    _check_student(name, problem, data)
+    if not isinstance(problem, cp.Problem):
+        raise ValueError(f"{name}.build must return a cp.Problem, got {type(problem).__name__}.")
+    if type(formulation).model is Formulation.model:  # no need to solve before refusing
+        check_shapes(name, data, {x.name(): x.shape for x in problem.variables()})
     result = solve(problem, solver=solver, tol=tol)
-    _check_solved(name, result, data)
+    if result.status in ("infeasible", "unbounded") or not _has_point(result):
+        raise FitError(_failure(formulation, data, problem, result), result)
 
     findings = list(formulation.diagnose(data, result) or ())
     for finding in findings:
         if finding.point is not None:
             result = result.at(finding.point)
+    student, privileged = _models(formulation, data, result)
+    if any(finding.code == "collapsed" for finding in findings):
+        student = _for_the_larger_class(student, data)
+    for finding in findings:
         warnings.warn(finding.message, FitWarning, stacklevel=3)
-    if (point := formulation.break_ties(data, result)) is not None:
-        preferred = result.at(point)
-        result = preferred if preferred.status == "optimal" else result
     if result.status != "optimal":
         warnings.warn(f"{name} is uncertified: {result.reason}", FitWarning, stacklevel=3)
 
-    maps = [stage.X_map_ for stage in stages]
-    corrections, mean_offset = _corrections(raw, stages, result)
-    student = fold(maps, result.values["w"], result.values.get("b", 0.0) + mean_offset)
-    through = "".join(f" → {type(stage).__name__}" for stage in stages)
-    kind = partial(GroupedFit, corrections=corrections) if corrections else Fit
-    return kind(
-        "X",
-        *student,
-        classes=raw.classes,
-        n_features_in_=raw.X.shape[1],
-        columns=raw.X_columns,
+    if privileged is not None:
+        privileged = _on_raw_columns(name, privileged, raw, data)
+    elif data.teacher_view == "Z":
+        privileged = data.teacher
+    through = "".join(f" → {type(stage).__name__}" for stage in data.features)
+    return Fit(
+        **vars(_on_raw_columns(name, student, raw, data)),
         result=result,
         findings=findings,
-        features=tuple(stages),
-        teacher=raw.teacher,
-        privileged=_privileged_model(formulation, raw, data, stages, result),
+        features=data.features,
+        teacher=data.teacher,  # type: ignore[arg-type]
+        privileged=privileged,
         description=f"{formulation}\non {raw}{through}",
     )
 
 
-def _fresh_stages(features: Any) -> list[Stage]:
-    if features is None:
-        return []
-    stages = features if isinstance(features, list | tuple) else [features]
-    if not all(isinstance(stage, Stage) for stage in stages):
-        raise ValueError(
-            f"features must be Standardize(), CCA(), Kernel() or a list of them, got {features!r}."
-        )
-    return [clone(stage) for stage in stages]
+def _has_point(result: Result) -> bool:
+    return bool(result.values) and all(np.isfinite(x).all() for x in result.values.values())
 
 
-def _check_student(name: str, problem: Any, data: Data) -> None:
-    if not isinstance(problem, cp.Problem):
-        raise ValueError(f"{name}.build must return a cp.Problem, got {type(problem).__name__}.")
-    shapes = {variable.name(): variable.shape for variable in problem.variables()}
-    outputs = np.shape(data.classes) if data.task == "multiclass" else ()  # type: ignore[arg-type]
-    if shapes.get("w") != (data.X.shape[1], *outputs):
-        raise ValueError(
-            f"{name}.build must name the student's weights: "
-            f"cp.Variable({(data.X.shape[1], *outputs)}, name='w'). Its variables are {shapes}."
-        )
-    if np.prod(shapes.get("b", ())) not in (1, np.prod(outputs)):
-        raise ValueError(f"{name}.build's intercept b has shape {shapes['b']}, not {outputs}.")
-
-
-def _check_solved(name: str, result: Result, data: Data) -> None:
-    w = result.values.get("w")
-    if result.status in ("optimal", "uncertified") and w is not None and np.isfinite(w).all():
-        return
-    message = f"{name} is {result.status}: {result.reason}."
-    if result.status == "infeasible":
-        message += " Loosen these constraints, with larger slacks or radii."
-        if not data.kept.all():
-            message += " Rows are numbered after dropping those of weight zero."
-    raise FitError(message, result)
-
-
-def _privileged_model(
-    formulation: Formulation, raw: Data, data: Data, stages: list[Stage], result: Result
-) -> Model | None:
-    v = result.values.get("v")
-    if v is None:
-        return raw.teacher if raw.teacher_view == "Z" else None
-    c = formulation.privileged_intercept(result.values)
-    is_model_on_Z = data.Z_blocks and np.shape(v)[:1] == data.Z_blocks[0].shape[1:]
-    if not is_model_on_Z or np.size(c) not in (1, np.size(v[0])):
-        return None
-    return Model(
-        "Z",
-        *fold([stage.Z_map_ for stage in stages], v, c),
-        classes=raw.classes if formulation.privileged_predicts_labels else None,
-        n_features_in_=raw.Z_blocks[0].shape[1],
-        columns=raw.Z_columns,
+def _failure(formulation: Formulation, data: Data, problem: cp.Problem, result: Result) -> str:
+    message = f"{type(formulation).__name__} is {result.status}: {result.reason}."
+    if result.status != "infeasible":
+        return message
+    remedies, parameters = [], vars(formulation)
+    for label, (bound, least) in least_bounds(problem, result).items():
+        names = [
+            name for name, value in parameters.items() if np.isscalar(value) and value == bound
+        ]
+        what = names[0] if len(names) == 1 else "bound"
+        remedies.append(f" For {label!r}, the least {what} that works is {least:g}.")
+    message += "".join(remedies) or " Loosen these constraints, with larger slacks or radii."
+    return message + " Rows are numbered after dropping those of weight zero." * (
+        not data.kept.all()
     )
 
 
-def _corrections(raw: Data, stages: list[Stage], result: Result) -> tuple[dict[Any, Model], float]:
-    """Read "group_w" (on X) or "group_v" (on Z), with "group_b", as one model for each group.
+def _models(
+    formulation: Formulation, data: TrainingData, result: Result
+) -> tuple[Model, Model | None]:
+    found = formulation.model(data, result)
+    student, privileged = found if isinstance(found, tuple) and len(found) == 2 else (found, None)
+    if not (
+        isinstance(student, Model) and student.view == "X" and isinstance(privileged, Model | None)
+    ):
+        raise ValueError(
+            f"{type(formulation).__name__}.model must return an lc.Model on X, or a pair of that "
+            f"and a model on Z; got {found!r}."
+        )
+    return student, privileged and replace(privileged, view="Z")
 
-    Their mean offset is taken out and returned, to be the shared model's intercept.
-    """
-    values = result.values
-    if raw.groups is None or "group_b" not in values or not {"group_w", "group_v"} & {*values}:
-        return {}, 0.0
-    view, weights = ("X", values["group_w"]) if "group_w" in values else ("Z", values["group_v"])
-    maps = [getattr(stage, f"{view}_map_") for stage in stages]
-    width, columns = getattr(raw, view).shape[1], getattr(raw, f"{view}_columns")
-    groups, group_of_row = np.unique(raw.groups, return_inverse=True)
-    mean = float(np.average(values["group_b"][group_of_row], weights=raw.weights))
-    parts = zip(groups.tolist(), weights.T, values["group_b"] - mean, strict=True)
-    return {r: Model(view, *fold(maps, w, b), None, width, columns) for r, w, b in parts}, mean
+
+def _for_the_larger_class(student: Model, data: TrainingData) -> Model:
+    """A student that scores every row zero would predict whichever label sorts first."""
+    if data.task != "binary" or student.weights.any():
+        return student
+    is_positive = data.weights @ data.y > 0
+    if (student.intercept > 0) == is_positive:
+        return student
+    return replace(student, intercept=TIE_BREAK * is_positive)
+
+
+def _on_raw_columns(name: str, model: Model, raw: Data, data: TrainingData) -> Model:
+    view = model.view
+    seen, given = (getattr(rows, f"{view}_blocks") for rows in (data, raw))
+    if not seen or model.n_features_in_ != seen[0].shape[1]:
+        raise ValueError(
+            f"{name}.model gave weights for {model.n_features_in_} columns of {view}, but build "
+            f"saw {seen[0].shape[1] if seen else 'none'}. Give one row of weights for each."
+        )
+    corrections = {r: _on_raw_columns(name, g, raw, data) for r, g in model.corrections.items()}
+    maps = [getattr(stage, f"{view}_map_") for stage in data.features]
+    on_raw = model.after(maps, given[0].shape[1], getattr(raw, f"{view}_columns"))
+    return replace(on_raw, corrections=corrections) if corrections else on_raw
 
 
 def _wrap(text: str) -> str:

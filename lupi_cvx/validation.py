@@ -5,14 +5,19 @@ from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
+import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals.exceptions import DuplicateError
 from scipy import sparse
-from sklearn.utils import check_array
+from sklearn.utils import check_array, gen_batches
 
 from lupi_cvx.convex.threads import filters_kept
 
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
 Columns: TypeAlias = tuple[Any, ...] | None
+
+NAT = float(np.iinfo(np.int64).min)  # what a missing date or duration becomes as a number
+MOST_DENSE = 2**27  # entries of a sparse matrix that may be written out: 1 GiB
 
 
 def read_only(array: np.ndarray) -> np.ndarray:
@@ -55,20 +60,46 @@ def check_finite(
     numbers: np.ndarray | None = None,
     remedy: str = "Drop or fill in such rows.",
 ) -> None:
-    """Check for NaN and infinity. ``numbers`` are the rows' positions in what the user passed."""
+    """Check for NaN, NaT and infinity. ``numbers`` are the rows' positions as passed."""
     entries = matrix if isinstance(matrix, np.ndarray) else matrix.data
-    if entries.size == 0 or np.isfinite([entries.min(), entries.max()]).all():
+    if entries.size == 0 or (entries.min() > NAT and entries.max() < np.inf):
         return
-    bad = ~np.isfinite(entries)
+    if not (bad := ~np.isfinite(entries) | (entries == NAT)).any():
+        return
     row = np.nonzero(bad)[0][0] if isinstance(matrix, np.ndarray) else matrix.tocoo().row[bad][0]
-    cause = "NaN" if np.isnan(entries[bad][0]) else "infinity"
+    first = entries[bad][0]
+    cause = "NaN" if np.isnan(first) else "NaT, a missing time" if first == NAT else "infinity"
     row = row if numbers is None else numbers[row]
     raise ValueError(f"{name} contains {cause}, first in row {row}. {remedy}")
 
 
-def dense(matrix: Matrix) -> np.ndarray:
-    """Return ``matrix`` as a NumPy array."""
-    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+def dense(matrix: Matrix, name: str = "A view") -> np.ndarray:
+    """Return ``matrix`` as a NumPy array, unless it is sparse and would be huge."""
+    if isinstance(matrix, np.ndarray):
+        return matrix
+    if (size := math.prod(matrix.shape)) > MOST_DENSE:
+        raise ValueError(
+            f"{name} is sparse, and this step needs {matrix.shape[0]:,} rows of its "
+            f"{matrix.shape[1]:,} columns dense, which would take {8e-9 * size:.3g} GB. Reduce the "
+            "columns first, as TruncatedSVD does; or keep it sparse, with a linear model and no "
+            "standardization; or pass a dense array if you have the memory."
+        )
+    return matrix.toarray()
+
+
+def stack(blocks: list[Matrix]) -> Matrix:
+    """Return the rows of all ``blocks`` as one matrix. A single block is not copied."""
+    if len(blocks) == 1:
+        return blocks[0]
+    if any(sparse.issparse(block) for block in blocks):
+        return sparse.vstack([sparse.csr_array(block) for block in blocks], format="csr")
+    return np.vstack(blocks)
+
+
+def batches(rows: Matrix) -> list[Matrix]:
+    """Cut ``rows`` into pieces whose dense form, or Gram matrix with training rows, is modest."""
+    size = max(1, min(2048, 2**23 // rows.shape[1]))
+    return [rows[batch] for batch in gen_batches(rows.shape[0], size)]
 
 
 def as_vector(name: str, values: Any) -> np.ndarray:
@@ -77,6 +108,25 @@ def as_vector(name: str, values: Any) -> np.ndarray:
     if matrix.shape[1] != 1:
         raise ValueError(f"{name} must be a vector, but has shape {matrix.shape}.")
     return read_only(dense(matrix)[:, 0].copy())
+
+
+def as_weights(name: str, values: Any, count: int) -> np.ndarray:
+    """Return one weight a row; all ones by default."""
+    if values is None:
+        return read_only(np.ones(count))
+    weights = as_vector(name, values)
+    if weights.min() < 0 or not weights.any():
+        raise ValueError(
+            f"{name} must be non-negative, and not all zero: at least one must be positive."
+        )
+    return weights
+
+
+def as_targets(name: str, values: Any) -> np.ndarray:
+    """Return one label a row, or a private table of several numeric targets a row."""
+    if np.ndim(values) == 2 and np.shape(values)[1] > 1:
+        return read_only(dense(as_matrix(name, values), name).copy())
+    return as_labels(name, values)
 
 
 def as_labels(name: str, values: Any) -> np.ndarray:
@@ -97,7 +147,9 @@ def as_labels(name: str, values: Any) -> np.ndarray:
                 "Use all strings or all numbers, and pass rows with no label as unlabelled=."
             )
         labels = np.array(labels.tolist())
-    if labels.dtype.kind in "fc":
+    if labels.dtype.kind == "f":
+        check_finite(name, labels)
+    elif labels.dtype.kind in "cmM":
         as_vector(name, labels)
     return read_only(labels)
 
@@ -139,8 +191,12 @@ def check_aligned(arrays: dict[str, tuple[Any, Matrix | None]]) -> None:
 
 
 def column_names(values: Any) -> Columns:
-    """Return the column names of a DataFrame, and None for anything else."""
-    return tuple(values.columns) if hasattr(values, "columns") else None
+    """Return the column names of a data frame of any library, and None for anything else."""
+    try:
+        table = nw.from_native(values, pass_through=True)
+    except DuplicateError:  # repeated names identify no column
+        return None
+    return tuple(table.columns) if isinstance(table, nw.DataFrame) else None
 
 
 def check_names(name: str, names: Columns, expected: Columns) -> None:

@@ -5,7 +5,7 @@ from scipy import sparse
 from sklearn import datasets
 
 import lupi_cvx as lc
-from lupi_cvx.findings import constant_is_optimal
+from lupi_cvx.diagnostics.collapse import constant_is_optimal
 from tests.samples import views
 
 pytestmark = pytest.mark.filterwarnings("error::lupi_cvx.FitWarning")

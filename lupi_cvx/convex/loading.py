@@ -12,27 +12,7 @@ from .storage.recheck import recheck
 
 
 def load(path: str | os.PathLike[str]) -> Result:
-    """Read a file that :meth:`Result.save` wrote, and check it again without a solver.
-
-    The bounds, or the ray, are recomputed from the stored problem, point and multipliers. If they
-    do not bear out the stored status, the result is ``"uncertified"`` and its ``reason`` says so.
-
-    Parameters
-    ----------
-    path : str or path-like
-
-    Returns
-    -------
-    Result
-        It never claims more than the saved result did.
-
-    Raises
-    ------
-    ValueError
-        If the file is truncated, altered, invalid, too large, or from a newer format version.
-    OSError
-        If it cannot be opened.
-    """
+    """Read a file that `Result.save` wrote, and check it again without a solver."""
     return rechecked(files.read(path, decode))
 
 

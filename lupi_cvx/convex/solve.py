@@ -93,7 +93,7 @@ def checked_amount(name: str, amount: float | None) -> float | None:
 
 def checked_tolerance(tol: float) -> float:
     if not isinstance(tol, Real) or not 0 < tol < 1:
-        raise ValueError(f"tol={tol!r} is not a relative gap. Give a number between 0 and 1.")
+        raise ValueError(f"tol must be a relative gap, between 0 and 1; got tol={tol!r}.")
     return float(tol)
 
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from dataclasses import astuple
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,15 +12,20 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
+from lupi_cvx import model
+from lupi_cvx.convex import Certificate
+from lupi_cvx.convex.storage.pickling import check_version
 from lupi_cvx.convex.threads import filters_kept
 from lupi_cvx.data import Data
-from lupi_cvx.estimators.multiclass import binary_problems, restated, votes
-from lupi_cvx.fitting import Fit
-from lupi_cvx.model import GroupedModel
+from lupi_cvx.estimators.multiclass import binary_problems, votes
+from lupi_cvx.estimators.summary import KEEP, Summary
+from lupi_cvx.findings import Finding
+from lupi_cvx.fitting import Fit, unpickled
+from lupi_cvx.model import Model
 from lupi_cvx.validation import (
     as_labels,
     as_matrix,
-    as_vector,
+    as_weights,
     check_aligned,
     check_choice,
     check_names,
@@ -27,9 +33,11 @@ from lupi_cvx.validation import (
     column_names,
 )
 
+STATE_VERSION = 1
+
 
 class Estimator(BaseEstimator, ABC):
-    """An estimator made of one or more certified fits."""
+    """An estimator made of one or more certified fits, of which it keeps the students."""
 
     # Requested for the class, so that metadata routing needs no set_fit_request.
     __metadata_request__fit: ClassVar = dict.fromkeys(
@@ -37,7 +45,11 @@ class Estimator(BaseEstimator, ABC):
     )
     __metadata_request__score: ClassVar = {"sample_weight": True}
 
-    fits_: list[Fit]
+    keep_fits: bool
+    students_: list[Model]
+    findings_: list[Finding]
+    _summaries: list[Summary]
+    _fits: list[Fit]
 
     def fit(
         self,
@@ -64,11 +76,27 @@ class Estimator(BaseEstimator, ABC):
         has_Z : array of bool of shape (n,), optional
             False marks a row with no privileged features, whose row of Z may then be NaN.
         """
-        self.fits_ = self._fit(self._start(X, y, Z, sample_weight, unlabelled, has_Z=has_Z))
+        self._keep(self._fit(self._start(X, y, Z, sample_weight, unlabelled, has_Z=has_Z)))
         return self
 
+    def _keep(self, fits: Iterable[Fit]) -> None:
+        """Record each fit. Its result, its teacher and its findings' points all tell of Z."""
+        kept, students, summaries, findings = [], [], [], []
+        for fit in fits:
+            if fit.reads_Z and not self.keep_fits:
+                raise ValueError(
+                    "The fitted model reads Z, which predict does not take. Fit it to X alone, as "
+                    "with view='X', or use lc.fit."
+                )
+            students.append(fit._alone())
+            summaries.append(Summary.of(fit.result))
+            findings += [Finding(finding.code, finding.message) for finding in fit.findings]
+            kept += [fit] * self.keep_fits
+        self.students_, self._summaries, self.findings_ = students, summaries, findings
+        self._fits = kept
+
     @abstractmethod
-    def _fit(self, data: Data) -> list[Fit]: ...
+    def _fit(self, data: Data) -> Iterable[Fit]: ...
 
     @abstractmethod
     def _targets(self, y: np.ndarray) -> np.ndarray: ...
@@ -78,7 +106,9 @@ class Estimator(BaseEstimator, ABC):
         self, X: Any, y: Any, Z: Any, sample_weight: Any, unlabelled: Any, **per_row: Any
     ) -> Data:
         """Forget any earlier fit, record the columns of X, and return the checked data."""
-        self.__dict__.pop("fits_", None)
+        for name in "students_", "_summaries", "findings_", "_fits":
+            self.__dict__.pop(name, None)
+        check_choice("keep_fits", self.keep_fits, (True, False))
         if not isinstance(unlabelled, tuple | None):
             raise ValueError(
                 "unlabelled must be a tuple, (X_u, Z_u) or (X_u, None): scikit-learn cuts "
@@ -90,16 +120,12 @@ class Estimator(BaseEstimator, ABC):
         column_or_1d(y, warn=True)
         labels = self._targets(as_labels("y", y))
         Z_rows = None if Z is None else as_matrix("Z", Z, finite=False)
-        weights = np.ones(rows.shape[0])
-        if sample_weight is not None:
-            weights = as_vector("sample_weight", sample_weight)
+        weights = as_weights("sample_weight", sample_weight, rows.shape[0])
         given: dict[str, Any] = {"X": (X, rows), "y": (y, labels), "Z": (Z, Z_rows)}
         given["sample_weight"] = sample_weight, weights
         check_aligned(given | {name: (values, None) for name, values in per_row.items()})
-        if weights.min() < 0 or not weights.any():
-            raise ValueError("sample_weight must be non-negative, and not all zero.")
         return Data(
-            X if hasattr(X, "columns") else rows,  # teachers and unlabelled rows check the names
+            X if column_names(X) else rows,  # teachers and unlabelled rows check the names
             labels,
             Z,
             unlabelled=unlabelled,
@@ -112,37 +138,58 @@ class Estimator(BaseEstimator, ABC):
         """The scores of all fits, side by side."""
         check_is_fitted(self)
         rows = validate_data(self, _unmasked(X), accept_sparse="csr", dtype=np.float64, reset=False)
-        check_names("X", column_names(X), self.fits_[0].columns)  # scikit-learn checks only text
+        check_names(
+            "X", column_names(X), self.students_[0].columns
+        )  # scikit-learn checks only text
         check_aligned({"X": (X, rows), "groups": (groups, None)})
-        return np.column_stack(
-            [
-                fit.decision_function(rows, groups)
-                if isinstance(fit, GroupedModel)
-                else fit.decision_function(rows)
-                for fit in self.fits_
-            ]
-        )
+        return np.column_stack([each.decision_function(rows, groups) for each in self.students_])
+
+    @property
+    def fits_(self) -> list[Fit]:
+        """The whole `Fit` of each problem, which only ``keep_fits=True`` keeps."""
+        check_is_fitted(self)
+        if not self._fits:
+            raise AttributeError(f"fits_ was not kept. {KEEP}")
+        return self._fits
 
     @property
     def result_(self) -> Any:
-        """The `Result`, or a list of them where the classes made several problems."""
+        """The result's numbers, or the whole `Result` if it was kept; a list for several."""
         check_is_fitted(self)
-        return _one_or_all([fit.result for fit in self.fits_])
+        return _one_or_all([fit.result for fit in self._fits] or self._summaries)
 
     @property
     def certificate_(self) -> Any:
         """The `Certificate`, or a list of them where the classes made several problems."""
         check_is_fitted(self)
-        return _one_or_all([fit.result.certificate for fit in self.fits_])
+        return _one_or_all([summary.certificate for summary in self._summaries])
 
-    @property
-    def findings_(self) -> list[Any]:
-        """The findings of all fits."""
-        check_is_fitted(self)
-        return [finding for fit in self.fits_ for finding in fit.findings]
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__(), version=STATE_VERSION)
+        if self.__sklearn_is_fitted__():
+            state["students_"] = [model.plain(student) for student in self.students_]
+            state["_summaries"] = [astuple(summary) for summary in self._summaries]
+            state["findings_"] = [astuple(finding) for finding in self.findings_]
+            state["_fits"] = [fit.__getstate__() for fit in self._fits]
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        check_version(state.pop("version", 0), STATE_VERSION)
+        fits = state.pop("fits_", None)  # 0.1.0 kept them, and nothing else
+        super().__setstate__({"keep_fits": fits is not None} | state)
+        if fits is not None:
+            self._keep(fits)
+        elif "students_" in state:
+            self.students_ = [model.restored(student) for student in state["students_"]]
+            self._summaries = [
+                Summary(status, value, Certificate(*bounds), *rest)
+                for status, value, bounds, *rest in state["_summaries"]
+            ]
+            self.findings_ = [Finding(*finding) for finding in state["findings_"]]
+            self._fits = [unpickled(Fit, fit) for fit in state["_fits"]]
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "fits_")
+        return hasattr(self, "students_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -172,13 +219,14 @@ class Classifier(ClassifierMixin, Estimator):
         factors = compute_class_weight(
             self.class_weight, classes=classes, y=data.y, sample_weight=data.weights
         )
-        return restated(data, data.y, data.weights * factors[index])
+        return data.reweighted(data.weights * factors[index])
 
     def _problems(self, data: Data, task: str) -> Iterable[Data]:
         """Record the classes, and return the data of each problem that ``task`` makes of them."""
         check_choice("multiclass", self.multiclass, ("ovr", "ovo"))
         data = self._class_weighted(data)
-        self.classes_ = np.unique(data.y)
+        self.classes_, index = np.unique(data.y, return_inverse=True)
+        self._largest_first = np.argsort(-np.bincount(index, data.weights), kind="stable")
         if len(self.classes_) == 1:
             raise ValueError(
                 f"y has only one class of positive weight, {self.classes_[0]}. "
@@ -189,7 +237,7 @@ class Classifier(ClassifierMixin, Estimator):
             return [data]
         if len(self.classes_) == 2:
             # Booleans become ±1 under every loss, where numbers would be regression targets.
-            return [restated(data, data.y == self.classes_[1], data.weights)]
+            return [data.replace(y=data.y == self.classes_[1])]
         self._by_pairs = self.multiclass == "ovo"
         return binary_problems(data, self.classes_, self.multiclass)
 
@@ -210,19 +258,22 @@ class Classifier(ClassifierMixin, Estimator):
         return self._labels(self.decision_function(X))
 
     def _labels(self, scores: np.ndarray) -> np.ndarray:
-        return self.classes_[scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0) * 1]
+        if scores.ndim == 1:
+            return self.classes_[(scores > 0) * 1]
+        order = getattr(self, "_largest_first", slice(None))  # collapsed students all score zero
+        return self.classes_[order][scores[:, order].argmax(axis=1)]
 
     @property
     def coef_(self) -> np.ndarray:
         """The weights on the raw columns, a row for each class or pair. Kernels have none."""
         check_is_fitted(self)
-        return _contrast(np.vstack([fit.coef.T for fit in self.fits_]))
+        return _contrast(np.vstack([student.coef.T for student in self.students_]))
 
     @property
     def intercept_(self) -> np.ndarray:
         """The intercept for each class or pair."""
         check_is_fitted(self)
-        rows = [np.full(fit.result.values["w"].shape[1:], fit.intercept) for fit in self.fits_]
+        rows = [np.full(student.weights.shape[1:], student.intercept) for student in self.students_]
         return _contrast(np.hstack(rows))
 
 

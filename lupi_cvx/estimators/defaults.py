@@ -1,43 +1,18 @@
-"""How `SVMPlusClassifier` chooses its scaling, its kernel widths and Δ."""
+"""How `SVMPlusClassifier` chooses Δ."""
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import cho_factor, cho_solve
 
 from lupi_cvx.data import Data
 from lupi_cvx.features.scaling import EPSILON
-from lupi_cvx.features.stage import AffineMap, FeatureMap, Stage
+from lupi_cvx.features.stage import Fitted
 from lupi_cvx.fitting import Fit
+from lupi_cvx.training import training_data
 from lupi_cvx.validation import Matrix, dense
 
 LEAST_DELTA, GREATEST_DELTA = 0.002, 1.0
-
-
-class Scaling(Stage):
-    """Maps that were fitted beforehand, so that every pair of classes shares them."""
-
-    def __init__(self, X_map: FeatureMap, Z_map: FeatureMap | None) -> None:
-        self.X_map = X_map
-        self.Z_map = Z_map
-
-    def _fit(self, X: Matrix, Z: Matrix | None) -> None:
-        self.X_map_, self.Z_map_ = self.X_map, self.Z_map
-
-
-def weighted_standardizer(rows: Matrix, weights: np.ndarray) -> AffineMap:
-    """Return the map to weighted mean 0 and variance 1. A constant column becomes zero."""
-    rows = dense(rows)
-    mean = np.average(rows, axis=0, weights=weights)
-    mean += np.average(rows - mean, axis=0, weights=weights)  # removes the first sum's rounding
-    sd = np.sqrt(np.average((rows - mean) ** 2, axis=0, weights=weights))
-    varies = sd > 16 * EPSILON * np.abs(mean)
-    return AffineMap(mean, np.divide(1, sd, out=np.zeros_like(sd), where=varies))
-
-
-def scale_gamma(rows: Matrix, weights: np.ndarray) -> float:
-    """``1 / (columns · variance of all entries)``, with each row counted by its weight."""
-    rows = dense(rows)
-    mean = np.average(rows.mean(axis=1), weights=weights)
-    return float(1 / (np.average(np.sum((rows - mean) ** 2, axis=1), weights=weights) or 1))
+Scaling = Fitted  # the name in pickles from 0.1.0
 
 
 def safe_delta(svm: Fit, data: Data, C: float, gamma: float) -> float:
@@ -47,7 +22,7 @@ def safe_delta(svm: Fit, data: Data, C: float, gamma: float) -> float:
     `LEAST_DELTA` and `GREATEST_DELTA`. The second rules out collapse. V₀ is the SVM objective of
     the best constant, and that of the SVM+ student is at most ``(1 + Δ)V ≤ (V + V₀)/2``.
     """
-    data = data.encode("binary")
+    data = training_data(data, "binary")
     share = _predicted_share(svm, data, C, gamma)
     trust = np.clip(share / (1 - share), LEAST_DELTA, GREATEST_DELTA)
     constant = 2 * C * min(data.weights[data.y == sign].sum() for sign in (-1, 1))
@@ -57,9 +32,11 @@ def safe_delta(svm: Fit, data: Data, C: float, gamma: float) -> float:
 def _predicted_share(svm: Fit, data: Data, C: float, gamma: float) -> float:
     """How well a slack function, fitted by least squares, predicts the slack of a left-out row."""
     data = data.split()[0]
-    X, Z = dense(data.X), dense(data.require_Z("delta='auto'"))
+    X, Z = data.X, data.require_Z("delta='auto'")
     # A row's copy would vouch for it, so copies become one row with their total cost.
-    table = np.column_stack([X, Z, data.y])
+    rng = np.random.default_rng(0)
+    keys = [sparse.csr_array(rows) @ rng.standard_normal((rows.shape[1], 2)) for rows in (X, Z)]
+    table = np.column_stack([*keys, data.y])
     _, first, copy_of = np.unique(table, axis=0, return_index=True, return_inverse=True)
     if len(first) < 3:
         return 0.0
@@ -67,7 +44,9 @@ def _predicted_share(svm: Fit, data: Data, C: float, gamma: float) -> float:
     features: Matrix = Z[first]
     for stage in svm.features:
         features = stage.transform_privileged(features)
-    return leave_one_out_r2(dense(features), slack, np.bincount(copy_of, C * data.weights), gamma)
+    return leave_one_out_r2(
+        dense(features, "Z"), slack, np.bincount(copy_of, C * data.weights), gamma
+    )
 
 
 def leave_one_out_r2(rows: np.ndarray, target: np.ndarray, cost: np.ndarray, ridge: float) -> float:

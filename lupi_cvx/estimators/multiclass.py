@@ -13,31 +13,19 @@ def binary_problems(data: Data, classes: np.ndarray, scheme: str) -> Iterator[Da
     """Yield each class against the rest ("ovr"), or each later class against an earlier ("ovo")."""
     if scheme == "ovr":
         for label in classes:
-            yield restated(data, data.y == label, data.weights)
+            yield data.replace(y=data.y == label)
     else:
         for first, second in combinations(classes, 2):
             in_pair = (data.y == first) | (data.y == second)
-            yield restated(data, data.y == second, data.weights * in_pair)
-
-
-def restated(data: Data, y: np.ndarray, weights: np.ndarray) -> Data:
-    """Return the same rows with other labels and weights. Those of weight zero drop out."""
-    Z, has_Z = data.Z, None
-    if Z is not None and data.lacks_some_Z:
-        Z, has_Z = Z[np.cumsum(data.has_Z) - 1], data.has_Z  # any row serves where has_Z is false
-    new = Data(
-        data.X, y, Z, unlabelled=data.unlabelled, weights=weights, has_Z=has_Z, groups=data.groups
-    )
-    kept = data.kept.copy()
-    kept[data.kept] = new.kept
-    return new.replace(X_columns=data.X_columns, Z_columns=data.Z_columns, kept=kept)
+            yield data.replace(y=data.y == second).take(in_pair)
 
 
 def votes(pair_scores: np.ndarray, k: int) -> np.ndarray:
     """The pairs that each class wins, plus less than 1/3 of a vote from the margins, for ties."""
     duels = _duels(pair_scores, k)
     margins = duels.sum(axis=2)
-    return (duels > 0).sum(axis=2) + margins / (3 * (np.abs(margins) + 1))
+    wins = (duels > 0) | ((duels == 0) & ~np.tri(k, dtype=bool))  # zero is for the earlier class
+    return wins.sum(axis=2) + margins / (3 * (np.abs(margins) + 1))
 
 
 def coupled_logits(pair_scores: np.ndarray, k: int) -> np.ndarray:

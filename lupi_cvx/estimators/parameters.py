@@ -9,8 +9,8 @@ import inspect
 from collections import defaultdict
 from typing import Any
 
+from lupi_cvx.contract import Formulation
 from lupi_cvx.features import Stage
-from lupi_cvx.formulations import Formulation
 
 
 def nested_parameters(own: dict[str, Any]) -> dict[str, Any]:

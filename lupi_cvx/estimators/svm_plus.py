@@ -1,17 +1,20 @@
 """Kernel SVM+ with defaults that are safe on raw columns."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from lupi_cvx.data import Data
 from lupi_cvx.estimators.base import Classifier
-from lupi_cvx.estimators.defaults import Scaling, safe_delta, scale_gamma, weighted_standardizer
+from lupi_cvx.estimators.defaults import safe_delta
 from lupi_cvx.features import Kernel, Stage
-from lupi_cvx.features.stage import FeatureMap, identity
+from lupi_cvx.features.kernels import scale_gamma
+from lupi_cvx.features.scaling import standardizer
+from lupi_cvx.features.stage import FeatureMap, Fitted, identity
 from lupi_cvx.fitting import Fit, fit
 from lupi_cvx.formulations import SVM, SVMPlus
-from lupi_cvx.validation import Matrix, check_choice, check_count, check_positive
+from lupi_cvx.validation import Matrix, check_choice, check_count, check_positive, dense
 
 AUTO_LANDMARKS = 1000
 
@@ -51,12 +54,14 @@ class SVMPlusClassifier(Classifier):
         As in `Kernel`.
     solver, tol
         As in `fit`.
+    keep_fits : bool
+        As in `FormulationClassifier`.
 
     Attributes
     ----------
     delta_ : float, None or list
         The Δ of each problem solved; zero without Z.
-    classes_, fits_, result_, certificate_, findings_, coef_, intercept_
+    classes_, students_, fits_, result_, certificate_, findings_, coef_, intercept_
         As in `FormulationClassifier`.
     """
 
@@ -80,6 +85,7 @@ class SVMPlusClassifier(Classifier):
         random_state: int = 0,
         solver: str = "auto",
         tol: float = 1e-6,
+        keep_fits: bool = False,
     ) -> None:
         self.C = C
         self.gamma = gamma
@@ -98,6 +104,7 @@ class SVMPlusClassifier(Classifier):
         self.random_state = random_state
         self.solver = solver
         self.tol = tol
+        self.keep_fits = keep_fits
 
     def _check_parameters(self) -> None:
         check_positive("C", self.C)
@@ -112,15 +119,15 @@ class SVMPlusClassifier(Classifier):
         check_count("max_rows", self.max_rows)
         check_choice("standardize", self.standardize, (True, False))
 
-    def _fit(self, data: Data) -> list[Fit]:
+    def _fit(self, data: Data) -> Iterator[Fit]:
         self._check_parameters()
         data = data.replace(X_unlabelled=None, Z_unlabelled=None)
         problems = self._problems(data, "binary")
-        X_map, X_gamma = self._view(data.X, data.weights, self.kernel, self.kernel_gamma)
+        X_map, X_gamma = self._view("X", data.X, data.weights, self.kernel, self.kernel_gamma)
         Z_kernel = self.privileged_kernel or self.kernel
         Z_weights = data.weights[data.has_Z]
-        Z_map, Z_gamma = self._view(data.Z, Z_weights, Z_kernel, self.privileged_kernel_gamma)
-        fits, deltas = [], []
+        Z_map, Z_gamma = self._view("Z", data.Z, Z_weights, Z_kernel, self.privileged_kernel_gamma)
+        deltas = []
         for problem in problems:
             kernel = Kernel(
                 self.kernel,
@@ -133,21 +140,22 @@ class SVMPlusClassifier(Classifier):
                 random_state=self.random_state,
                 max_rows=self.max_rows,
             )
-            features = [Scaling(X_map, Z_map), kernel]
+            features = [Fitted(X_map, Z_map), kernel]
             delta = self._delta(problem, features)
             formulation = SVM(self.C) if problem.Z is None else SVMPlus(self.C, self.gamma, delta)
-            fits.append(fit(formulation, problem, features, self.solver, self.tol))
+            yield fit(formulation, problem, features, self.solver, self.tol)
             deltas.append(delta)
         self.delta_ = deltas[0] if len(deltas) == 1 else deltas
-        return fits
 
     def _view(
-        self, rows: Matrix | None, weights: np.ndarray, kernel: Any, gamma: float | str
+        self, name: str, rows: Matrix | None, weights: np.ndarray, kernel: Any, gamma: float | str
     ) -> tuple[FeatureMap, float | str]:
         """The scaling and kernel width of a view, from the rows of all classes."""
         if rows is None:
             return identity, gamma
-        scaling: FeatureMap = weighted_standardizer(rows, weights) if self.standardize else identity
+        scaling: FeatureMap = identity
+        if self.standardize:
+            scaling = standardizer(dense(rows, name), weights=weights)
         needs_width = gamma == "scale" and kernel != "linear"
         return scaling, scale_gamma(scaling(rows), weights) if needs_width else gamma
 

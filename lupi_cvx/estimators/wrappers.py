@@ -1,20 +1,22 @@
 """Any formulation and feature stages, as a scikit-learn classifier or regressor."""
 
+from abc import abstractmethod
+from collections.abc import Iterator
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.special import log_expit, log_softmax
 from sklearn.base import RegressorMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from lupi_cvx.data import Data
+from lupi_cvx.contract import Formulation, check_formulation, fixed_inputs
+from lupi_cvx.data import Data, MissingZError
 from lupi_cvx.estimators.base import Classifier, Estimator
 from lupi_cvx.estimators.multiclass import coupled_logits
 from lupi_cvx.estimators.parameters import nested_parameters, updated
-from lupi_cvx.fitting import Fit, FitError, fit
-from lupi_cvx.formulations import Formulation, OracleSVM, SVMPlusMTL
+from lupi_cvx.fitting import Fit, fit
+from lupi_cvx.model import log_probabilities
 from lupi_cvx.validation import as_vector
 
 
@@ -34,40 +36,37 @@ class _Wrapper(Estimator):
         self.__dict__.update(updated(type(self).__name__, self.get_params(deep=False), params))
         return self
 
-    def _choose_formulation(self, data: Data) -> Formulation:
-        chosen = self.formulation
-        if not isinstance(chosen, Formulation):
-            raise ValueError(f"formulation must be an instance such as SVM(C=1), got {chosen!r}.")
-        self.formulation_ = chosen if data.Z_blocks or _learns_from_X(chosen) else chosen.baseline()
-        return self.formulation_
+    def _fit(self, data: Data) -> Iterator[Fit]:
+        """Fit the formulation, or its baseline if there is no Z and it asks for one."""
+        check_formulation("formulation", chosen := self.formulation)
+        self.formulation_ = (
+            chosen if data.Z_blocks or not _teacher_is_for_Z(chosen) else chosen.baseline()
+        )
+        try:
+            yield from self._fit_problems(data)
+        except MissingZError as error:
+            if data.Z_blocks:
+                raise
+            if chosen.baseline() is chosen:
+                raise MissingZError(
+                    f"Z is missing, and {type(chosen).__name__} needs it. Call fit(X, y, Z=Z), or "
+                    "give it a baseline() method that returns the ordinary model."
+                ) from error
+            self.formulation_ = chosen.baseline()
+            yield from self._fit_problems(data)
+
+    @abstractmethod
+    def _fit_problems(self, data: Data) -> Iterator[Fit]: ...
 
     def _fit_one(self, data: Data) -> Fit:
-        try:
-            return fit(self.formulation_, data, self.features, self.solver, self.tol)
-        except (AttributeError, TypeError, ValueError) as error:
-            # A user's builder meets data.Z = None, and fails with whatever that leads to.
-            own = type(self.formulation_)
-            is_ours = own.__module__.startswith("lupi_cvx.")
-            if data.Z_blocks or is_ours or isinstance(error, FitError):
-                raise
-            raise ValueError(
-                f"Z is missing, and {own.__name__} failed without it. If it needs Z, call "
-                "fit(X, y, Z=Z), or give it a baseline() method that returns the ordinary model. "
-                f"The error was: {error}"
-            ) from error
+        return fit(self.formulation_, data, self.features, self.solver, self.tol)
 
 
-def _learns_from_X(formulation: Formulation) -> bool:
-    """Whether the user asked for something, a teacher or groups, that works without Z."""
-    if isinstance(formulation, SVMPlusMTL):
-        return formulation.view != "Z"
-    if isinstance(formulation, OracleSVM):
-        return True
-    if (view := getattr(formulation, "teacher_view", None)) is not None:
-        return view == "X"
+def _teacher_is_for_Z(formulation: Formulation) -> bool:
+    """Whether its teacher is set to read Z, or is a default that the user did not point at X."""
     teacher, default = (getattr(x, "teacher", None) for x in (formulation, type(formulation)))
     is_default = isinstance(teacher, Formulation) and teacher == default
-    return teacher is not None and not is_default
+    return (getattr(formulation, "teacher_view", None) or ("Z" if is_default else "X")) == "Z"
 
 
 def _has_link(classifier: "FormulationClassifier") -> bool:
@@ -78,7 +77,7 @@ def _has_link(classifier: "FormulationClassifier") -> bool:
 class FormulationClassifier(_Wrapper, Classifier):
     """``lc.fit(formulation, Data(X, y, Z), features)`` as a classifier of any number of classes.
 
-    Without Z it fits ``formulation.baseline()``, unless you gave it a teacher that can read X.
+    Without Z, a formulation that needs it gives way to its ``baseline()``.
 
     Parameters
     ----------
@@ -94,16 +93,21 @@ class FormulationClassifier(_Wrapper, Classifier):
         Multiplies ``sample_weight``.
     solver, tol
         As in `fit`.
+    keep_fits : bool
+        Whether to keep each whole `Fit`, which holds the rows of Z. By default nothing of Z stays.
 
     Attributes
     ----------
     classes_ : ndarray
     formulation_ : Formulation
         The one that was fitted.
-    fits_ : list of Fit
+    students_ : list of Model
         One for each problem solved.
-    result_, certificate_ : Result, Certificate
-        Lists of them where there were several problems.
+    result_, certificate_
+        The status, value and bounds; lists of them where there were several problems. With
+        ``keep_fits``, ``result_`` is the whole `Result`.
+    fits_ : list of Fit
+        Only with ``keep_fits``.
     findings_ : list of Finding
     coef_, intercept_ : ndarray
         In the units of the raw X. A kernel model has no ``coef_``.
@@ -125,6 +129,7 @@ class FormulationClassifier(_Wrapper, Classifier):
         class_weight: Any = None,
         solver: str = "auto",
         tol: float = 1e-6,
+        keep_fits: bool = False,
     ) -> None:
         self.formulation = formulation
         self.features = features
@@ -132,6 +137,7 @@ class FormulationClassifier(_Wrapper, Classifier):
         self.class_weight = class_weight
         self.solver = solver
         self.tol = tol
+        self.keep_fits = keep_fits
 
     def fit(
         self,
@@ -149,13 +155,8 @@ class FormulationClassifier(_Wrapper, Classifier):
         The arguments are those of `SVMPlusClassifier.fit`, and ``groups``: the group of each row,
         which `SVMPlusMTL` needs here and again at prediction.
         """
-        if groups is None and isinstance(self.formulation, SVMPlusMTL):
-            raise ValueError(
-                "groups is missing, and SVMPlusMTL needs it. Call fit(X, y, groups=groups). "
-                "A search passes it on only with scikit-learn's metadata routing enabled."
-            )
         data = self._start(X, y, Z, sample_weight, unlabelled, has_Z=has_Z, groups=groups)
-        self.fits_ = self._fit(data)
+        self._keep(self._fit(data))
         return self
 
     def decision_function(self, X: Any, groups: Any = None) -> np.ndarray:
@@ -170,12 +171,11 @@ class FormulationClassifier(_Wrapper, Classifier):
         """Return the accuracy."""
         return accuracy_score(y, self.predict(X, groups), sample_weight=sample_weight)
 
-    def _fit(self, data: Data) -> list[Fit]:
-        formulation = self._choose_formulation(data)
-        problems = self._problems(data, formulation.task)
-        if len(self.classes_) > 2 and formulation.task != "multiclass":
-            _check_reusable(formulation, len(self.classes_))
-        return [self._fit_one(problem) for problem in problems]
+    def _fit_problems(self, data: Data) -> Iterator[Fit]:
+        problems = self._problems(data, self.formulation_.task)
+        if len(self.classes_) > 2 and self.formulation_.task != "multiclass":
+            _check_reusable(self.formulation_, len(data.kept), len(self.classes_))
+        return map(self._fit_one, problems)
 
     def _from_pairs(self, scores: np.ndarray) -> np.ndarray:
         if _has_link(self):
@@ -186,10 +186,7 @@ class FormulationClassifier(_Wrapper, Classifier):
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Return the logarithm of `predict_proba`."""
         scores = self.decision_function(X)
-        if scores.ndim == 1:
-            return log_expit(np.column_stack([-scores, scores]))
-        is_one_against_rest = len(self.fits_) > 1 and not self._by_pairs
-        return log_softmax(log_expit(scores) if is_one_against_rest else scores, axis=1)
+        return log_probabilities(scores, len(self.students_) > 1 and not self._by_pairs)
 
     @available_if(_has_link)
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -197,18 +194,17 @@ class FormulationClassifier(_Wrapper, Classifier):
         return np.exp(self.predict_log_proba(X))
 
 
-def _check_reusable(formulation: Formulation, k: int) -> None:
+def _check_reusable(formulation: Formulation, rows: int, k: int) -> None:
     """Refuse what describes one two-class problem, since it would be applied to them all."""
-    name, teacher = type(formulation).__name__, getattr(formulation, "teacher", None)
-    if isinstance(formulation, OracleSVM):
-        raise ValueError(f"y has {k} classes, but slacks describe two. Pick two classes.")
-    if isinstance(teacher, Formulation):
-        _check_reusable(teacher, k)
-    elif teacher is not None:
+    for name in fixed_inputs(formulation, rows):
         raise ValueError(
-            f"y has {k} classes, so {name} is fitted to several two-class problems, and one "
-            "fitted teacher cannot serve them all. Pass a formulation as the teacher, or use "
-            "GeneralizedDistillation."
+            f"y has {k} classes, so {type(formulation).__name__} is fitted to several two-class "
+            + (
+                "problems, and one fitted teacher cannot serve them all. Pass a formulation as "
+                "the teacher, or use GeneralizedDistillation."
+                if name == "teacher"
+                else f"problems, and the {name} of each row describe only one. Pick two classes."
+            )
         )
 
 
@@ -219,12 +215,12 @@ class FormulationRegressor(RegressorMixin, _Wrapper):
     ----------
     formulation : Formulation
         Its task must be "regression".
-    features, solver, tol
+    features, solver, tol, keep_fits
         As in `FormulationClassifier`.
 
     Attributes
     ----------
-    formulation_, fits_, result_, certificate_, findings_, coef_, intercept_
+    formulation_, students_, fits_, result_, certificate_, findings_, coef_, intercept_
         As in `FormulationClassifier`, for the one problem solved.
     """
 
@@ -235,23 +231,25 @@ class FormulationRegressor(RegressorMixin, _Wrapper):
         *,
         solver: str = "auto",
         tol: float = 1e-6,
+        keep_fits: bool = False,
     ) -> None:
         self.formulation = formulation
         self.features = features
         self.solver = solver
         self.tol = tol
+        self.keep_fits = keep_fits
 
     def _targets(self, y: np.ndarray) -> np.ndarray:
         return as_vector("y", y)
 
-    def _fit(self, data: Data) -> list[Fit]:
-        formulation = self._choose_formulation(data)
+    def _fit_problems(self, data: Data) -> Iterator[Fit]:
+        formulation = self.formulation_
         if formulation.task != "regression":
             raise ValueError(
-                f"formulation is {formulation}, which classifies. "
+                f"formulation is {formulation}, whose task is {formulation.task!r}. "
                 "Use FormulationClassifier, or a regression loss."
             )
-        return [self._fit_one(data)]
+        yield self._fit_one(data)
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the predicted targets."""
@@ -261,10 +259,10 @@ class FormulationRegressor(RegressorMixin, _Wrapper):
     def coef_(self) -> np.ndarray:
         """The weights on the raw columns. A kernel model has none."""
         check_is_fitted(self)
-        return self.fits_[0].coef
+        return self.students_[0].coef
 
     @property
     def intercept_(self) -> float:
         """The intercept."""
         check_is_fitted(self)
-        return self.fits_[0].intercept
+        return self.students_[0].intercept

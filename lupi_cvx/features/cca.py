@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.covariance import ledoit_wolf_shrinkage
 from sklearn.utils.validation import check_is_fitted
 
-from lupi_cvx.data import Data, stack
+from lupi_cvx.data import Data
 from lupi_cvx.features.scaling import principal_axes, standardizer
 from lupi_cvx.features.stage import AffineMap, Stage
 from lupi_cvx.validation import (
@@ -18,6 +18,7 @@ from lupi_cvx.validation import (
     check_count,
     check_positive,
     dense,
+    stack,
 )
 
 
@@ -68,11 +69,9 @@ class CCA(Stage):
         self._same_units = same_units
         return super().fit(X, Z)
 
-    def _fit_to(self, data: Data) -> None:
-        if data.Z_blocks and not data.pairs:
-            raise ValueError("CCA needs rows with both X and Z. Pass Z= or unlabelled=(X_u, Z_u).")
-        views = zip(*data.pairs, strict=True) if data.pairs else [data.X_blocks]
-        self.fit(*(stack(list(blocks)) for blocks in views), same_units=data.same_units)
+    def _fit_to(self, data: Data, same_units: str) -> None:
+        views = zip(*data.require_pairs("CCA"), strict=True) if data.Z_blocks else [data.X_blocks]
+        self.fit(*(stack(list(blocks)) for blocks in views), same_units=same_units)
 
     def _fit(self, X: Matrix, Z: Matrix | None) -> None:
         self._check_parameters()
@@ -80,9 +79,9 @@ class CCA(Stage):
             raise ValueError("X has 1 row, and CCA needs at least 2.")
         if (self.n_components or 0) > X.shape[1]:
             raise ValueError(f"n_components is {self.n_components}; X has {X.shape[1]} columns.")
-        views = [(X, "X" in self._same_units)]
+        views = [(dense(X, "X"), "X" in self._same_units)]
         if Z is not None:
-            views.append((Z, "Z" in self._same_units))
+            views.append((dense(Z, "Z"), "Z" in self._same_units))
         self.ridge_ = _shrinkage(views) if isinstance(self.ridge, str) else float(self.ridge)
         keep = slice(self.n_components)
 
@@ -114,14 +113,6 @@ class CCA(Stage):
         if len(v) != covariance.shape[1]:
             raise ValueError(f"v has {len(v)} entries but Z has {covariance.shape[1]} columns.")
         return U @ (covariance @ v)
-
-    def fit_data(self, data: Data) -> Data:
-        """As for any stage, and record the correlation of each new column of X."""
-        data = super().fit_data(data)
-        if self.Z_map_ is None:
-            return data
-        padding = data.X.shape[1] - len(self.correlations_)
-        return data.replace(correlations=np.pad(self.correlations_, (0, padding)))
 
 
 def _whiten(rows: Matrix, same_units: bool, ridge: float) -> tuple[AffineMap, np.ndarray]:

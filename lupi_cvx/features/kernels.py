@@ -6,15 +6,15 @@ from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import lapack
 from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
-from sklearn.utils import gen_batches
 
-from lupi_cvx.data import Data
-from lupi_cvx.features.stage import FeatureMap, Stage, identity
+from lupi_cvx.features.stage import D, FeatureMap, Stage, identity
 from lupi_cvx.validation import (
     Matrix,
     as_matrix,
+    batches,
     check_choice,
     check_count,
     check_positive,
@@ -26,7 +26,6 @@ KernelFunction: TypeAlias = Callable[[np.ndarray, np.ndarray], Any]
 KERNELS = ("linear", "rbf", "polynomial", "poly")
 RANK_CUTOFF = 1e-12
 ROUNDING = 1e-5  # a Gram matrix rounded to float32 is indefinite by less than this
-BATCH_ROWS = 2048
 
 
 class Kernel(Stage):
@@ -123,14 +122,16 @@ class Kernel(Stage):
             f"that. Use {remedy}, or raise max_rows."
         )
 
-    def fit_data(self, data: Data) -> Data:
-        """As for any stage, and record which views are now coordinates of a kernel."""
+    @property
+    def kernel_views(self) -> str:
+        return "".join(v for v in "XZ" if isinstance(getattr(self, f"{v}_map_"), KernelMap))
+
+    def fit_data(self, data: D, same_units: str = "") -> D:
+        """As for any stage, and then let go of the training rows' features."""
         data = super().fit_data(data)
-        maps = {"X": self.X_map_, "Z": self.Z_map_}
-        kernels = {view: map for view, map in maps.items() if isinstance(map, KernelMap)}
-        for view, map in kernels.items():
-            setattr(self, f"{view}_map_", replace(map, factor=None))
-        return data.replace(same_units="".join(kernels))
+        for name in (f"{view}_map_" for view in self.kernel_views):
+            setattr(self, name, replace(getattr(self, name), factor=None))
+        return data
 
 
 @dataclass(frozen=True)
@@ -154,7 +155,8 @@ class _Choice:
     def feature_map(self, rows: Matrix, chosen: np.ndarray) -> FeatureMap:
         if self.kernel == "linear":
             return identity  # the rows are already a factor of their Gram matrix
-        function, rows = self._function(rows), dense(rows[chosen])
+        landmarks = dense(rows[chosen], "Z" if self.prefix else "X")
+        function, rows = self._function(rows), landmarks
         name = f"{self.prefix}kernel"
         return KernelMap(
             name, function, rows, *_projection(name, _gram(name, function, rows, rows))
@@ -163,41 +165,55 @@ class _Choice:
     def _function(self, rows: Matrix) -> KernelFunction:
         if callable(self.kernel):
             return self.kernel
-        gamma = 1 / (rows.shape[1] * _variance(rows) or 1) if self.gamma == "scale" else self.gamma
+        gamma = scale_gamma(rows) if self.gamma == "scale" else self.gamma
         if self.kernel == "rbf":
             return partial(_rbf, gamma=float(gamma))
-        return partial(polynomial_kernel, gamma=gamma, degree=self.degree, coef0=self.coef0)
+        return partial(
+            polynomial_kernel, gamma=float(gamma), degree=int(self.degree), coef0=float(self.coef0)
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class KernelMap:
-    """``x ↦ k(x, rows) @ projection``."""
+    """``x ↦ k(x, rows) @ projection``, or the kernel values themselves if there is none."""
 
     name: str
     function: KernelFunction
     rows: np.ndarray
-    projection: np.ndarray
+    projection: np.ndarray | None
     factor: np.ndarray | None = None  # the features of ``rows``, kept only while fitting
 
     def __call__(self, new: Matrix) -> np.ndarray:
         if self.factor is not None and np.array_equal(new, self.rows):
             return self.factor.copy()
-        features = np.empty((new.shape[0], self.projection.shape[1]))
-        for batch in gen_batches(new.shape[0], BATCH_ROWS):
-            gram = _gram(self.name, self.function, dense(new[batch]), self.rows)
-            np.matmul(gram, self.projection, out=features[batch])
+        width = len(self.rows) if self.projection is None else self.projection.shape[1]
+        features, start = np.empty((new.shape[0], width)), 0
+        for batch in batches(new):
+            gram = _gram(self.name, self.function, dense(batch), self.rows)
+            part, start = slice(start, start + len(gram)), start + len(gram)
+            features[part] = gram if self.projection is None else gram @ self.projection
         return features
 
 
-def _variance(rows: Matrix) -> float:
-    """The variance of all entries, without a dense copy of them all."""
-    mean, batches = rows.mean(), gen_batches(rows.shape[0], BATCH_ROWS)
-    return sum(np.sum((dense(rows[batch]) - mean) ** 2) for batch in batches) / np.prod(rows.shape)
+def scale_gamma(rows: Matrix, weights: np.ndarray | None = None) -> float:
+    """``1 / (columns · variance of all entries)``, with each row counted by its weight."""
+    mean = np.average(rows.mean(axis=1), weights=weights)
+    if isinstance(rows, np.ndarray):
+        squares = np.sum((rows - mean) ** 2, axis=1)
+    else:
+        deviations = sparse.csr_array(rows, copy=True)
+        deviations.sum_duplicates()
+        deviations.data = (deviations.data - mean) ** 2
+        squares = deviations.sum(axis=1) + (rows.shape[1] - np.diff(deviations.indptr)) * mean**2
+    return float(1 / (np.average(squares, weights=weights) or 1))
 
 
 def _rbf(A: np.ndarray, B: np.ndarray, gamma: float) -> np.ndarray:
     centre = B.mean(axis=0)  # distances come from inner products, which cancel far from zero
     return rbf_kernel(A - centre, B - centre, gamma=gamma)
+
+
+NAMED: dict[str, Callable[..., Any]] = {"rbf": _rbf, "polynomial": polynomial_kernel}
 
 
 def _gram(name: str, function: KernelFunction, A: np.ndarray, B: np.ndarray) -> np.ndarray:
@@ -212,19 +228,34 @@ def _gram(name: str, function: KernelFunction, A: np.ndarray, B: np.ndarray) -> 
 
 def _projection(name: str, gram: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
     """Return ``(Φ⁺)'`` for the factor ``ΦΦ' = gram``, and Φ if it comes free."""
-    if np.abs(gram - gram.T).max() > ROUNDING * np.abs(gram).max():
-        raise ValueError(f"{name} is not symmetric: k(a, b) must equal k(b, a).")
+    _check_symmetric(name, gram, ROUNDING)
     # Where no eigenvalue would be dropped, Cholesky gives the same model ten times as fast.
     factor, failed = lapack.dpotrf(gram.T, lower=False)
     if not failed and lapack.dpocon(factor, np.abs(gram).sum(axis=0).max(), uplo="U")[0] > 1e-8:
         return lapack.dtrtri(factor)[0], factor.T
+    values, vectors = spectrum(name, gram, ROUNDING, RANK_CUTOFF)
+    return vectors / np.sqrt(values) if len(values) else np.zeros((len(gram), 1)), None
+
+
+def spectrum(
+    name: str, gram: np.ndarray, rounding: float, cutoff: float = 0.0
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the eigenvalues of a Gram matrix that are not rounding error, and their vectors.
+
+    It may be indefinite by the share ``rounding``, and values below the share ``cutoff`` go.
+    """
+    _check_symmetric(name, gram, rounding)
     values, vectors = np.linalg.eigh(gram)
-    if values[0] < -ROUNDING * values[-1]:
+    if values[0] < -rounding * values[-1]:
         raise ValueError(
             f"{name} is indefinite: its Gram matrix has eigenvalues from {values[0]:.3g} to "
-            f"{values[-1]:.3g}. Use a positive semidefinite kernel."
+            f"{values[-1]:.3g}. Use a positive semidefinite kernel, computed in float64."
         )
     # A negative eigenvalue shows how large the rounding error is.
-    real = values > max(RANK_CUTOFF * values[-1], -2 * values[0])
-    projection = vectors[:, real] / np.sqrt(values[real])
-    return projection if real.any() else np.zeros((len(gram), 1)), None
+    real = values > max(cutoff * values[-1], -2 * values[0])
+    return values[real], vectors[:, real]
+
+
+def _check_symmetric(name: str, gram: np.ndarray, rounding: float) -> None:
+    if np.abs(gram - gram.T).max() > rounding * np.abs(gram).max():
+        raise ValueError(f"{name} is not symmetric: k(a, b) must equal k(b, a).")

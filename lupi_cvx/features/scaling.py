@@ -1,5 +1,7 @@
 """Standardisation and whitening of one view."""
 
+from functools import partial
+
 import numpy as np
 
 from lupi_cvx.features.stage import AffineMap, Stage
@@ -16,19 +18,21 @@ class Standardize(Stage):
     """
 
     def _fit(self, X: Matrix, Z: Matrix | None) -> None:
-        self.X_map_ = standardizer(X)
-        self.Z_map_ = None if Z is None else standardizer(Z)
+        self.X_map_ = standardizer(dense(X, "X"))
+        self.Z_map_ = None if Z is None else standardizer(dense(Z, "Z"))
 
 
-def standardizer(rows: Matrix, same_units: bool = False) -> AffineMap:
+def standardizer(
+    rows: Matrix, same_units: bool = False, weights: np.ndarray | None = None
+) -> AffineMap:
     """Return the map that gives each column mean 0 and variance 1, or 0 if it is constant.
 
     Columns in the same units keep their relative sizes, and get a mean variance of 1.
     """
-    rows = dense(rows)
-    mean = rows.mean(axis=0)
-    mean += (rows - mean).mean(axis=0)  # the first sum's rounding would look like a direction
-    sd = rows.std(axis=0, mean=mean[None])
+    rows, average = dense(rows), partial(np.average, axis=0, weights=weights)
+    mean = average(rows)
+    mean += average(rows - mean)  # the first sum's rounding would look like a direction
+    sd = np.sqrt(average((rows - mean) ** 2))
     varies = sd > 16 * EPSILON * np.abs(mean)
     if same_units:
         sd[:] = np.sqrt(np.mean(sd**2))

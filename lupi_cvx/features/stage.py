@@ -3,17 +3,18 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
 from lupi_cvx.convex.threads import filters_kept
-from lupi_cvx.data import Data, stack
-from lupi_cvx.validation import Matrix, as_matrix, as_more_rows, column_names, dense
+from lupi_cvx.data import Data
+from lupi_cvx.validation import Matrix, as_matrix, as_more_rows, column_names, dense, stack
 
 FeatureMap: TypeAlias = Callable[[Matrix], Matrix]
+D = TypeVar("D", bound=Data)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +49,7 @@ class Stage(BaseEstimator, ABC):
     def _fit(self, X: Matrix, Z: Matrix | None) -> None:
         """Set ``X_map_`` and ``Z_map_``."""
 
-    def _fit_to(self, data: Data) -> None:
+    def _fit_to(self, data: Data, same_units: str) -> None:
         self.fit(stack(data.X_blocks), stack(data.Z_blocks) if data.Z_blocks else None)
 
     @filters_kept()
@@ -74,13 +75,55 @@ class Stage(BaseEstimator, ABC):
             raise ValueError(f"Z was missing when this {type(self).__name__} was fitted.")
         return self.Z_map_(as_more_rows("Z", Z, *self._Z_columns))
 
-    def fit_data(self, data: Data) -> Data:
-        """Fit the maps to ``data``, and return it with every block of rows transformed."""
-        self._fit_to(data)
+    @property
+    def kernel_views(self) -> str:
+        """The views, of "XZ", that this fitted stage turns into coordinates of a kernel."""
+        return ""
+
+    def fit_data(self, data: D, same_units: str = "") -> D:
+        """Fit the maps to ``data``, and return it with every block of rows transformed.
+
+        ``same_units`` are the `kernel_views` of the stage before.
+        """
+        self._fit_to(data, same_units)
         X_map, Z_map = self.X_map_, self.Z_map_ or identity
         maps = dict(X=X_map, X_unlabelled=X_map, Z=Z_map, Z_unlabelled=Z_map, Z_only=Z_map)
         blocks = {name: getattr(data, name) for name in maps}
         features = {name: maps[name](rows) for name, rows in blocks.items() if rows is not None}
-        return data.replace(
-            **features, X_columns=None, Z_columns=None, correlations=None, same_units=""
+        return data.replace(**features, X_columns=None, Z_columns=None)
+
+    def of_Z(self) -> "Fitted":
+        """Return the map of Z as a stage for a data set whose X is this one's Z."""
+        return Fitted(self.Z_map_ or identity, None, "X" * ("Z" in self.kernel_views))
+
+
+class Fitted(Stage):
+    """Maps that were fitted beforehand, so that several problems share them."""
+
+    kernels = ""
+
+    def __init__(self, X_map: FeatureMap, Z_map: FeatureMap | None, kernels: str = "") -> None:
+        self.X_map = X_map
+        self.Z_map = Z_map
+        self.kernels = kernels
+
+    def __sklearn_clone__(self) -> "Fitted":
+        return Fitted(self.X_map, self.Z_map, self.kernels)
+
+    @property
+    def kernel_views(self) -> str:
+        return self.kernels
+
+    def _fit(self, X: Matrix, Z: Matrix | None) -> None:
+        self.X_map_, self.Z_map_ = self.X_map, self.Z_map
+
+
+def as_stages(features: Any) -> list[Stage]:
+    """Return unfitted copies of what the user passed as ``features``."""
+    stages = [] if features is None else features
+    stages = stages if isinstance(stages, list | tuple) else [stages]
+    if not all(isinstance(stage, Stage) for stage in stages):
+        raise ValueError(
+            f"features must be Standardize(), CCA(), Kernel() or a list of them, got {features!r}."
         )
+    return [clone(stage) for stage in stages]

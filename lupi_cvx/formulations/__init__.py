@@ -1,7 +1,7 @@
 """Learning problems, each a frozen dataclass that builds a plain CVXPY problem."""
 
+from lupi_cvx.contract import Formulation
 from lupi_cvx.formulations.anchored import AnchoredERM, HardAnchoredERM
-from lupi_cvx.formulations.base import Formulation
 from lupi_cvx.formulations.coregularization import CoRegularization, HardCoRegularization
 from lupi_cvx.formulations.erm import ConstrainedERM, RegularizedERM
 from lupi_cvx.formulations.multitask import SVMPlusMTL

@@ -1,71 +1,43 @@
 """Distillation: a student that stays close to a teacher's scores."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+import math
+from dataclasses import dataclass, field
 
 import cvxpy as cp
+import numpy as np
 
-from lupi_cvx.data import Data
+from lupi_cvx.contract import Formulation
+from lupi_cvx.convex import Result
+from lupi_cvx.diagnostics.separation import separation
 from lupi_cvx.findings import Finding
-from lupi_cvx.formulations.base import Formulation
-from lupi_cvx.formulations.erm import ConstrainedERM, RegularizedERM
-from lupi_cvx.formulations.teachers import Taught
-from lupi_cvx.formulations.terms import (
-    LinearModel,
-    RiskMinimization,
-    ball,
-    check_radius,
-    is_unlimited,
-    joined,
-    minimize,
-    quadratic,
-    root_mean,
+from lupi_cvx.formulations.defaults import (
+    RIDGE,
+    check_setting,
+    radius,
+    ridge,
+    teacher_radius,
 )
+from lupi_cvx.formulations.erm import ConstrainedERM, RegularizedERM, RiskMinimization
+from lupi_cvx.formulations.teachers import Taught
+from lupi_cvx.formulations.terms import problem, risk, variables
+from lupi_cvx.training import TrainingData
 from lupi_cvx.validation import check_positive
 
-if TYPE_CHECKING:
-    from lupi_cvx.convex import Result
-
 
 @dataclass(frozen=True, eq=False)
-class Distillation(Taught, RiskMinimization):
-    """A formulation that limits the mean squared disagreement with a teacher."""
+class AnchoredERM(Taught, RiskMinimization):
+    """``min Loss(f) + ν·mean (f − t)²/2 + γ‖w‖²/2`` subject to ``‖w‖ ≤ radius``.
 
-    if TYPE_CHECKING:
-
-        @property
-        def radius(self) -> float | None: ...
-
-    def __post_init__(self) -> None:
-        RiskMinimization.__post_init__(self)
-        Taught.__post_init__(self)
-
-    def baseline(self) -> Formulation:
-        # With no ball the teacher is the only regulariser, so a ridge has to take its place.
-        if is_unlimited(self.radius):
-            return RegularizedERM(**self.loss_options)
-        return ConstrainedERM(self.radius, **self.loss_options)
-
-    def disagreement(self, f: LinearModel, data: Data) -> cp.Expression:
-        """``(f − t)/√m`` on the m rows that the teacher scored."""
-        return root_mean(joined([f(X) for X in self.scored(data)]) - data.teacher_scores)
-
-
-@dataclass(frozen=True, eq=False)
-class AnchoredERM(Distillation):
-    """``min Loss(f) + ν·mean (f − t)²/2`` subject to ``‖w‖ ≤ radius``, for ``f = Xw + b``.
-
-    The teacher's scores are t, and the mean runs over the labelled and unlabelled rows. On white
-    features the penalty is ``ν‖w − w₀‖²/2`` plus a constant, with w₀ the transferred teacher.
+    Here ``f = Xw + b``, the teacher's scores are t, and the mean runs over the labelled and
+    unlabelled rows. On white features the anchor is ``ν‖w − w₀‖²/2`` plus a constant, with w₀ the
+    transferred teacher.
 
     Parameters
     ----------
     teacher : formulation, fitted model, function or weight vector
-        A formulation is fitted to the labelled rows of its view, and becomes ``Fit.teacher``.
-        A fitted model is a ``Fit`` or a scikit-learn estimator. A function takes an array of
-        rows and gives one score each. Every kind reads the raw columns.
+        A formulation is fitted to the labelled rows of its view, after the features, and becomes
+        ``Fit.teacher``. A fitted model is a ``Fit`` or a scikit-learn estimator. A function takes
+        an array of rows and gives one score each. All but a formulation read the raw columns.
     nu : float
         ν. Zero ignores the teacher.
     radius : float, optional
@@ -73,66 +45,114 @@ class AnchoredERM(Distillation):
         As in `ConstrainedERM`.
     teacher_view : {"X", "Z"}, optional, keyword only
         Which columns the teacher reads. The default is Z where there is one, and otherwise X.
+    gamma : float or "auto", keyword only
+        γ. "auto" is 0.01 where the student could otherwise interpolate, and else 0: see `ridge`.
     """
 
     nu: float = 1.0
     radius: float | None = None
     loss: str = "squared"
     intercept: bool = True
+    gamma: float | str = field(default="auto", kw_only=True)
 
     def __post_init__(self) -> None:
-        super().__post_init__()
+        _check(self)
         check_positive("nu", self.nu, zero=True)
-        check_radius("radius", self.radius)
 
-    def build(self, data: Data) -> cp.Problem:
-        f = LinearModel(data.X, self.intercept)
-        anchor = quadratic(self.nu, self.disagreement(f, data), "anchor")
-        return minimize([self.risk(f(data.X), data), *anchor], ball(f.weights, self.radius, "ball"))
-
-    def diagnose(self, data: Data, result: Result) -> list[Finding]:
-        if not is_unlimited(self.radius):
-            return []
-        return self.diagnose_unpenalised(
-            result, data.X, data.y, self.scored(data) if self.nu else []
+    def build(self, data: TrainingData) -> cp.Problem:
+        w, b = variables(data.X, "wb", self.intercept)
+        f = cp.hstack([X @ w + b for X in data.scored_blocks])
+        gap = (f - data.teacher_scores) / np.sqrt(f.size)
+        return problem(
+            {
+                "loss": risk(self.loss, data.X @ w + b, data, self.huber_delta),
+                "anchor": self.nu / 2 * cp.sum_squares(gap),
+                "ridge": ridge(self.gamma, self.radius, data) / 2 * cp.sum_squares(w),
+            },
+            {"ball": cp.norm(w) <= radius(self.radius, self.loss, data)},
         )
+
+    def baseline(self) -> Formulation:
+        return _baseline(self)
+
+    def diagnose(self, data: TrainingData, result: Result) -> list[Finding]:
+        return _separation(self, data, result)
 
 
 @dataclass(frozen=True, eq=False)
-class HardAnchoredERM(Distillation):
-    """``min Loss(f)`` subject to ``mean (f − t)² ≤ S²`` and ``‖w‖ ≤ radius``.
+class HardAnchoredERM(Taught, RiskMinimization):
+    """``min Loss(f) + γ‖w‖²/2`` subject to ``mean (f − t)² ≤ S²`` and ``‖w‖ ≤ radius``.
 
     This is the reduced search space: only students near the teacher are considered. It is
-    infeasible if S is below the disagreement of the closest student.
+    infeasible if S is below the disagreement of the closest student, which the error then gives.
 
     Parameters
     ----------
-    teacher, teacher_view
+    teacher, teacher_view, gamma
         As in `AnchoredERM`.
-    agreement_radius : float
-        S, the largest root-mean-square disagreement with the teacher.
+    agreement_radius : float or "auto"
+        S, the largest root-mean-square disagreement with the teacher. "auto" is always feasible:
+        it is ``√(r² + (sd(t)/4)²)``, where a ridge fit to t disagrees with it by r.
     radius : float, optional
     loss, intercept, huber_delta
         As in `ConstrainedERM`.
     """
 
-    agreement_radius: float = 1.0
+    agreement_radius: float | str = "auto"
     radius: float | None = None
     loss: str = "squared"
     intercept: bool = True
+    gamma: float | str = field(default="auto", kw_only=True)
 
     def __post_init__(self) -> None:
-        super().__post_init__()
-        check_positive("agreement_radius", self.agreement_radius)
-        check_radius("radius", self.radius)
+        _check(self)
+        check_setting("agreement_radius", self.agreement_radius)
 
-    def build(self, data: Data) -> cp.Problem:
-        f = LinearModel(data.X, self.intercept)
-        near_teacher = ball(self.disagreement(f, data), self.agreement_radius, "anchor")
-        small = ball(f.weights, self.radius, "ball")
-        return minimize([self.risk(f(data.X), data)], near_teacher + small)
+    def build(self, data: TrainingData) -> cp.Problem:
+        w, b = variables(data.X, "wb", self.intercept)
+        f = cp.hstack([X @ w + b for X in data.scored_blocks])
+        gap = (f - data.teacher_scores) / np.sqrt(f.size)
+        B, S = radius(self.radius, self.loss, data), self.agreement_radius
+        S = teacher_radius(data, B, self.intercept) if S == "auto" else S
+        return problem(
+            {
+                "loss": risk(self.loss, data.X @ w + b, data, self.huber_delta),
+                "ridge": ridge(self.gamma, B, data) / 2 * cp.sum_squares(w),
+            },
+            {"anchor": cp.norm(gap) <= S, "ball": cp.norm(w) <= B},
+        )
 
-    def diagnose(self, data: Data, result: Result) -> list[Finding]:
-        if not is_unlimited(self.radius):
-            return []
-        return self.diagnose_unpenalised(result, data.X, data.y, self.scored(data))
+    def baseline(self) -> Formulation:
+        return _baseline(self)
+
+    def diagnose(self, data: TrainingData, result: Result) -> list[Finding]:
+        return _separation(self, data, result)
+
+
+Anchored = AnchoredERM | HardAnchoredERM
+
+
+def _check(anchored: Anchored) -> None:
+    RiskMinimization.__post_init__(anchored)
+    Taught.__post_init__(anchored)
+    check_setting("gamma", anchored.gamma, zero=True)
+    if anchored.radius is not None:
+        check_positive("radius", anchored.radius, infinite=True)
+
+
+def _baseline(anchored: Anchored) -> Formulation:
+    if anchored.radius not in (None, math.inf):
+        return ConstrainedERM(anchored.radius, **anchored._loss_options)
+    # With no ball and no ridge the teacher is the only regularizer, so a ridge takes its place.
+    gamma = RIDGE if anchored.gamma in ("auto", 0) else float(anchored.gamma)
+    return RegularizedERM(gamma, **anchored._loss_options)
+
+
+def _separation(anchored: Anchored, data: TrainingData, result: Result) -> list[Finding]:
+    if anchored.loss != "logistic" or {"ball", "ridge"} & result.multipliers.keys():
+        return []
+    if "anchor" not in result.multipliers:
+        return separation(result, data.X, data.y, anchored.intercept)
+    if np.all(data.scored):
+        return []
+    return separation(result, data.X, data.y, anchored.intercept, data.scored_blocks)

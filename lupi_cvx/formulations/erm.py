@@ -1,27 +1,53 @@
-"""Empirical risk minimisation on one view, with no teacher."""
+"""Empirical risk minimization on one view, with no teacher."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 import cvxpy as cp
 
-from lupi_cvx.data import Data
+from lupi_cvx.contract import Formulation
+from lupi_cvx.convex import Result
+from lupi_cvx.diagnostics.separation import separation
 from lupi_cvx.findings import Finding
-from lupi_cvx.formulations.terms import (
-    LinearModel,
-    RiskMinimization,
-    ball,
-    check_radius,
-    is_unlimited,
-    minimize,
-    quadratic,
+from lupi_cvx.formulations.defaults import (
+    check_setting,
+    radius,
 )
-from lupi_cvx.validation import check_positive
+from lupi_cvx.formulations.terms import LOSSES, REGRESSION_LOSSES, problem, risk, variables
+from lupi_cvx.training import TrainingData
+from lupi_cvx.validation import check_choice, check_positive
 
-if TYPE_CHECKING:
-    from lupi_cvx.convex import Result
+
+@dataclass(frozen=True, eq=False)
+class RiskMinimization(Formulation):
+    """A formulation with the fields ``loss`` and ``intercept``. The loss decides the task."""
+
+    accepts_missing_Z = True
+    huber_delta: float = field(default=1.0, kw_only=True)
+
+    if TYPE_CHECKING:  # subclasses declare these fields, so as to choose their position
+
+        @property
+        def loss(self) -> str: ...
+        @property
+        def intercept(self) -> bool: ...
+
+    def __post_init__(self) -> None:
+        check_choice("loss", self.loss, LOSSES)
+        check_choice("intercept", self.intercept, (True, False))
+        check_positive("huber_delta", self.huber_delta)
+
+    @property
+    def task(self) -> str:
+        return "regression" if self.loss in REGRESSION_LOSSES else "binary"
+
+    @property
+    def link(self) -> str | None:
+        return "logistic" if self.loss == "logistic" else None
+
+    @property
+    def _loss_options(self) -> dict[str, Any]:
+        return {"loss": self.loss, "intercept": self.intercept, "huber_delta": self.huber_delta}
 
 
 @dataclass(frozen=True)
@@ -30,8 +56,8 @@ class ConstrainedERM(RiskMinimization):
 
     Parameters
     ----------
-    radius : float or None
-        None or infinity gives plain ERM.
+    radius : float, None or "auto"
+        None or infinity gives plain ERM. "auto" follows the scale of the data: see `radius`.
     loss : {"squared", "huber", "logistic", "hinge", "squared_hinge"}
         The first two are for regression and the others for two classes. ``Loss`` is the
         weighted mean over the labelled rows.
@@ -41,22 +67,28 @@ class ConstrainedERM(RiskMinimization):
         The residual at which the Huber loss turns from quadratic to linear.
     """
 
-    radius: float | None = 1.0
+    radius: float | str | None = "auto"
     loss: str = "squared"
     intercept: bool = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_radius("radius", self.radius)
+        if self.radius is not None:
+            check_setting("radius", self.radius, infinite=True)
 
-    def build(self, data: Data) -> cp.Problem:
-        f = LinearModel(data.X, self.intercept)
-        return minimize([self.risk(f(data.X), data)], ball(f.weights, self.radius, "ball"))
-
-    def diagnose(self, data: Data, result: Result) -> list[Finding]:
-        return (
-            self.diagnose_unpenalised(result, data.X, data.y) if is_unlimited(self.radius) else []
+    def build(self, data: TrainingData) -> cp.Problem:
+        w, b = variables(data.X, "wb", self.intercept)
+        return problem(
+            {"loss": risk(self.loss, data.X @ w + b, data, self.huber_delta)},
+            {"ball": cp.norm(w) <= radius(self.radius, self.loss, data)},
         )
+
+    def baseline(self) -> Formulation:
+        return self
+
+    def diagnose(self, data: TrainingData, result: Result) -> list[Finding]:
+        is_free = self.loss == "logistic" and "ball" not in result.multipliers
+        return separation(result, data.X, data.y, self.intercept) if is_free else []
 
 
 @dataclass(frozen=True)
@@ -79,11 +111,14 @@ class RegularizedERM(RiskMinimization):
         super().__post_init__()
         check_positive("gamma", self.gamma, zero=True)
 
-    def build(self, data: Data) -> cp.Problem:
-        f = LinearModel(data.X, self.intercept)
-        return minimize(
-            [self.risk(f(data.X), data), *quadratic(self.gamma, f.weights, "ridge")], []
-        )
+    def build(self, data: TrainingData) -> cp.Problem:
+        w, b = variables(data.X, "wb", self.intercept)
+        loss = risk(self.loss, data.X @ w + b, data, self.huber_delta)
+        return problem({"loss": loss, "ridge": self.gamma / 2 * cp.sum_squares(w)})
 
-    def diagnose(self, data: Data, result: Result) -> list[Finding]:
-        return [] if self.gamma else self.diagnose_unpenalised(result, data.X, data.y)
+    def baseline(self) -> Formulation:
+        return self
+
+    def diagnose(self, data: TrainingData, result: Result) -> list[Finding]:
+        is_free = self.loss == "logistic" and not self.gamma
+        return separation(result, data.X, data.y, self.intercept) if is_free else []

@@ -1,16 +1,17 @@
 """SVM+ for multi-task learning (Liang and Cherkassky, 2008)."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
 
-from lupi_cvx.data import Data
-from lupi_cvx.formulations.base import Formulation
+from lupi_cvx.contract import Formulation
+from lupi_cvx.convex import Result
 from lupi_cvx.formulations.svm import SVM
-from lupi_cvx.formulations.terms import LinearModel, joined, minimize, quadratic
+from lupi_cvx.formulations.terms import problem, variables
+from lupi_cvx.model import Model
+from lupi_cvx.training import TrainingData
 from lupi_cvx.validation import check_choice, check_positive
 
 
@@ -42,37 +43,48 @@ class SVMPlusMTL(Formulation):
         check_positive("gamma", self.gamma)
         check_choice("view", self.view, ("X", "Z", None))
 
-    def prepare(self, data: Data) -> Data:
-        if data.groups is None:
-            raise ValueError(
-                "groups is missing, and SVMPlusMTL needs it. Pass Data(X, y, groups=groups)."
-            )
-        labels = np.unique(data.groups).tolist()
-        data = super().prepare(data)
-        members = zip(labels, _members(data), strict=True)
-        if pure := [label for label, rows in members if not np.ptp(data.y[rows])]:
-            raise ValueError(
-                f"groups {pure} each hold one class, so their offsets could grow without limit. "
-                "Merge them with other groups, or drop their rows."
-            )
-        return data
-
-    def build(self, data: Data) -> cp.Problem:
+    def build(self, data: TrainingData) -> cp.Problem:
+        members = list(_members(data).values())
         on_Z = self.view == "Z" or (self.view is None and data.Z is not None)
-        Z, members = data.require_Z("view='Z'") if on_Z else data.X, _members(data)
-        f = LinearModel(data.X, intercept=False)  # the offsets would make it redundant
+        Z = data.require_Z("view='Z'") if on_Z else data.X
+        w, _ = variables(data.X, intercept=False)  # the offsets would make b redundant
         v = cp.Variable((Z.shape[1], len(members)), name="group_v" if on_Z else "group_w")
         offsets = cp.Variable(len(members), name="group_b")
-        by_group = joined([Z[rows] @ v[:, r] + offsets[r] for r, rows in enumerate(members)])
-        scores = f(data.X) + by_group[np.argsort(np.concatenate(members))]
-        hinge = self.C * data.weights @ cp.pos(1 - cp.multiply(data.y, scores))
-        ridges = quadratic(1, f.weights, "ridge") + quadratic(self.gamma, v, "group_ridge")
-        return minimize([*ridges, hinge.set_label("margin")], [])
+        by_group = cp.hstack([Z[rows] @ v[:, r] + offsets[r] for r, rows in enumerate(members)])
+        f = data.X @ w + by_group[np.argsort(np.concatenate(members))]
+        return problem(
+            {
+                "ridge": cp.sum_squares(w) / 2,
+                "group_ridge": self.gamma / 2 * cp.sum_squares(v),
+                "margin": self.C * data.weights @ cp.pos(1 - cp.multiply(data.y, f)),
+            }
+        )
+
+    def model(self, data: TrainingData, result: Result) -> Model:
+        values, members = result.values, _members(data)
+        view, v = ("Z", values["group_v"]) if "group_v" in values else ("X", values["group_w"])
+        # The mean offset is the shared model's intercept, which serves a new group.
+        sizes = [data.weights[rows].sum() for rows in members.values()]
+        b = np.average(values["group_b"], weights=sizes)
+        parts = zip(members, v.T, values["group_b"] - b, strict=True)
+        corrections = {group: Model(v_r, b_r, view=view) for group, v_r, b_r in parts}
+        return Model(values["w"], b, data.classes, corrections=corrections)
 
     def baseline(self) -> SVM:
         return SVM(self.C)
 
 
-def _members(data: Data) -> list[np.ndarray]:
+def _members(data: TrainingData) -> dict[Any, np.ndarray]:
     """The row numbers of each group, in the order of the sorted labels."""
-    return [np.flatnonzero(data.groups == group) for group in np.unique(np.asarray(data.groups))]
+    if data.groups is None:
+        raise ValueError(
+            "groups is missing, and SVMPlusMTL needs it. Pass groups=groups to Data, or to an "
+            "estimator's fit. A search passes it on only with metadata routing enabled."
+        )
+    members = {r: np.flatnonzero(data.groups == r) for r in np.unique(data.groups).tolist()}
+    if pure := [r for r, rows in members.items() if not np.ptp(data.y[rows])]:
+        raise ValueError(
+            f"groups {pure} each hold one class, so their offsets could grow without limit. "
+            "Merge them with other groups, or drop their rows."
+        )
+    return members

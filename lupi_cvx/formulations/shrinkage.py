@@ -1,23 +1,22 @@
 """Canonical shrinkage (Kakade and Foster, 2007)."""
 
-from __future__ import annotations
-
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
 
+from lupi_cvx.contract import Formulation
+from lupi_cvx.convex import Result
 from lupi_cvx.data import Data
+from lupi_cvx.diagnostics.separation import separation
 from lupi_cvx.features import CCA, Stage
 from lupi_cvx.findings import Finding
-from lupi_cvx.formulations.base import Formulation
-from lupi_cvx.formulations.erm import RegularizedERM
-from lupi_cvx.formulations.terms import LinearModel, RiskMinimization, minimize, quadratic
+from lupi_cvx.formulations.erm import RegularizedERM, RiskMinimization
+from lupi_cvx.formulations.terms import problem, risk, variables
+from lupi_cvx.training import TrainingData, training_data
 from lupi_cvx.validation import check_choice
-
-if TYPE_CHECKING:
-    from lupi_cvx.convex import Result
 
 ROUNDING = 1e-10  # a correlation this close to 0 or 1 is taken to be 0 or 1
 
@@ -26,7 +25,7 @@ ROUNDING = 1e-10  # a correlation this close to 0 or 1 is taken to be 0 or 1
 class CanonicalShrinkage(RiskMinimization):
     """``min Loss(X̃w + b) + Σ ((1 − λᵢ)/λᵢ) wᵢ²/2``, in the canonical coordinates X̃ of X.
 
-    A direction is shrunk the more, the less it correlates with Z: ``λᵢ = 0`` forces ``wᵢ = 0``
+    The less a direction correlates with Z, the more it is shrunk: ``λᵢ = 0`` forces ``wᵢ = 0``
     and ``λᵢ = 1`` leaves it free. ``CCA()`` is applied unless the features already end in a CCA.
 
     Parameters
@@ -47,48 +46,42 @@ class CanonicalShrinkage(RiskMinimization):
         if self.closed_form and self.loss != "squared":
             raise ValueError(f"closed_form needs loss='squared', got loss={self.loss!r}.")
 
-    def prepare(self, data: Data) -> Data:
+    def _prepare(self, data: Data, stages: Sequence[Stage] = (), **options: Any) -> TrainingData:
         if not data.pairs:
-            data.require_Z("CanonicalShrinkage")
-        return super().prepare(data)
+            data.require_Z(type(self).__name__)
+        data = training_data(data, self.task, stages)
+        return data if data.correlations is not None else training_data(data, self.task, [CCA()])
 
-    def stages(self, requested: list[Stage]) -> list[Stage]:
-        return requested if requested and isinstance(requested[-1], CCA) else [*requested, CCA()]
-
-    def build(self, data: Data) -> cp.Problem:
-        if data.correlations is None:
-            data = CCA().fit_data(data)
-        lam = _correlations(data)
-        f = LinearModel(data.X, self.intercept)
-        loss = _white_risk(f, data) if self.closed_form else self.risk(f(data.X), data)
-
+    def build(self, data: TrainingData) -> cp.Problem:
+        (w, b), lam = variables(data.X, "wb", self.intercept), _correlations(data)
+        if self.closed_form:
+            terms = {"loss": _white_risk(w, b, data)}
+        else:
+            terms = {"loss": risk(self.loss, data.X @ w + b, data, self.huber_delta)}
         shrunk, dropped = np.flatnonzero((lam > 0) & (lam < 1)), np.flatnonzero(lam == 0)
-        terms, constraints = [loss], []
         if shrunk.size:
             scale = np.sqrt((1 - lam[shrunk]) / lam[shrunk])
-            terms += quadratic(1, cp.multiply(scale, f.weights[shrunk]), "shrinkage")
-        if dropped.size:
-            constraints.append((f.weights[dropped] == 0).set_label("uncorrelated"))
-        return minimize(terms, constraints)
+            terms["shrinkage"] = cp.sum_squares(cp.multiply(scale, w[shrunk])) / 2
+        return problem(terms, {"uncorrelated": w[dropped] == 0 if dropped.size else None})
 
     def baseline(self) -> Formulation:
-        return RegularizedERM(**self.loss_options)
+        return RegularizedERM(**self._loss_options)
 
-    def diagnose(self, data: Data, result: Result) -> list[Finding]:
+    def diagnose(self, data: TrainingData, result: Result) -> list[Finding]:
         free = _correlations(data) == 1
-        return self.diagnose_unpenalised(result, data.X[:, free], data.y) if free.any() else []
+        if self.loss != "logistic" or not free.any():
+            return []
+        return separation(result, data.X[:, free], data.y, self.intercept)
 
 
-def _correlations(data: Data) -> np.ndarray:
+def _correlations(data: TrainingData) -> np.ndarray:
     lam = np.asarray(data.correlations)
     return np.select([lam < ROUNDING, lam > 1 - ROUNDING], [0, 1], lam)
 
 
-def _white_risk(f: LinearModel, data: Data) -> cp.Expression:
+def _white_risk(w: cp.Variable, b: Any, data: Data) -> cp.Expression:
     """The squared loss as it would be on centred white rows, up to a constant."""
-    s = data.weights / data.weights.sum()
-    mean = 0.0 if f.intercept is None else s @ data.y
-    error = f.weights - data.X.T @ (s * (data.y - mean))
-    if f.intercept is not None:
-        error = cp.hstack([error, f.intercept - mean])
-    return (cp.sum_squares(error) / 2).set_label("loss")
+    s, has_b = data.weights / data.weights.sum(), isinstance(b, cp.Variable)
+    mean = s @ data.y if has_b else 0.0
+    error = w - data.X.T @ (s * (data.y - mean))
+    return cp.sum_squares(cp.hstack([error, b - mean]) if has_b else error) / 2

@@ -1,38 +1,24 @@
 """Cross-entropy for any number of classes, against the labels or a teacher's soft labels."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import cvxpy as cp
 import numpy as np
 from scipy.special import softmax
 
-from lupi_cvx.data import Data, stack
+from lupi_cvx.contract import Formulation
+from lupi_cvx.convex import Result
+from lupi_cvx.data import Data
+from lupi_cvx.diagnostics.separation import absent_classes
 from lupi_cvx.findings import Finding
-from lupi_cvx.formulations.base import Formulation
 from lupi_cvx.formulations.teachers import Taught
-from lupi_cvx.formulations.terms import minimize, quadratic
-from lupi_cvx.validation import Matrix, check_choice, check_positive
-
-if TYPE_CHECKING:
-    from lupi_cvx.convex import Result
-
-
-class CrossEntropy(Formulation):
-    """A classifier whose scores are logits: one a class, or the log-odds for two classes."""
-
-    task = "multiclass"
-    link = "softmax"
-    accepts_missing_Z = True
-
-    def prepare(self, data: Data) -> Data:
-        return data.encode("binary" if len(np.unique(data.y)) == 2 else "multiclass")
+from lupi_cvx.formulations.terms import problem
+from lupi_cvx.training import TrainingData
+from lupi_cvx.validation import Matrix, check_choice, check_positive, stack
 
 
 @dataclass(frozen=True)
-class SoftmaxRegression(CrossEntropy):
+class SoftmaxRegression(Formulation):
     """``min Σ sᵢ CE(yᵢ, softmax(xᵢ'W + b)) + γ‖W‖²/2``, multinomial logistic regression.
 
     The sᵢ are the row weights, scaled to sum to one. For two classes there is one score a row,
@@ -46,6 +32,9 @@ class SoftmaxRegression(CrossEntropy):
         Whether to fit b, which is never penalised. Its entries sum to zero.
     """
 
+    task = "multiclass"
+    link = "softmax"
+    accepts_missing_Z = True
     gamma: float = 0.01
     intercept: bool = True
 
@@ -53,13 +42,16 @@ class SoftmaxRegression(CrossEntropy):
         check_positive("gamma", self.gamma)
         check_choice("intercept", self.intercept, (True, False))
 
-    def build(self, data: Data) -> cp.Problem:
+    def build(self, data: TrainingData) -> cp.Problem:
         s = data.weights / data.weights.sum()
         return _cross_entropy(data.X, s[:, None] * _one_hot(data), self.gamma, self.intercept)
 
+    def baseline(self) -> Formulation:
+        return self
+
 
 @dataclass(frozen=True, eq=False)
-class GeneralizedDistillation(Taught, CrossEntropy):
+class GeneralizedDistillation(Taught):
     """``min (1 − λ) Σ sᵢ CE(yᵢ, fᵢ) + λ Σ sᵢ CE(softmax(tᵢ/T), fᵢ) + γ‖W‖²/2``, ``f = XW + b``.
 
     This is the generalised distillation of Lopez-Paz et al. (2016), with the teacher's logits t.
@@ -80,7 +72,8 @@ class GeneralizedDistillation(Taught, CrossEntropy):
         As in `SoftmaxRegression`.
     """
 
-    least_probability = np.finfo(float).tiny  # a soft label may be 0, and T magnifies small ones
+    task = "multiclass"
+    link = "softmax"
     temperature: float = 1.0
     imitation: float = 0.5
     gamma: float = 0.01
@@ -94,12 +87,12 @@ class GeneralizedDistillation(Taught, CrossEntropy):
             raise ValueError(f"imitation must be from 0 to 1, got {self.imitation!r}.")
         self.baseline()  # checks gamma and intercept
 
-    def build(self, data: Data) -> cp.Problem:
+    def build(self, data: TrainingData) -> cp.Problem:
         return _cross_entropy(stack(data.X_blocks), self._targets(data), self.gamma, self.intercept)
 
-    def _targets(self, data: Data) -> np.ndarray:
+    def _targets(self, data: TrainingData) -> np.ndarray:
         """The weight ``sᵢqᵢⱼ`` of class j in each labelled, then unlabelled, row."""
-        scored, t = self.is_scored(data), np.asarray(data.teacher_scores)
+        scored, t = np.asarray(data.scored), np.asarray(data.teacher_scores)
         logits = t if t.ndim == 2 else np.column_stack([np.zeros(len(t)), t])
         n, extra = len(data.y), len(scored) - len(data.y)
         q = np.zeros((len(scored), logits.shape[1]))
@@ -111,16 +104,10 @@ class GeneralizedDistillation(Taught, CrossEntropy):
     def baseline(self) -> Formulation:
         return SoftmaxRegression(self.gamma, self.intercept)
 
-    def diagnose(self, data: Data, result: Result) -> list[Finding]:
-        shares = self._targets(data).sum(axis=0)
-        absent = np.asarray(data.classes)[shares <= np.finfo(float).eps * shares.sum()]
-        if not (self.intercept and absent.size):
-            return []
-        message = (
-            f"The teacher gives the classes {absent.tolist()} no probability on any row, so the "
-            "loss falls for ever as their intercepts do. Lower imitation, or raise temperature."
+    def diagnose(self, data: TrainingData, result: Result) -> list[Finding]:
+        return (
+            absent_classes(self._targets(data), np.asarray(data.classes)) if self.intercept else []
         )
-        return [Finding("no_minimiser", message)]
 
 
 def _one_hot(data: Data) -> np.ndarray:
@@ -134,11 +121,12 @@ def _cross_entropy(X: Matrix, targets: np.ndarray, gamma: float, intercept: bool
     w, b = cp.Variable((X.shape[1], *outputs), name="w"), cp.Variable(outputs, name="b")
     if k == 2:
         f = X @ w + b if intercept else X @ w
-        normaliser, reward, constraints = cp.logistic(f), -targets[:, 1] @ f, []
+        normalizer, reward = cp.logistic(f), -targets[:, 1] @ f
     else:
         f = X @ w + cp.outer(np.ones(len(s)), b) if intercept else X @ w
-        normaliser, reward = cp.log_sum_exp(f, axis=1), cp.sum(cp.multiply(-targets, f))
+        normalizer, reward = cp.log_sum_exp(f, axis=1), cp.sum(cp.multiply(-targets, f))
+    return problem(
+        {"normaliser": s @ normalizer, "targets": reward, "ridge": gamma / 2 * cp.sum_squares(w)},
         # A shift common to all intercepts changes no probability.
-        constraints = [(cp.sum(b) == 0).set_label("centred")] if intercept else []
-    loss = [(s @ normaliser).set_label("normaliser"), reward.set_label("targets")]
-    return minimize([*loss, *quadratic(gamma, w, "ridge")], constraints)
+        {"centred": cp.sum(b) == 0 if intercept and k > 2 else None},
+    )

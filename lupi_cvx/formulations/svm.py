@@ -1,35 +1,18 @@
 """Support vector machines whose slacks are free or given."""
 
-from __future__ import annotations
-
-from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
 import cvxpy as cp
 
-from lupi_cvx.data import Data
-from lupi_cvx.formulations.base import Formulation
-from lupi_cvx.formulations.terms import LinearModel, minimize, quadratic
+from lupi_cvx.contract import Formulation
+from lupi_cvx.formulations.terms import problem, variables
+from lupi_cvx.training import TrainingData
 from lupi_cvx.validation import as_vector, check_positive
 
 
-class FreeSlacks(Formulation):
-    """``min ‖w‖²/2`` plus the cost of slacks that each row chooses for itself."""
-
-    accepts_missing_Z = True
-
-    @abstractmethod
-    def slack_costs(self, f: LinearModel, data: Data, suffix: str = "") -> list[cp.Expression]:
-        """Return the loss of f, as terms whose labels end in ``suffix``."""
-
-    def build(self, data: Data) -> cp.Problem:
-        f = LinearModel(data.X)
-        return minimize([*quadratic(1, f.weights, "ridge"), *self.slack_costs(f, data)], [])
-
-
 @dataclass(frozen=True)
-class SVM(FreeSlacks):
+class SVM(Formulation):
     """``min ‖w‖²/2 + Σ Cᵢ max(0, 1 − yᵢ(xᵢ'w + b))``, the soft-margin SVM.
 
     Parameters
@@ -39,18 +22,23 @@ class SVM(FreeSlacks):
     """
 
     task = "binary"
+    accepts_missing_Z = True
     C: float = 1.0
 
     def __post_init__(self) -> None:
         check_positive("C", self.C)
 
-    def slack_costs(self, f: LinearModel, data: Data, suffix: str = "") -> list[cp.Expression]:
-        slack = cp.pos(1 - cp.multiply(data.y, f(data.X)))
-        return [(self.C * data.weights @ slack).set_label("margin" + suffix)]
+    def build(self, data: TrainingData) -> cp.Problem:
+        w, b = variables(data.X)
+        xi = cp.pos(1 - cp.multiply(data.y, data.X @ w + b))
+        return problem({"ridge": cp.sum_squares(w) / 2, "margin": self.C * data.weights @ xi})
+
+    def baseline(self) -> Formulation:
+        return self
 
 
 @dataclass(frozen=True)
-class SquaredSVM(FreeSlacks):
+class SquaredSVM(Formulation):
     """``min ‖w‖²/2 + Σ Cᵢ max(0, 1 − yᵢ(xᵢ'w + b))²/2``, the SVM with squared slacks.
 
     Parameters
@@ -60,14 +48,21 @@ class SquaredSVM(FreeSlacks):
     """
 
     task = "binary"
+    accepts_missing_Z = True
     C: float = 1.0
 
     def __post_init__(self) -> None:
         check_positive("C", self.C)
 
-    def slack_costs(self, f: LinearModel, data: Data, suffix: str = "") -> list[cp.Expression]:
-        slack = cp.pos(1 - cp.multiply(data.y, f(data.X)))
-        return [(self.C / 2 * data.weights @ cp.square(slack)).set_label("margin" + suffix)]
+    def build(self, data: TrainingData) -> cp.Problem:
+        w, b = variables(data.X)
+        xi = cp.pos(1 - cp.multiply(data.y, data.X @ w + b))
+        return problem(
+            {"ridge": cp.sum_squares(w) / 2, "margin": self.C / 2 * data.weights @ xi**2}
+        )
+
+    def baseline(self) -> Formulation:
+        return self
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,12 +86,12 @@ class OracleSVM(Formulation):
         if self.slacks.min() < 0:
             raise ValueError(f"slacks must be >= 0, but the least is {self.slacks.min():g}.")
 
-    def build(self, data: Data) -> cp.Problem:
+    def build(self, data: TrainingData) -> cp.Problem:
         if len(self.slacks) != len(data.kept):
             raise ValueError(f"slacks has {len(self.slacks)} rows but X has {len(data.kept)}.")
-        f = LinearModel(data.X)
-        margin = cp.multiply(data.y, f(data.X)) >= 1 - self.slacks[data.kept]
-        return minimize(quadratic(1, f.weights, "ridge"), [margin.set_label("margin")])
+        w, b = variables(data.X)
+        margin = cp.multiply(data.y, data.X @ w + b) >= 1 - self.slacks[data.kept]
+        return problem({"ridge": cp.sum_squares(w) / 2}, {"margin": margin})
 
     def baseline(self) -> Formulation:
         return SVM()

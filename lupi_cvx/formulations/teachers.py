@@ -1,23 +1,37 @@
 """Turning any kind of teacher into scores on the training rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
+from lupi_cvx.contract import Formulation
 from lupi_cvx.data import Data
-from lupi_cvx.formulations.base import Formulation
+from lupi_cvx.features import Stage
+from lupi_cvx.fitting import Fit, fit
 from lupi_cvx.model import Model
+from lupi_cvx.training import TrainingData, as_given, training_data
 from lupi_cvx.validation import Columns, Matrix, as_matrix, check_choice, check_names, dense
+
+LEAST_PROBABILITY = 1e-3  # trees give probabilities of 0 and 1, whose log-odds are infinite
 
 
 @dataclass(frozen=True, eq=False)
 class Taught(Formulation):
-    """A formulation with a teacher, which becomes scores before any features are applied."""
+    """A formulation whose ``build`` finds a teacher's scores in ``data.teacher_scores``.
 
-    # Trees give probabilities of 0 and 1, whose log-odds are infinite.
-    least_probability: ClassVar[float] = 1e-3
+    They are for ``data.scored_blocks``: all labelled and unlabelled rows that have the
+    teacher's view. There is one score a row, or one for each of more than two classes.
+
+    Parameters
+    ----------
+    teacher, teacher_view
+        As in `AnchoredERM`.
+    """
+
+    _scores_unlabelled: ClassVar[bool] = True
     accepts_missing_Z = True
     teacher: Any
     teacher_view: str | None = field(default=None, kw_only=True)
@@ -26,31 +40,27 @@ class Taught(Formulation):
         check_choice("teacher_view", self.teacher_view, ("X", "Z", None))
         object.__setattr__(self, "teacher", _as_teacher(self.teacher))
 
-    def prepare(self, data: Data) -> Data:
-        data = super().prepare(data)
+    def _prepare(self, data: Data, stages: Sequence[Stage] = (), **options: Any) -> TrainingData:
+        raw, data = data, training_data(data, self.task, stages)
         if data.teacher_scores is not None:
             return data
-        view, teacher = self.teacher_view or ("Z" if data.Z_blocks else "X"), self.teacher
-        blocks = data.X_blocks if view == "X" else _privileged_blocks(data)
+        view = self.teacher_view or ("Z" if raw.Z_blocks else "X")
+        asked = (
+            raw if self._scores_unlabelled else raw.replace(X_unlabelled=None, Z_unlabelled=None)
+        )
+        blocks = asked.X_blocks if view == "X" else _privileged_blocks(asked)
+        teacher = self.teacher
         if isinstance(teacher, Formulation):
-            teacher = _fitted(teacher, data if view == "X" else data.privileged_view("the teacher"))
+            teacher = _fitted(teacher, view, as_given(raw), data, len(stages), options)
             data = data.replace(teacher=teacher)
-        outputs = (_outputs(teacher, rows, view, data, self.least_probability) for rows in blocks)
-        scores = [_scores(values, teacher, data) for values in outputs]
-        return data.replace(teacher_view=view, teacher_scores=np.concatenate(scores))
-
-    @staticmethod
-    def scored(data: Data) -> list[Matrix]:
-        """The blocks of X that the teacher scored: all but labelled rows that lack its view."""
-        return [X for X, _ in data.pairs] if data.teacher_view == "Z" else data.X_blocks
-
-    @staticmethod
-    def is_scored(data: Data) -> np.ndarray:
-        """Which of the labelled, then unlabelled, rows the teacher scored."""
-        scored = np.ones(sum(X.shape[0] for X in data.X_blocks), dtype=bool)
-        if data.teacher_view == "Z":
-            scored[: len(data.y)] = data.has_Z
-        return scored
+        # A soft label may be 0, and a temperature magnifies small ones.
+        least = float(np.finfo(float).tiny) if self.link == "softmax" else LEAST_PROBABILITY
+        scores = [
+            _scores(_outputs(teacher, rows, view, raw, least), teacher, data) for rows in blocks
+        ]
+        scored = np.full(sum(X.shape[0] for X in raw.X_blocks), self._scores_unlabelled)
+        scored[: len(raw.y)] = raw.has_Z if view == "Z" else True
+        return data.replace(teacher_view=view, teacher_scores=np.concatenate(scores), scored=scored)
 
 
 def _as_teacher(teacher: Any) -> Any:
@@ -72,17 +82,31 @@ def _is_model(teacher: Any) -> bool:
     return any(hasattr(teacher, name) for name in ("decision_function", "predict_proba", "predict"))
 
 
-def _fitted(teacher: Formulation, data: Data) -> Model:
-    from lupi_cvx.fitting import fit  # fitting imports the formulations
-
-    if data.task == "multiclass" and teacher.task != "multiclass":
+def _fitted(
+    teacher: Formulation,
+    view: str,
+    raw: Data,
+    data: TrainingData,
+    count: int,
+    options: dict[str, Any],
+) -> Fit:
+    """Fit ``teacher`` to its view of ``raw``, through the last ``count`` stages of ``data``."""
+    if _has_many_classes(data) and teacher.task != "multiclass":
         raise ValueError(
             f"y has more than two classes, but the teacher {teacher} gives one score a row. "
             "Use teacher=SoftmaxRegression()."
         )
-    if data.task == "binary" and teacher.task == "regression":
-        data = data.with_signs()  # the student reads a score by its sign, whatever the labels are
-    return fit(teacher, data)
+    if data.classes is not None and data.task != "regression" == teacher.task:
+        # The student reads a score by its sign, whatever the labels are.
+        signs = training_data(raw, "binary")
+        raw = raw.replace(y=signs.y, y_Z_only=signs.y_Z_only)
+    if view == "Z":
+        raw, data = raw.privileged_view("the teacher"), data.privileged_view("the teacher")
+    return fit(teacher, raw, data.features[len(data.features) - count :], **options)
+
+
+def _has_many_classes(data: TrainingData) -> bool:
+    return data.classes is not None and len(data.classes) > 2
 
 
 def _privileged_blocks(data: Data) -> list[Matrix]:
@@ -112,9 +136,9 @@ def _outputs(teacher: Any, rows: Matrix, view: str, data: Data, least: float) ->
         check_names(f"{view}, which the teacher reads,", columns, teacher.columns)
         values = teacher.decision_function(rows)
     elif _is_model(teacher):
-        values = _estimator_outputs(teacher, dense(rows), view, columns, least)
+        values = _estimator_outputs(teacher, dense(rows, view), view, columns, least)
     else:
-        values = teacher(dense(rows))
+        values = teacher(dense(rows, view))
     outputs = dense(as_matrix("The teacher's output", values))
     if len(outputs) != rows.shape[0]:
         raise ValueError(f"teacher gave {len(outputs)} scores for {rows.shape[0]} rows.")
@@ -153,13 +177,19 @@ def _scores_pairs(teacher: Any) -> bool:
     return any(k.endswith("decision_function_shape") and v == "ovo" for k, v in parameters.items())
 
 
-def _scores(outputs: np.ndarray, teacher: Any, data: Data) -> np.ndarray:
-    """One score a row, or for a multiclass task one for each of the data's classes."""
+def _scores(outputs: np.ndarray, teacher: Any, data: TrainingData) -> np.ndarray:
+    """One score a row, or one for each target or for each of more than two classes."""
     known = teacher.classes if isinstance(teacher, Model) else getattr(teacher, "classes_", None)
-    if data.task != "multiclass":
+    if data.task == "multioutput":
+        if outputs.shape[1] != data.y.shape[1]:
+            raise ValueError(
+                f"teacher gives {outputs.shape[1]} scores a row; y has {data.y.shape[1]}."
+            )
+        return outputs
+    if not _has_many_classes(data):
         if known is not None and len(known) != 2:
             raise ValueError(f"teacher has {len(known)} classes; one score a row needs two.")
-        if outputs.shape[1] == 2 and data.task == "binary":
+        if outputs.shape[1] == 2 and data.task in ("binary", "multiclass"):
             return outputs[:, 1] - outputs[:, 0]
         if outputs.shape[1] != 1:
             raise ValueError(

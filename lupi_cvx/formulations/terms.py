@@ -1,18 +1,14 @@
-"""The pieces that the builders are written in."""
+"""The few helpers that builders use besides CVXPY. All are exported."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
 
-from lupi_cvx.convex import Result
-from lupi_cvx.data import Data, stack
-from lupi_cvx.findings import Finding, missing_minimiser, with_ones
-from lupi_cvx.formulations.base import Formulation
-from lupi_cvx.validation import Matrix, check_choice, check_positive
+from lupi_cvx.data import Data
+from lupi_cvx.validation import Matrix, check_choice
 
 # Each takes the scores f, the labels y and the Huber threshold, and gives one loss a row.
 LOSSES: dict[str, Callable[[cp.Expression, np.ndarray, float], cp.Expression]] = {
@@ -22,107 +18,60 @@ LOSSES: dict[str, Callable[[cp.Expression, np.ndarray, float], cp.Expression]] =
     "hinge": lambda f, y, _: cp.pos(1 - cp.multiply(y, f)),
     "squared_hinge": lambda f, y, _: cp.square(cp.pos(1 - cp.multiply(y, f))) / 2,
 }
+REGRESSION_LOSSES = ("squared", "huber")
 
 
-@dataclass(frozen=True, eq=False)
-class RiskMinimization(Formulation):
-    """A formulation with a choice of ``loss`` and ``intercept``. The loss decides the task."""
+def variables(rows: Matrix | None, names: str = "wb", intercept: bool = True) -> tuple[Any, Any]:
+    """``w`` and ``b`` for the scores ``rows @ w + b``.
 
-    accepts_missing_Z = True
-    huber_delta: float = field(default=1.0, kw_only=True)
-
-    if TYPE_CHECKING:  # subclasses declare these fields, so as to choose their position
-
-        @property
-        def loss(self) -> str: ...
-        @property
-        def intercept(self) -> bool: ...
-
-    def __post_init__(self) -> None:
-        check_choice("loss", self.loss, LOSSES)
-        check_choice("intercept", self.intercept, (True, False))
-        check_positive("huber_delta", self.huber_delta)
-
-    @property
-    def task(self) -> str:
-        return "regression" if self.loss in ("squared", "huber") else "binary"
-
-    @property
-    def link(self) -> str | None:
-        return "logistic" if self.loss == "logistic" else None
-
-    @property
-    def loss_options(self) -> dict[str, Any]:
-        """The arguments that give another formulation the same loss."""
-        return {"loss": self.loss, "intercept": self.intercept, "huber_delta": self.huber_delta}
-
-    def risk(self, scores: cp.Expression, data: Data, label: str = "loss") -> cp.Expression:
-        """The weighted mean loss of ``scores`` on the labelled rows of ``data``."""
-        losses = LOSSES[self.loss](scores, data.y, self.huber_delta)
-        return (data.weights / data.weights.sum() @ losses).set_label(label)
-
-    def diagnose_unpenalised(
-        self, result: Result, X: Matrix, y: np.ndarray, held: Sequence[Matrix] = ()
-    ) -> list[Finding]:
-        """The findings where weights on X may grow so long as the scores of ``held`` do not."""
-        if self.loss != "logistic" or any(rows is X for rows in held):
-            return []
-        # Separated rows can only have zero multipliers, so checked positive ones rule them out.
-        if result.certificate.lower > 0 and np.min(result.multipliers.get("loss", 0.0)) > 0:
-            return []
-        fixed = with_ones(stack(list(held)), self.intercept) if held else None
-        return missing_minimiser(with_ones(X, self.intercept), y, fixed)
+    Parameters
+    ----------
+    rows : matrix
+        ``data.X`` or ``data.Z``.
+    names : str or pair of str
+        The two variables' names: "wb" for the student, and "vc" for a model on Z.
+    intercept : bool
+        If False, b is the number 0.
+    """
+    weights = cp.Variable(rows.shape[1], name=names[0])  # type: ignore[union-attr]
+    return weights, cp.Variable(name=names[1]) if intercept else 0
 
 
-class LinearModel:
-    """The variables of ``x ↦ x'w + b``. Calling it on a matrix gives the rows' scores."""
+def risk(loss: str, scores: cp.Expression, data: Data, huber_delta: float = 1.0) -> cp.Expression:
+    """``Σ sᵢ ℓ(fᵢ, yᵢ)``, the mean loss under the row weights s, which are scaled to sum to one.
 
-    def __init__(self, X: Matrix, intercept: bool = True, names: str = "wb") -> None:
-        self.weights = cp.Variable(X.shape[1], name=names[0])
-        self.intercept = cp.Variable(name=names[1]) if intercept else None
-        self._scores: list[tuple[Matrix, cp.Expression]] = []
-
-    def __call__(self, X: Matrix) -> cp.Expression:
-        # CVXPY copies a matrix each time it enters an expression, so each enters only once.
-        for seen, scores in self._scores:
-            if seen is X:
-                return scores
-        scores = X @ self.weights if self.intercept is None else X @ self.weights + self.intercept
-        self._scores.append((X, scores))
-        return scores
-
-
-def quadratic(coefficient: float, t: cp.Expression, label: str) -> list[cp.Expression]:
-    """The term ``coefficient · ‖t‖²/2``, or no term if the coefficient is zero."""
-    return [(float(coefficient) / 2 * cp.sum_squares(t)).set_label(label)] if coefficient else []
+    Parameters
+    ----------
+    loss : {"squared", "huber", "logistic", "hinge", "squared_hinge"}
+    scores : expression of the shape of ``data.y``
+        The losses of several columns are added.
+    data : TrainingData
+    huber_delta : float
+    """
+    check_choice("loss", loss, LOSSES)
+    if scores.shape != data.y.shape:  # CVXPY would broadcast
+        raise ValueError(f"scores has shape {scores.shape}, but data.y has {data.y.shape}.")
+    means = data.weights / data.weights.sum() @ LOSSES[loss](scores, data.y, huber_delta)
+    return cp.sum(means) if means.shape else means
 
 
-def ball(t: cp.Expression, radius: float | None, label: str) -> list[cp.Constraint]:
-    """The constraint ``‖t‖ ≤ radius``, or no constraint if the radius is None or infinite."""
-    return [] if is_unlimited(radius) else [(cp.norm(t) <= radius).set_label(label)]
+def problem(terms: Mapping[str, Any], constraints: Mapping[str, Any] | None = None) -> cp.Problem:
+    """``min Σ terms`` subject to ``constraints``, each labelled with its key.
+
+    An entry that says nothing is left out: None, a term times zero, or a bound of infinity.
+
+    Parameters
+    ----------
+    terms : dict of scalar expressions
+    constraints : dict of constraints, optional
+    """
+    costs = [t.set_label(key) for key, t in terms.items() if t is not None and not t.is_zero()]
+    limits = [c.set_label(key) for key, c in (constraints or {}).items() if not _is_vacuous(c)]
+    return cp.Problem(cp.Minimize(sum(costs)), limits)
 
 
-def is_unlimited(radius: float | None) -> bool:
-    """Whether ``radius`` stands for no ball."""
-    return radius is None or radius == math.inf
-
-
-def check_radius(name: str, radius: float | None) -> None:
-    """Check that a radius is positive or None."""
-    if radius is not None:
-        check_positive(name, radius, infinite=True)
-
-
-def joined(blocks: list[cp.Expression]) -> cp.Expression:
-    """The entries of all blocks as one vector."""
-    return blocks[0] if len(blocks) == 1 else cp.hstack(blocks)
-
-
-def root_mean(t: cp.Expression) -> cp.Expression:
-    """``t/√m``, whose squared norm is the mean square of the m entries of t."""
-    return t / math.sqrt(t.size)
-
-
-def minimize(terms: list[cp.Expression], constraints: list[cp.Constraint]) -> cp.Problem:
-    """The problem of minimising the sum of ``terms``, each of which keeps its label."""
-    return cp.Problem(cp.Minimize(sum(terms[1:], terms[0])), constraints)
+def _is_vacuous(constraint: Any) -> bool:
+    if not isinstance(constraint, cp.constraints.Inequality):
+        return constraint is None
+    bound = constraint.args[1]
+    return isinstance(bound, cp.Constant) and not bound.shape and bound.value == math.inf

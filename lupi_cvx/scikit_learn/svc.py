@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import pdist, squareform
 
-from lupi_cvx.data import stack
+from lupi_cvx.features.kernels import spectrum
 from lupi_cvx.scikit_learn.training import Statement, Training, hinge
-from lupi_cvx.validation import Matrix, as_matrix, dense
+from lupi_cvx.validation import Matrix, as_matrix, dense, stack
 
 ROUNDING = 1e-12  # of the largest eigenvalue
 MOST_ROWS = 10_000
@@ -91,14 +91,5 @@ def _given_gram(estimator: Any, training: Training) -> np.ndarray:
 
 
 def _factor(estimator: Any, gram: np.ndarray) -> np.ndarray:
-    values, vectors = np.linalg.eigh((gram + gram.T) / 2)
-    allowed = ROUNDING * np.abs(values).max()
-    if values[0] < -allowed or np.abs(gram - gram.T).max() > allowed:
-        raise ValueError(
-            f"estimator has kernel={estimator.kernel!r}, whose Gram matrix on X is indefinite or "
-            f"not symmetric (eigenvalues from {values[0]:.3g} to {values[-1]:.3g}), so its problem "
-            "is not convex. Use a positive semidefinite kernel, computed in float64."
-        )
-    # The negative eigenvalues show how large the rounding error is.
-    real = values > max(-values[0], 0.0)
-    return vectors[:, real] * np.sqrt(values[real]) if real.any() else np.zeros((len(gram), 1))
+    values, vectors = spectrum(f"estimator's kernel={estimator.kernel!r}", gram, ROUNDING)
+    return vectors * np.sqrt(values) if len(values) else np.zeros((len(gram), 1))

@@ -10,7 +10,7 @@ from lupi_cvx.validation import (
     as_labels,
     as_matrix,
     as_more_rows,
-    as_vector,
+    as_weights,
     check_aligned,
     dense,
 )
@@ -26,12 +26,10 @@ class Training:
         if X is None or y is None:
             raise ValueError("X and y are needed to judge an estimator: verify(estimator, X, y).")
         self.y = self._labels() if hasattr(estimator, "classes_") else dense(as_matrix("y", y))
-        if sample_weight is None or np.isscalar(sample_weight):
-            sample_weight = np.full(len(self.y), 1.0 if sample_weight is None else sample_weight)
-        self.weights = as_vector("sample_weight", sample_weight)
+        if np.isscalar(sample_weight):
+            sample_weight = np.full(len(self.y), sample_weight)
+        self.weights = as_weights("sample_weight", sample_weight, len(self.y))
         check_aligned({"y": (None, self.y), "sample_weight": (None, self.weights)})
-        if self.weights.min() < 0 or not self.weights.any():
-            raise ValueError("sample_weight must be non-negative, and not all zero.")
 
     def rows(self) -> Matrix:
         """X as a matrix with the columns that the estimator was fitted on."""

@@ -8,17 +8,19 @@ from typing import Any
 import numpy as np
 
 from lupi_cvx.features import Kernel
+from lupi_cvx.features.stage import as_stages
 from lupi_cvx.formulations import (
     SVM,
     AnchoredERM,
     CoRegularization,
     Formulation,
-    OracleSVM,
     RegularizedERM,
     SoftmaxRegression,
     SVMPlus,
 )
+from lupi_cvx.validation import check_choice
 
+TASKS = ("binary", "multiclass", "regression")
 # Multiples of a parameter's given value. Ties go to the earliest, so the weakest teacher is first.
 MULTIPLES = {
     "C": (1, 0.1, 0.01, 10),
@@ -70,11 +72,7 @@ class Method:
             )
         if not isinstance(self.baseline, Formulation | None):
             raise ValueError(f"baseline must be an instance such as SVM(), got {self.baseline!r}.")
-        if isinstance(self.formulation, OracleSVM):
-            raise ValueError(
-                "methods holds an OracleSVM, whose slacks cannot be cut into folds. "
-                "Pass the slacks as Z, and study SVMPlus."
-            )
+        check_choice("The task of a method", self.formulation.task, TASKS)
         for name, grid in ("grid", self.grid), ("baseline_grid", self.baseline_grid):
             _check_grid(name, grid)
         teachers = [
@@ -101,12 +99,15 @@ class Contestant:
 
     def same_as(self, other: "Contestant") -> bool:
         """Whether tuning both would repeat the same work."""
-        if self.formulation is not other.formulation and (
-            # Not every formulation can be compared: a user's may hold arrays.
-            not _is_ours(self.formulation) or self.formulation != other.formulation
-        ):
+        if type(self.formulation) is not type(other.formulation):
             return False
-        return vars(self) | {"formulation": None} == vars(other) | {"formulation": None}
+        # A formulation's own == may fail on arrays, or ignore what a subclass adds.
+        mine, theirs = vars(self.formulation), vars(other.formulation)
+        is_same = mine.keys() == theirs.keys() and all(
+            value is theirs[name] or (np.isscalar(value) and np.array_equal(value, theirs[name]))
+            for name, value in mine.items()
+        )
+        return is_same and vars(self) | {"formulation": None} == vars(other) | {"formulation": None}
 
 
 def named_methods(methods: Any) -> dict[str, Method]:
@@ -147,7 +148,7 @@ def contestants(method: Method, features: Any) -> tuple[Contestant, Contestant]:
 
 def default_methods(task: str, features: Any) -> list[Method]:
     """Return a teacher's student, a second view and, for classes, SVM+."""
-    stages = features if isinstance(features, list | tuple) else [features]
+    stages = as_stages(features)
     # Kernel features have a norm near 1 where standardised rows have √d, so they need more room.
     room = 10 if any(isinstance(s, Kernel) and s.kernel != "linear" for s in stages) else 1
     loss, radius = ("squared", 1.0) if task == "regression" else ("logistic", 3.0)
@@ -163,23 +164,20 @@ def default_methods(task: str, features: Any) -> list[Method]:
 
 
 def _baseline(formulation: Formulation) -> Formulation:
-    """A user's formulation that names no baseline meets the ordinary model of its task."""
-    baseline = formulation.baseline()
-    if baseline is not formulation or _is_ours(formulation):
-        return baseline
+    """A formulation that defines no baseline meets the ordinary model of its task."""
+    if type(formulation).baseline is not Formulation.baseline:
+        return formulation.baseline()
     ordinary = {"binary": SVM(), "multiclass": SoftmaxRegression(), "regression": RegularizedERM()}
     return ordinary[formulation.task]
-
-
-def _is_ours(formulation: Formulation) -> bool:
-    return type(formulation).__module__.startswith("lupi_cvx.")
 
 
 def _around(formulation: Formulation, multiples: Mapping[str, Any]) -> dict[str, list[Any]]:
     grid = {}
     for name, factors in multiples.items():
         value = getattr(formulation, name, None)
-        if isinstance(value, Real) and 0 < float(value) < np.inf:
+        if isinstance(value, str) and value == "auto" and name.endswith("radius"):
+            grid[name] = ["auto", *factors]  # the study standardizes, so these are multiples of 1
+        elif isinstance(value, Real) and 0 < float(value) < np.inf:
             most = 1.0 if name == "imitation" else np.inf
             values = (min(most, float(f"{value * factor:.12g}")) for factor in factors)
             grid[name] = list(dict.fromkeys(values))

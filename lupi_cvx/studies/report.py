@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from lupi_cvx.convex.reports.table import html_table, text_table
 from lupi_cvx.studies.uncertainty import Gain, corrected_error, paired_gain
 
 if TYPE_CHECKING:
@@ -122,22 +123,16 @@ class Study:
 
     def __repr__(self) -> str:
         cells = self._cells()
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
-        return "\n".join([self._title(), *lines, *self._notes()])
+        return "\n".join(
+            [self._title(), text_table(cells, ["left"] * len(cells[0])), *self._notes()]
+        )
 
     def _repr_html_(self) -> str:
-        def line(tag: str, row: list[str]) -> str:
-            return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in row)}</tr>"
-
-        header, *rows = self._cells()
-        notes = "".join(f"<p>{escape(note)}</p>" for note in self._notes())
+        cells = self._cells()
+        title, *notes = (f"<p>{escape(text)}</p>" for text in (self._title(), *self._notes()))
+        table = html_table(cells, ["left"] * len(cells[0]))
         # These two classes keep a notebook from reading dollar signs in names as LaTeX.
-        return (
-            '<div class="tex2jax_ignore mathjax_ignore">'
-            f"<table><caption>{escape(self._title())}</caption><thead>{line('th', header)}</thead>"
-            f"<tbody>{''.join(line('td', row) for row in rows)}</tbody></table>{notes}</div>"
-        )
+        return f'<div class="tex2jax_ignore mathjax_ignore">{title}{table}{"".join(notes)}</div>'
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw each method's learning curve, with its standard error, and its baseline dashed.

@@ -12,6 +12,7 @@ from sklearn.metrics import get_scorer
 from sklearn.utils import check_random_state
 from tqdm import tqdm
 
+from lupi_cvx.contract import fixed_inputs, prepared
 from lupi_cvx.convex.threads import filters_kept
 from lupi_cvx.data import Data
 from lupi_cvx.studies.folds import Fold, Splitter
@@ -84,6 +85,7 @@ def study(
         Whether to show a progress bar.
     """
     data = Data(X, y, Z, unlabelled=unlabelled)
+    as_labels("y", y)
     if not data.pairs:
         raise ValueError("Z is missing, and a study asks whether it helps. Pass study(X, y, Z).")
     _check_options(task, scale, cv, repeats, inner_cv, confidence)
@@ -106,8 +108,15 @@ def study(
     for contestant in everyone:
         candidates(contestant, setting)  # a bad grid fails here, before any fit
     for method in named.values():
+        if by_row := [
+            name for name in fixed_inputs(method.formulation, len(data.y)) if name != "teacher"
+        ]:
+            raise ValueError(
+                f"methods holds {type(method.formulation).__name__}, whose {by_row[0]} cannot be "
+                "cut into folds. Pass them as Z, to a method that reads Z such as SVMPlus."
+            )
         if method.independent_teacher:  # the folds have no column names for it to check
-            method.formulation.prepare(data)
+            prepared(method.formulation, data)
 
     if groups is not None:
         labels = as_labels("groups", groups)

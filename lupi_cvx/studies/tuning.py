@@ -3,6 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -14,6 +15,7 @@ from lupi_cvx.convex.threads import shared
 from lupi_cvx.data import Data
 from lupi_cvx.estimators import FormulationClassifier, FormulationRegressor
 from lupi_cvx.features import Standardize
+from lupi_cvx.features.stage import as_stages
 from lupi_cvx.fitting import Fit, FitError, FitWarning
 from lupi_cvx.studies.folds import Fold
 from lupi_cvx.studies.methods import Contestant
@@ -44,13 +46,11 @@ def candidates(contestant: Contestant, setting: Setting) -> list[tuple[dict[str,
     grid, found = contestant.grid, []
     for values in product(*grid.values()):
         point = dict(zip(grid, values, strict=True))
-        model = kind(contestant.formulation, contestant.features).set_params(
+        model = kind(contestant.formulation, contestant.features, keep_fits=True).set_params(
             **{k if k.startswith("features") else f"formulation__{k}": v for k, v in point.items()}
         )
-        if setting.scale and contestant.reads_raw_units:  # stages come after the teacher
-            stages = model.features or []
-            stages = stages if isinstance(stages, list | tuple) else [stages]
-            model.set_params(features=[Standardize(), *stages])
+        if setting.scale and contestant.reads_raw_units:  # a fitted teacher reads raw columns
+            model.set_params(features=[Standardize(), *as_stages(model.features)])
         found.append((point, model))
     return found
 
@@ -63,16 +63,17 @@ def tune_and_score(contestant: Contestant, fold: Fold, setting: Setting) -> Outc
     def trial(train: np.ndarray, test: np.ndarray) -> _Trial:
         return _Trial(contestant, setting, train, test, fold.seed, counts)
 
+    # Copies are fitted, or a grid of kernel fits would be held all at once.
     with _fit_warnings_silenced():
         merit: np.ndarray = np.zeros(len(models))
         if len(models) > 1:
             for inner in (trial(*split) for split in fold.inner):
-                merit += [inner.score(model) for model in models]
+                merit += [inner.score(copy(model)) for model in models]
         outer = trial(fold.train, fold.test)
         # Rounding must not break ties, or the units of a column would change the choice.
         merit = np.round(merit / (np.abs(merit[np.isfinite(merit)]).max(initial=0) or 1), 10)
         for best in np.argsort(-merit, kind="stable"):
-            if np.isfinite(score := outer.score(models[best])):
+            if np.isfinite(score := outer.score(copy(models[best]))):
                 return Outcome(score, points[best], counts)
     raise ValueError(
         f"methods holds {contestant.formulation}, and no point of its grid gave a model on one "
@@ -118,7 +119,6 @@ class _Trial:
         is_regression = self.setting.task == "regression"
         predictor = _InOriginalUnits(model, self.mean, self.sd) if is_regression else model
         score = float(self.setting.scorer(predictor, self.X_test, self.y_test))
-        del model.fits_  # a grid of kernel fits would otherwise be held all at once
         if not np.isfinite(score):
             raise ValueError(
                 f"scoring gave {score} on a fold of {len(self.y_test)} rows. "
@@ -143,9 +143,8 @@ def _training_data(data: Data, rows: np.ndarray, use_of_Z: str, seed: int) -> Da
             return None
         return Z[rng.permutation(Z.shape[0])] if use_of_Z == "shuffled" else Z
 
-    Z = privileged(None if data.Z is None else data.Z[rows])
-    unlabelled = data.unlabelled and (data.X_unlabelled, privileged(data.Z_unlabelled))
-    return Data(data.X[rows], data.y[rows], Z, unlabelled=unlabelled)
+    data = data.take(rows)
+    return data.replace(Z=privileged(data.Z), Z_unlabelled=privileged(data.Z_unlabelled))
 
 
 def _events(fit: Fit) -> list[str]:

@@ -80,15 +80,20 @@ def decode(arrays: dict[str, Array]) -> Claim:
     return Claim(form, status, bounds, direction, value, tol, atol, solver, solver_status)
 
 
-def _header(text: Array) -> dict[str, Any]:
+def parsed_json(text: Array) -> Any:
+    """The value of a header's bytes."""
     within(len(text), MOST_HEADER_BYTES, "bytes in its header")
     try:
         parsed = json.loads(text.tobytes().decode(), object_pairs_hook=_distinct_keys)
     except (ValueError, RecursionError):
         parsed = None
     require(parsed is not None, "the header is not valid JSON")
+    return parsed
+
+
+def _header(text: Array) -> dict[str, Any]:
     header = record(
-        parsed,
+        parsed_json(text),
         "the header",
         sense=(str,),
         blocks=(list,),

@@ -1,0 +1,190 @@
+"""The base class of every formulation: all that the rest of the package knows of one."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import traceback
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+import cvxpy as cp
+import numpy as np
+
+from lupi_cvx.convex import Result
+from lupi_cvx.data import Data, MissingZError
+from lupi_cvx.default_model import default_model
+from lupi_cvx.features import Stage
+from lupi_cvx.findings import Finding
+from lupi_cvx.model import Model
+from lupi_cvx.training import TrainingData, training_data
+
+# What a builder may find to be None, the view that can stand in for it, and how to pass it.
+OPTIONAL = {
+    "Z": ("X", "Z=Z"),
+    "X_unlabelled": ("X", "unlabelled=(X_u, Z_u)"),
+    "Z_unlabelled": ("Z", "unlabelled=(X_u, Z_u)"),
+    "Z_only": ("Z", "Z_only=(Z_rows, labels)"),
+    "groups": ("weights", "groups=groups"),
+}
+
+
+class Formulation(ABC):
+    """A learning problem: ``build`` turns data into a ``cp.Problem``.
+
+    A subclass sets ``task`` and writes ``build``. The other members have defaults.
+
+    Attributes
+    ----------
+    task : "binary", "multiclass", "regression", "multioutput" or "unsupervised"
+        Whether ``data.y`` reaches ``build`` as ±1, as 0 to k − 1, as floats, as a matrix of
+        floats, or not at all.
+    link : None, "logistic" or "softmax"
+        What turns scores into probabilities, if anything does. A "softmax" model may give one
+        score a row for two classes, which is then the log-odds.
+    accepts_missing_Z : bool
+        Whether ``build`` is right when ``data.Z`` holds only the rows in ``data.has_Z``.
+    """
+
+    accepts_missing_Z: ClassVar[bool] = False
+
+    @property
+    def task(self) -> str:
+        raise ValueError(
+            f"{type(self).__name__} must set task to 'binary', 'multiclass', 'regression', "
+            "'multioutput' or 'unsupervised'."
+        )
+
+    @property
+    def link(self) -> str | None:
+        return None
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # Labels of 0 and 1 would silently build another problem, so a direct call is prepared too.
+        if "build" in vars(cls):
+            cls.build = _on_prepared_data(cls.build)  # type: ignore[method-assign]
+
+    @abstractmethod
+    def build(self, data: TrainingData) -> cp.Problem:
+        """Return the primal problem. Called directly, it takes plain `Data` too."""
+
+    def model(self, data: TrainingData, result: Result) -> Model | tuple[Model, Model | None]:
+        """Return the student, or the student and a model on Z, on the columns that ``build`` saw.
+
+        The default is ``Xw + b`` from the variables named "w" and "b", and ``Zv + c`` from those
+        named "v" and "c". It refuses a problem whose scores are plainly something else.
+        """
+        return default_model(type(self).__name__, data, result, self.link)
+
+    def baseline(self) -> Formulation:
+        """Return the ordinary model to compare with: the same loss, no teacher and no Z."""
+        return self
+
+    def diagnose(self, data: TrainingData, result: Result) -> list[Finding]:
+        """Return what the user should know about ``result``, beyond its status."""
+        return []
+
+    def _prepare(self, data: Data, stages: Sequence[Stage] = (), **options: Any) -> TrainingData:
+        """Return what ``build`` receives. ``options`` are for any fit made on the way."""
+        return training_data(data, self.task, stages)
+
+    def __str__(self) -> str:
+        fields: tuple[dataclasses.Field[Any], ...] = ()
+        if dataclasses.is_dataclass(self):
+            fields = dataclasses.fields(self)
+        # Keyword-only parameters are the rarely used ones: show them only where they were set.
+        shown = [f for f in fields if not f.kw_only or getattr(self, f.name) != f.default]
+        shown.sort(key=lambda f: bool(f.kw_only))
+        arguments = (f"{f.name}={_brief(getattr(self, f.name))}" for f in shown)
+        return f"{type(self).__name__}({', '.join(arguments)})"
+
+
+def prepared(
+    formulation: Formulation, data: Any, stages: Sequence[Stage] = (), **options: Any
+) -> TrainingData:
+    """Return what ``formulation.build`` receives. Doing it again changes nothing."""
+    if not isinstance(data, Data):
+        raise ValueError(f"data must be a Data(X, y, Z=Z), got {type(data).__name__}.")
+    if data.lacks_some_Z and not formulation.accepts_missing_Z:
+        raise ValueError(
+            f"has_Z marks rows with no Z, which {type(formulation).__name__} does not take. Drop "
+            "those rows, or handle data.has_Z in its build and set accepts_missing_Z = True."
+        )
+    return formulation._prepare(data, stages, **options)
+
+
+def check_formulation(name: str, value: Any) -> None:
+    """Check that an argument is an instance of a formulation."""
+    if not isinstance(value, Formulation):
+        raise ValueError(f"{name} must be an instance such as SVM(C=1), got {value!r}.")
+
+
+def fixed_inputs(formulation: Formulation, rows: int) -> list[str]:
+    """The parameters that were made for one set of rows and labels, and fit no other.
+
+    These are a teacher that is already fitted, and any array with an entry for each row.
+    """
+    found = []
+    for name, value in vars(formulation).items():
+        shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
+        if isinstance(value, Formulation):
+            found += fixed_inputs(value, rows)
+        elif (name == "teacher" and value is not None) or shape[:1] == (rows,):
+            found.append(name)
+    return found
+
+
+def _on_prepared_data(build: Callable[..., cp.Problem]) -> Callable[..., cp.Problem]:
+    @functools.wraps(build)
+    def prepared_build(self: Formulation, data: Data) -> cp.Problem:
+        data = prepared(self, data)
+        try:
+            return build(self, data)
+        except Exception as error:
+            missing = _cause(error, functools.partial(build, self), data)
+            if missing == "Z" and data.lacks_some_Z and self.baseline() is not self:
+                return self.baseline().build(data)  # has_Z marks every row as an ordinary one
+            if missing is None or isinstance(error, MissingZError):
+                raise
+            raise (MissingZError if missing == "Z" else ValueError)(
+                f"{missing} is missing, and {type(self).__name__} needs it. Pass "
+                f"Data(X, y, {OPTIONAL[missing][1]}). Without it, build raised {error!r}."
+            ) from error
+
+    return prepared_build
+
+
+def _cause(error: Exception, build: Callable[[Data], Any], data: Data) -> str | None:
+    """The absent rows that ``error`` came from: with a stand-in for them, it does not recur."""
+
+    def place(error: Exception) -> tuple[Any, ...]:
+        frames = traceback.extract_tb(error.__traceback__)[1:]
+        return type(error), [(frame.filename, frame.lineno, frame.colno) for frame in frames]
+
+    if isinstance(error, MissingZError):
+        return "Z"
+    origin = Path(traceback.extract_tb(error.__traceback__)[-1].filename)
+    if isinstance(error, ValueError) and origin.is_relative_to(Path(__file__).parent):
+        return None  # it names its cause already
+    for name, (view, _) in OPTIONAL.items():
+        if getattr(data, name) is None and (stand_in := getattr(data, view)) is not None:
+            try:
+                build(data.replace(**{name: stand_in}))
+            except Exception as again:
+                if place(again) == place(error):
+                    continue
+            return name
+    return None
+
+
+def _brief(value: Any) -> str:
+    if isinstance(value, np.ndarray):
+        return f"<{value.size} values>"
+    if isinstance(value, Formulation | int | np.number | None):
+        return str(value)
+    if isinstance(value, float | str):
+        return repr(value)
+    return f"<{getattr(value, '__name__', type(value).__name__)}>"

@@ -1,0 +1,91 @@
+"""What "auto" stands for: radii that follow the scale of the data, and a ridge where needed."""
+
+import math
+
+import numpy as np
+from sklearn.linear_model import Ridge
+from sklearn.preprocessing import StandardScaler
+
+from lupi_cvx.formulations.terms import REGRESSION_LOSSES
+from lupi_cvx.training import TrainingData
+from lupi_cvx.validation import Matrix, check_positive, stack
+
+RIDGE = 0.01  # as in RegularizedERM, for standardized columns or a kernel with k(x, x) = 1
+MARGIN_SCALE = 3.0  # margin losses want larger scores than least squares on ±1 gives
+ROWS_PER_COLUMN = 5  # with this many, least squares is stable without a ridge
+ROOM = 0.25  # the share of the scores' spread by which a student may leave the closest one
+AGREEMENT = 0.75  # the share that remains of the disagreement of two separate models
+
+
+def radius(given: float | str | None, loss: str, data: TrainingData) -> float:
+    """``B`` for ``‖w‖ ≤ B``: the number given, infinity for None, or for "auto" a ridge fit's ‖w‖.
+
+    The ridge fit is to standardized columns, so the ball holds a sound model in any units.
+
+    Parameters
+    ----------
+    given : float, None or "auto"
+    loss : str
+    data : TrainingData
+    """
+    if not isinstance(given, str):
+        return math.inf if given is None else given
+    return float(np.linalg.norm(_reference(loss, data)[0])) or 1.0
+
+
+def ridge(given: float | str, bound: float | None, data: TrainingData) -> float:
+    """``γ`` for an anchored student: the number given, or for "auto" 0.01 where it is needed.
+
+    It is needed where nothing else stops the student from interpolating: with no bound on ‖w‖,
+    and a kernel or fewer than five rows scored by the teacher for each column.
+
+    Parameters
+    ----------
+    given : float or "auto"
+    bound : float or None
+        The radius of the student's ball.
+    data : TrainingData
+    """
+    if not isinstance(given, str):
+        return given
+    is_tall = np.size(np.asarray(data.teacher_scores), 0) >= ROWS_PER_COLUMN * data.X.shape[1]
+    return RIDGE if bound in (None, math.inf) and (data.is_kernel or not is_tall) else 0.0
+
+
+def teacher_radius(data: TrainingData, bound: float, intercept: bool) -> float:
+    """``√(r² + (sd(t)/4)²)``, where a ridge student within the ball disagrees with t by r."""
+    X, t = stack(data.scored_blocks), np.asarray(data.teacher_scores)
+    w = _ridge_fit(X, t, None, data.is_kernel, intercept)[0]
+    residual = t - X @ w * min(1.0, bound / (np.linalg.norm(w) or 1.0))
+    r = residual.std() if intercept else np.sqrt(np.mean(residual**2))
+    return math.hypot(r, ROOM * (t.std() if np.ptp(t) else data.y.std())) or 1.0
+
+
+def views_radius(loss: str, data: TrainingData) -> float:
+    """Three quarters of the disagreement of two separate ridge fits, and some room besides."""
+    (w, b), (v, c) = _reference(loss, data), _reference(loss, data.privileged_view())
+    f, g = np.hstack([[X @ w + b, Z @ v + c] for X, Z in data.pairs])
+    return max(AGREEMENT * np.sqrt(np.mean((f - g) ** 2)), ROOM * f.std()) or 1.0
+
+
+def _reference(loss: str, data: TrainingData) -> tuple[np.ndarray, float]:
+    w, b = _ridge_fit(data.X, data.y, data.weights, data.is_kernel)
+    scale = 1.0 if loss in REGRESSION_LOSSES else MARGIN_SCALE
+    return scale * w, scale * b
+
+
+def _ridge_fit(
+    X: Matrix, y: np.ndarray, weights: np.ndarray | None, is_kernel: bool, intercept: bool = True
+) -> tuple[np.ndarray, float]:
+    scaler = StandardScaler(with_mean=False).fit(X, sample_weight=weights)
+    # A kernel's coordinates are in one unit, and its least directions must stay small.
+    scale = np.full(X.shape[1], np.sqrt(scaler.var_.sum()) or 1.0) if is_kernel else scaler.scale_
+    alpha = RIDGE * (len(y) if weights is None else weights.sum())
+    fit = Ridge(alpha, fit_intercept=intercept, tol=1e-10).fit(X * (1 / scale), y, weights)
+    return fit.coef_ / scale, fit.intercept_
+
+
+def check_setting(name: str, value: object, **allowed: bool) -> None:
+    """Check that a parameter is "auto" or a positive number."""
+    if not (isinstance(value, str) and value == "auto"):
+        check_positive(name, value, **allowed)
