@@ -23,3 +23,11 @@ def test_prototypes_are_certified_and_their_spellings_agree(family, n, seed):
     assert {result.status for result in results} == {"optimal"}
     bounds = np.sort(np.abs([(r.certificate.lower, r.certificate.upper) for r in results]))
     assert bounds[:, 0].max() <= bounds[:, 1].min() * (1 + 1e-13)
+
+
+@pytest.mark.parametrize("seed", [10253, 13133, 13153, 13553])
+def test_a_quad_form_far_from_the_origin_keeps_the_optimum_as_written(seed):
+    problem, optimum, _ = planted(seed)
+    result = solve(problem)
+    assert result.status == "optimal"
+    assert result.certificate.lower <= optimum <= result.certificate.upper

@@ -139,18 +139,27 @@ class Reading:
     @np.errstate(all="ignore")
     def audit(self, theta: Array) -> Audit:
         """Evaluate the user's own expressions at θ."""
-        form, value, differences = self.form, 0.0, []
+        form, value, differences, factored = self.form, 0.0, [], set()
         raised = _Evaluator(self, theta.copy(), raised=True) if self.factorings else None
         for check, written, read, size, in_domain in self._compare(theta):
             if not (in_domain and (check.excess(form, written) <= FEASIBILITY * size).all()):
                 return Audit(f"the answer breaks {check.name!r} as written")
             worst = check.written(cv.dense(raised.value(check.expression))) if raised else written
             differences.append((check, np.abs(written - read) + np.abs(worst - written)))
+            if (worst != written).any():
+                factored.add(check.name)
             if isinstance(check, TermCheck):
                 value += form.sign * written.item()
 
+        # A factor is multiplied into its argument's terms, which round before they can cancel.
+        squares = [
+            rows for b, rows in form if b.owner in factored and not isinstance(b.atom, Linear)
+        ]
+        rounding = form.rounding(theta) if squares else np.empty(0)
+
         def discrepancy(u: Array) -> float:
-            return float(sum((check.price(form, u) * by).sum() for check, by in differences))
+            seen = sum((check.price(form, u) * by).sum() for check, by in differences)
+            return float(seen + sum(np.abs(u[rows]) @ rounding[rows] for rows in squares))
 
         return Audit("", value, discrepancy)
 
@@ -191,6 +200,7 @@ class Reading:
                 outside.setdefault(owner, (np.zeros(1, dtype=int), np.full(1, np.inf)))
         return evaluator.theta, outside
 
+    @np.errstate(all="ignore")
     def conic_probe(self, theta: Array) -> tuple[BlockForm, float] | None:
         """A problem that evaluates the conic forms at a random point near θ, and a ceiling.
 
@@ -220,7 +230,8 @@ class Reading:
             ]
         )
         probe = graphs.extended(Linear(np.ones(1)), sp.csr_array(slope[None]), np.zeros(1))
-        return probe, float(slope @ point + 1e-6 * np.count_nonzero(slope))
+        ceiling = float(slope @ point + 1e-6 * np.count_nonzero(slope))
+        return (probe, ceiling) if np.isfinite(ceiling) else None
 
     def _compare(self, theta: Array) -> list[tuple[Check, Array, Array, Array, bool]]:
         """Each check's value as written and as read, the size of its sums, and if it has one."""
