@@ -250,11 +250,10 @@ def _failure(formulation: Formulation, data: Data, problem: cp.Problem, result: 
     message = f"{type(formulation).__name__} is {result.status}: {result.reason}."
     if result.status != "infeasible":
         return message
-    remedies, parameters = [], vars(formulation)
+    remedies, kind = [], type(formulation)
+    given = {name: x for name, x in vars(formulation).items() if np.isscalar(x)}
     for label, (bound, least) in least_bounds(problem, result).items():
-        names = [
-            name for name, value in parameters.items() if np.isscalar(value) and value == bound
-        ]
+        names = [name for name, x in given.items() if x == bound != getattr(kind, name, None)]
         what = names[0] if len(names) == 1 else "bound"
         remedies.append(f" For {label!r}, the least {what} that works is {least:g}.")
     message += "".join(remedies) or " Loosen these constraints, with larger slacks or radii."

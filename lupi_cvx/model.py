@@ -193,7 +193,7 @@ class Model:
             w, b = last.pull_back(w, b)
             left.pop()
         if left and isinstance(kernel := left[-1], KernelMap) and kernel.projection is not None:
-            w, left[-1] = kernel.projection @ w, replace(kernel, projection=None)
+            left[-1], w = kernel.expansion(w)
         folded = {"weights": w, "intercept": b, "maps": tuple(left)}
         return replace(self._alone(), **folded, n_features_in_=width, columns=columns)
 

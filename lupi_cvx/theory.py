@@ -1,6 +1,6 @@
 """Prescribed penalties, risk bounds and sample complexities, after Wang (2019).
 
-These are diagnostics. They need the unknown best risk and they over-regularise, so tune by
+These are diagnostics. They need the unknown best risk and they over-regularize, so tune by
 validation. All assume n independent, equally weighted rows, a convex, non-negative, β-smooth
 loss, no intercept, and ``‖x‖ ≤ R`` in the coordinates that the penalty uses.
 

@@ -98,7 +98,7 @@ def stack(blocks: list[Matrix]) -> Matrix:
 
 def batches(rows: Matrix) -> list[Matrix]:
     """Cut ``rows`` into pieces whose dense form, or Gram matrix with training rows, is modest."""
-    size = max(1, min(2048, 2**23 // rows.shape[1]))
+    size = max(1, min(2048, MOST_DENSE // rows.shape[1]))
     return [rows[batch] for batch in gen_batches(rows.shape[0], size)]
 
 

@@ -40,7 +40,7 @@ def verify(*args: Any, **kwargs: Any) -> Verdict:
     problem : cvxpy.Problem
     values : mapping, optional
         The point, by variable or by name; by default the variables' ``.value``. Variables left
-        out are optimised with the given ones fixed.
+        out are optimized with the given ones fixed.
     multipliers : mapping, optional
         Any of the multipliers, keyed as in ``Result.multipliers``.
     estimator : SVC, LinearSVC, LogisticRegression or Ridge

@@ -1,4 +1,4 @@
-"""Convex problems, their solvers and their certificates. Nothing here knows about learning."""
+"""Convex problems, their solvers and their certificates."""
 
 from .certificates.bounds import Certificate
 from .duality import Derivation, dual, explain

@@ -100,7 +100,7 @@ def zero_weights(
     if result.status == "optimal" and np.ptp(data.X @ w) < 1e-3 * np.ptp(data.y) / 2:
         message = (
             "The student's weights are too small for the certificate to tell them from zero, "
-            "so their direction may be noise. Standardise X and Z, or change the parameters."
+            "so their direction may be noise. Standardize X and Z, or change the parameters."
         )
         return [Finding("negligible", message)]
     return []

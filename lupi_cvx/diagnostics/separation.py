@@ -75,7 +75,7 @@ def missing_minimizer(design: Matrix, y: np.ndarray, held: Matrix | None = None)
     if not programme.success or -programme.fun < 0.5:
         return []
     message = (
-        "The logistic loss has no minimiser: an unpenalised direction separates the classes, so "
+        "The logistic loss has no minimiser: an unpenalized direction separates the classes, so "
         "the loss falls for ever along it and the size of the weights is arbitrary. "
         "Add a ridge or a finite radius."
     )

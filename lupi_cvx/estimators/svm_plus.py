@@ -153,9 +153,9 @@ class SVMPlusClassifier(Classifier):
         """The scaling and kernel width of a view, from the rows of all classes."""
         if rows is None:
             return identity, gamma
-        scaling: FeatureMap = identity
-        if self.standardize:
-            scaling = standardizer(dense(rows, name), weights=weights)
+        if self.standardize or kernel != "linear":
+            rows = dense(rows, name)
+        scaling: FeatureMap = standardizer(rows, weights=weights) if self.standardize else identity
         needs_width = gamma == "scale" and kernel != "linear"
         return scaling, scale_gamma(scaling(rows), weights) if needs_width else gamma
 

@@ -25,6 +25,7 @@ KernelFunction: TypeAlias = Callable[[np.ndarray, np.ndarray], Any]
 
 KERNELS = ("linear", "rbf", "polynomial", "poly")
 RANK_CUTOFF = 1e-12
+RESIDUE = 1e-9  # rows that together move a score by less than this share of ‖w‖ are not kept
 ROUNDING = 1e-5  # a Gram matrix rounded to float32 is indefinite by less than this
 
 
@@ -193,6 +194,16 @@ class KernelMap:
             part, start = slice(start, start + len(gram)), start + len(gram)
             features[part] = gram if self.projection is None else gram @ self.projection
         return features
+
+    def expansion(self, w: np.ndarray) -> tuple["KernelMap", np.ndarray]:
+        """Return the map to kernel values, and the α with ``k(x, rows) @ α = φ(x) @ w``."""
+        alpha, kept = np.asarray(self.projection) @ w, np.ones(len(self.rows), dtype=bool)
+        if getattr(self.function, "func", None) is _rbf:
+            # Its values are at most 1, so leaving out a row moves no score by more than its |α|.
+            sizes = np.abs(alpha).reshape(len(alpha), -1).max(axis=1)
+            least = np.argsort(sizes)[:-1]
+            kept[least] = np.cumsum(sizes[least]) > RESIDUE * np.linalg.norm(w)
+        return KernelMap(self.name, self.function, self.rows[kept], None), alpha[kept]
 
 
 def scale_gamma(rows: Matrix, weights: np.ndarray | None = None) -> float:

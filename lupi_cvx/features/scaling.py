@@ -1,4 +1,4 @@
-"""Standardisation and whitening of one view."""
+"""Standardization and whitening of one view."""
 
 from functools import partial
 
@@ -42,7 +42,7 @@ def standardizer(
 def principal_axes(
     rows: Matrix, same_units: bool = False
 ) -> tuple[AffineMap, np.ndarray, np.ndarray]:
-    """Return the map onto the principal axes of the standardised rows, ``P`` and ``σ``.
+    """Return the map onto the principal axes of the standardized rows, ``P`` and ``σ``.
 
     The mapped rows are ``√m · P · diag(σ)``, with orthonormal ``P``. Axes whose variance is
     only rounding error are left out.

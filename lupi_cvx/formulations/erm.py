@@ -62,7 +62,7 @@ class ConstrainedERM(RiskMinimization):
         The first two are for regression and the others for two classes. ``Loss`` is the
         weighted mean over the labelled rows.
     intercept : bool
-        Whether to fit b, which is never penalised.
+        Whether to fit b, which is never penalized.
     huber_delta : float, keyword only
         The residual at which the Huber loss turns from quadratic to linear.
     """

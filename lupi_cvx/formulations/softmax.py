@@ -29,7 +29,7 @@ class SoftmaxRegression(Formulation):
     gamma : float
         γ > 0.
     intercept : bool
-        Whether to fit b, which is never penalised. Its entries sum to zero.
+        Whether to fit b, which is never penalized. Its entries sum to zero.
     """
 
     task = "multiclass"
@@ -54,7 +54,7 @@ class SoftmaxRegression(Formulation):
 class GeneralizedDistillation(Taught):
     """``min (1 − λ) Σ sᵢ CE(yᵢ, fᵢ) + λ Σ sᵢ CE(softmax(tᵢ/T), fᵢ) + γ‖W‖²/2``, ``f = XW + b``.
 
-    This is the generalised distillation of Lopez-Paz et al. (2016), with the teacher's logits t.
+    This is the generalized distillation of Lopez-Paz et al. (2016), with the teacher's logits t.
     The first sum runs over the labelled rows, whose weights sᵢ sum to one. The second runs over
     every row that the teacher scored, and an unlabelled row has the mean weight. For two classes
     there is one score a row, the log-odds.

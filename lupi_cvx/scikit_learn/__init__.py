@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from lupi_cvx.scikit_learn import linear, svc
 from lupi_cvx.scikit_learn.training import Statement, Training
 
-# Looked up by exact type, since a subclass may minimise something else.
+# Looked up by exact type, since a subclass may minimize something else.
 STATEMENTS = {
     SVC: svc.svc,
     LinearSVC: linear.linear_svc,

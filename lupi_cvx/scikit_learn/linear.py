@@ -113,7 +113,7 @@ class _Model:
     def penalties(
         self, l1_ratio: float, with_intercept: bool, share: float = 1.0
     ) -> list[cp.Expression]:
-        """liblinear's intercept is the weight of a constant column, and is penalised as one."""
+        """liblinear's intercept is the weight of a constant column, and is penalized as one."""
         weights = cp.vec(self.w, order="C")
         if with_intercept and self.b is not None:
             scaled = cp.vec(self.b, order="C") / self.estimator.intercept_scaling

@@ -149,11 +149,11 @@ def contestants(method: Method, features: Any) -> tuple[Contestant, Contestant]:
 def default_methods(task: str, features: Any) -> list[Method]:
     """Return a teacher's student, a second view and, for classes, SVM+."""
     stages = as_stages(features)
-    # Kernel features have a norm near 1 where standardised rows have √d, so they need more room.
+    # Kernel features have a norm near 1 where standardized rows have √d, so they need more room.
     room = 10 if any(isinstance(s, Kernel) and s.kernel != "linear" for s in stages) else 1
     loss, radius = ("squared", 1.0) if task == "regression" else ("logistic", 3.0)
     methods = [
-        Method(AnchoredERM(RegularizedERM(0.03, loss), radius=radius * room, loss=loss)),
+        Method(AnchoredERM(RegularizedERM(0.03 / room**2, loss), radius=radius * room, loss=loss)),
         Method(CoRegularization(0.01 / room**2, loss=loss)),
     ]
     if task == "regression":

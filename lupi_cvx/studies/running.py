@@ -64,7 +64,7 @@ def study(
     scoring : str or callable, optional
         A scikit-learn scorer, where higher is better. The default is "accuracy" or "r2".
     scale : bool
-        Whether to standardise X, Z and regression targets. Scores are in the units of y.
+        Whether to standardize X, Z and regression targets. Scores are in the units of y.
     cv : int, splitter or iterable of splits
         The outer folds. A number of folds is shuffled, stratified and drawn ``repeats`` times.
     repeats : int

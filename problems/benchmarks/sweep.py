@@ -28,7 +28,7 @@ MOST_ROWS = 300
 
 
 def bundled(name, seed):
-    """Return training data, and the test rows with their targets."""
+    """Return training data, and the test rows of X and Z with their targets."""
     table, y = getattr(datasets, f"load_{name}")(return_X_y=True)
     columns, targets = SETS[name]
     size = min(MOST_ROWS, int(0.7 * len(y)))
@@ -37,7 +37,7 @@ def bundled(name, seed):
     train, test = scale(train), scale(test)
     groups = np.arange(size) % 2
     data = lc.Data(train[:, columns], y, np.delete(train, columns, axis=1), groups=groups)
-    return data, test[:, columns], y_test
+    return data, test[:, columns], np.delete(test, columns, axis=1), y_test
 
 
 def formulations(is_regression):
@@ -70,14 +70,15 @@ def formulations(is_regression):
 
 def gain(formulation, stage, name, seed):
     """Return the score less the baseline's, and what the fit itself reported."""
-    data, X, y = bundled(name, seed)
+    data, X, Z, y = bundled(name, seed)
     baseline = formulation.baseline()
     if baseline is formulation:  # a model with no Z meets the ridge
         baseline = lc.RegularizedERM(loss="squared" if name == "diabetes" else "logistic")
     with warnings.catch_warnings(action="ignore", category=lc.FitWarning):
         fit, alone = (lc.fit(each, data, STAGES[stage]) for each in (formulation, baseline))
     notes = {finding.code for finding in fit.findings} | {fit.result.status} - {"optimal"}
-    return fit.student.score(X, y) - alone.score(X, y), notes
+    # Only the corrections of SVMPlusMTL read the groups and Z.
+    return fit.score(X, y, groups=np.arange(len(y)) % 2, Z=Z) - alone.score(X, y), notes
 
 
 def main(seeds=3):

@@ -40,7 +40,9 @@ def no_pairs_trial(rng, n):
     """Imitate the teacher on the labelled rows alone, with a tuned ridge and with none."""
     rows = datasets.make_privileged_signs(n, random_state=rng)
     teacher = fit_ridge(rows.Z, rows.y)
-    bare = lc.fit(lc.AnchoredERM(teacher, intercept=False), lc.Data(rows.X, rows.y, rows.Z))
+    bare = lc.fit(
+        lc.AnchoredERM(teacher, intercept=False, gamma=0), lc.Data(rows.X, rows.y, rows.Z)
+    )
     students = tuned_ridge(rows.X, rows.y), tuned_ridge(rows.X, rows.Z @ teacher), bare.coef
     return [excess_risk(w, rows.coef) for w in students]
 
