@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -149,3 +150,49 @@ def test_bad_rows_at_prediction_are_named(rows, message):
     fit = lc.fit(lc.SVM(), lc.Data(FRAME, y), features=lc.Standardize())
     with pytest.raises(ValueError, match=message):
         fit.predict(rows)
+
+
+DATES = pd.Series(pd.date_range("2020-01-01", periods=40)).where(np.arange(40) != 3)
+
+
+@pytest.mark.parametrize(
+    "times", [DATES, DATES - DATES[0], DATES.dt.tz_localize("UTC")], ids=lambda t: str(t.dtype)
+)
+@pytest.mark.parametrize("convert", [pd.Series, pd.DataFrame, lambda t: pa.table({"t": t})])
+def test_a_missing_time_is_refused_like_nan(times, convert):
+    fit = lc.fit(lc.RegularizedERM(), lc.Data(X[:, 0], target))
+    for call in [
+        lambda: lc.Data(convert(times), y),
+        lambda: lc.Data(X, y, convert(times)),
+        lambda: lc.Data(X, times.values),
+        lambda: lc.SVMPlusClassifier().fit(X, y, Z=convert(times)),
+        lambda: fit.predict(convert(times)),
+    ]:
+        with pytest.raises(ValueError, match=r"NaT.*row 3"):
+            call()
+    assert len(lc.Data(X, y, convert(times), has_Z=times.notna()).Z) == 39
+
+
+def test_a_pyarrow_table_fits_and_predicts_by_name(clean):
+    table = pa.Table.from_pandas(FRAME)
+    fit = lc.fit(MODEL, lc.Data(table, y, pa.table({str(k): Z[:, k] for k in range(3)})))
+    estimator = lc.FormulationClassifier(MODEL).fit(table, y, Z=Z)
+    for model in fit, estimator:
+        for rows in table, FRAME:
+            assert_allclose(model.decision_function(rows), clean.decision_function(X), atol=1e-5)
+    with pytest.raises(ValueError, match="another order"):
+        fit.predict(table.select(list("bacd")))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda X, y: lc.SVMPlusClassifier().fit(X, y, Z=y),
+        lambda X, y: lc.SVMPlusClassifier(standardize=False).fit(X, y, Z=y),
+        lambda X, y: lc.fit(lc.SVM(), lc.Data(X, y), lc.Standardize()),
+        lambda X, y: lc.fit(lc.SVM(), lc.Data(X, y), lc.CCA()),
+    ],
+)
+def test_a_huge_sparse_matrix_is_refused_before_it_is_written_out(call):
+    with pytest.raises(ValueError, match=r"X is sparse.*8 GB.*TruncatedSVD"):
+        call(sparse.eye_array(20_000, 50_000, format="csr"), np.arange(20_000) % 2)

@@ -41,6 +41,10 @@ def test_a_model_predicts_as_before(name):
     now = model.predict(X, **options)
     assert (now == predicted).all() if now.dtype.kind == "U" else np.allclose(now, predicted, 1e-12)
     assert repr(model)
+    again = pickle.loads(pickle.dumps(model))
+    np.testing.assert_array_equal(again.predict(X, **options), now)
+    for fit in getattr(again, "fits_", [again]):
+        assert fit.result.at(fit.result.values).status == "optimal"
 
 
 @pytest.mark.parametrize("path", sorted(SAVED.glob("false_*.npz")), ids=lambda path: path.stem)

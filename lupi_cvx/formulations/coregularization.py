@@ -55,7 +55,7 @@ class CoRegularization(RiskMinimization):
         check_positive("nu", self.nu, zero=True)
 
     def build(self, data: TrainingData) -> cp.Problem:
-        other = data.privileged_view(type(self).__name__)  # its X is the labelled rows of Z
+        other = data.privileged_view()  # its X is the labelled rows of Z
         w, b = variables(data.X, "wb", self.intercept)
         v, c = variables(other.X, "vc", self.intercept)
         gap = cp.hstack([X @ w + b - (Z @ v + c) for X, Z in data.require_pairs()])
@@ -115,7 +115,7 @@ class HardCoRegularization(RiskMinimization):
             check_setting("privileged_radius", self.privileged_radius)
 
     def build(self, data: TrainingData) -> cp.Problem:
-        other = data.privileged_view(type(self).__name__)  # its X is the labelled rows of Z
+        other = data.privileged_view()  # its X is the labelled rows of Z
         w, b = variables(data.X, "wb", self.intercept)
         v, c = variables(other.X, "vc", self.intercept)
         gap = cp.hstack([X @ w + b - (Z @ v + c) for X, Z in data.require_pairs()])

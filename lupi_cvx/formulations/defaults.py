@@ -37,7 +37,7 @@ def ridge(given: float | str, bound: float | None, data: TrainingData) -> float:
     """``γ`` for an anchored student: the number given, or for "auto" 0.01 where it is needed.
 
     It is needed where nothing else stops the student from interpolating: with no bound on ‖w‖,
-    and a kernel or fewer than five rows scored by the teacher for each column.
+    and a kernel or fewer than five rows, labelled or scored by the teacher, for each column.
 
     Parameters
     ----------
@@ -48,7 +48,8 @@ def ridge(given: float | str, bound: float | None, data: TrainingData) -> float:
     """
     if not isinstance(given, str):
         return given
-    is_tall = np.size(np.asarray(data.teacher_scores), 0) >= ROWS_PER_COLUMN * data.X.shape[1]
+    unlabelled = 0 if data.scored is None else data.scored[len(data.y) :].sum()
+    is_tall = len(data.y) + unlabelled >= ROWS_PER_COLUMN * data.X.shape[1]
     return RIDGE if bound in (None, math.inf) and (data.is_kernel or not is_tall) else 0.0
 
 

@@ -50,7 +50,7 @@ def fit_anchored(X, y, anchor, nu, radius=None):
     """The weights from `lc.AnchoredERM`, with the penalty ``ν‖w − anchor‖²/2``."""
     # The teacher scores only these d rows, whose second moment is that of the white population.
     white = np.sqrt(X.shape[1]) * np.eye(X.shape[1])
-    formulation = lc.AnchoredERM(anchor, nu, radius, intercept=False, teacher_view="Z")
+    formulation = lc.AnchoredERM(anchor, nu, radius, intercept=False, teacher_view="Z", gamma=0)
     return lc.fit(formulation, lc.Data(X, y, unlabelled=(white, white))).coef
 
 

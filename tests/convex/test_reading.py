@@ -8,9 +8,8 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from lupi_cvx.convex import solve
+from lupi_cvx.convex import load, solve
 from lupi_cvx.convex.reading import reader
-from lupi_cvx.convex import load
 
 rng = np.random.default_rng(0)
 A, b, c = rng.standard_normal((30, 4)), rng.standard_normal(30), rng.uniform(0.5, 2, 4)

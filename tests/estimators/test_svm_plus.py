@@ -67,7 +67,7 @@ def test_an_informative_Z_helps():
 def test_the_default_keeps_half_of_what_the_SVM_learns_where_a_fixed_delta_collapses(kind):
     X, _, y, _, Z = bundled("diabetes", "noise" if kind == "the label" else kind, 0)
     Z = y if kind == "the label" else Z
-    model = SVMPlusClassifier(kernel="linear", standardize=True).fit(X, y, Z=Z)
+    model = SVMPlusClassifier(kernel="linear", standardize=True, keep_fits=True).fit(X, y, Z=Z)
     w, signs = model.result_.values["w"], 2 * y - 1
     value = w @ w / 2 + np.maximum(0, 1 - signs * model.decision_function(X)).sum()
     svm = SVMPlusClassifier(kernel="linear").fit(X, y).result_.value
@@ -98,7 +98,7 @@ def test_a_pair_of_classes_with_no_Z_gets_the_SVM():
 
 def test_many_rows_get_landmarks_or_a_refusal():
     X, X_test, y, y_test, Z = planted("slack", 0, n=400)
-    model = SVMPlusClassifier(max_rows=100).fit(X, y, Z=Z)
+    model = SVMPlusClassifier(max_rows=100, keep_fits=True).fit(X, y, Z=Z)
     assert model.result_.values["w"].shape == (100,) and model.score(X_test, y_test) > 0.8
     with pytest.raises(ValueError, match="landmarks"):
         model.set_params(landmarks=None).fit(X, y, Z=Z)

@@ -32,15 +32,21 @@ RIDGE = Ridge(alpha=6).fit(Z, target)
 @pytest.mark.parametrize(
     "teacher",
     [
-        lambda: lc.RegularizedERM(gamma=0.1),
         lambda: lc.fit(lc.RegularizedERM(gamma=0.1), lc.Data(Z, target)),
         lambda: RIDGE,
         lambda: RIDGE.predict,
     ],
-    ids=["formulation", "fit", "estimator", "function"],
+    ids=["fit", "estimator", "function"],
 )
-def test_every_kind_of_teacher_reads_raw_Z(teacher, features):
+def test_every_fitted_teacher_reads_raw_Z(teacher, features):
     assert_imitates(lc.fit(lc.AnchoredERM(teacher(), 2), DATA, features), RIDGE.predict(ALL_Z))
+
+
+def test_a_formulation_as_teacher_reads_the_features_of_Z():
+    scaled = (ALL_Z - ALL_Z.mean(axis=0)) / ALL_Z.std(axis=0)
+    for features, rows in (None, ALL_Z), (lc.Standardize(), scaled):
+        fit = lc.fit(lc.AnchoredERM(lc.RegularizedERM(0.1), 2), DATA, features)
+        assert_imitates(fit, Ridge(alpha=6).fit(rows[:60], target).predict(rows))
 
 
 @pytest.mark.parametrize("convert", [np.array, list, pd.Series, lambda v: v[:, None]])

@@ -28,6 +28,8 @@ def test_the_samples_hold_every_exported_formulation():
 
 @every
 def test_newton_and_clarabel_certify_overlapping_intervals_that_can_be_proved(formulation, data):
+    if teacher := lc.fit(formulation, data).teacher:  # it would get each solver too
+        formulation = dataclasses.replace(formulation, teacher=teacher)
     results = [lc.fit(formulation, data, solver=s, tol=1e-8).result for s in ("newton", "CLARABEL")]
     bounds = [result.certificate for result in results]
     assert all(bound.gap < 1e-8 for bound in bounds)
