@@ -116,6 +116,11 @@ def prepared(
     return formulation._prepare(data, stages, **options)
 
 
+def gives_way(formulation: Formulation, data: Data) -> bool:
+    """Whether ``has_Z`` marks every row as an ordinary one, and there is a baseline to fit them."""
+    return data.lacks_some_Z and data.Z is None and formulation.baseline() is not formulation
+
+
 def check_formulation(name: str, value: Any) -> None:
     """Check that an argument is an instance of a formulation."""
     if not isinstance(value, Formulation):
@@ -140,13 +145,13 @@ def fixed_inputs(formulation: Formulation, rows: int) -> list[str]:
 def _on_prepared_data(build: Callable[..., cp.Problem]) -> Callable[..., cp.Problem]:
     @functools.wraps(build)
     def prepared_build(self: Formulation, data: Data) -> cp.Problem:
-        data = prepared(self, data)
+        is_direct, data = not isinstance(data, TrainingData), prepared(self, data)
         try:
             return build(self, data)
         except Exception as error:
             missing = _cause(error, functools.partial(build, self), data)
-            if missing == "Z" and data.lacks_some_Z and self.baseline() is not self:
-                return self.baseline().build(data)  # has_Z marks every row as an ordinary one
+            if missing == "Z" and is_direct and gives_way(self, data):
+                return self.baseline().build(data)
             if missing is None or isinstance(error, MissingZError):
                 raise
             raise (MissingZError if missing == "Z" else ValueError)(

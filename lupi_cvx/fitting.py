@@ -13,12 +13,12 @@ import cvxpy as cp
 import numpy as np
 
 from lupi_cvx import model
-from lupi_cvx.contract import Formulation, check_formulation, prepared
+from lupi_cvx.contract import Formulation, check_formulation, gives_way, prepared
 from lupi_cvx.convex import Result, Table, solve
 from lupi_cvx.convex.reports.table import html_fields
 from lupi_cvx.convex.solve import checked_tolerance
 from lupi_cvx.convex.threads import one_thread
-from lupi_cvx.data import Data
+from lupi_cvx.data import Data, MissingZError
 from lupi_cvx.default_model import check_shapes
 from lupi_cvx.diagnostics.infeasibility import least_bounds
 from lupi_cvx.features import Stage
@@ -205,7 +205,14 @@ def fit(
     name, raw, options = type(formulation).__name__, as_given(data), {"solver": solver, "tol": tol}
     checked_tolerance(tol)
     data = prepared(formulation, raw, as_stages(features), **options)
-    problem = formulation.build(data)
+    description = f"{formulation}\non {raw}"
+    try:
+        problem = formulation.build(data)
+    except MissingZError:
+        if not gives_way(formulation, data):
+            raise
+        formulation = formulation.baseline()
+        problem = formulation.build(data := prepared(formulation, data))
     if not isinstance(problem, cp.Problem):
         raise ValueError(f"{name}.build must return a cp.Problem, got {type(problem).__name__}.")
     if type(formulation).model is Formulation.model:  # no need to solve before refusing
@@ -238,7 +245,7 @@ def fit(
         features=data.features,
         teacher=data.teacher,  # type: ignore[arg-type]
         privileged=privileged,
-        description=f"{formulation}\non {raw}{through}",
+        description=description + through,
     )
 
 
@@ -274,7 +281,20 @@ def _models(
             f"{type(formulation).__name__}.model must return an lc.Model on X, or a pair of that "
             f"and a model on Z; got {found!r}."
         )
+    if student.link is None and formulation.link is not None:
+        student = replace(student, link=formulation.link)
+    if student.classes is not None and (np.diff(order := np.argsort(student.classes)) < 0).any():
+        student = _reordered(student, order)
     return student, privileged and replace(privileged, view="Z")
+
+
+def _reordered(model: Model, order: np.ndarray) -> Model:
+    """The same predictor with its classes in sorted order, which is how estimators read scores."""
+    w, b = model.weights, np.broadcast_to(model.intercept, model.weights.shape[1:])
+    w, b = (-w, -b) if w.ndim == 1 else (w[:, order], b[order])
+    classes = None if model.classes is None else model.classes[order]
+    corrections = {group: _reordered(g, order) for group, g in model.corrections.items()}
+    return replace(model, weights=w, intercept=b, classes=classes, corrections=corrections)
 
 
 def _for_the_larger_class(student: Model, data: TrainingData) -> Model:

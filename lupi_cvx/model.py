@@ -143,12 +143,13 @@ class Model:
         given = X if first.view == "X" else Z
         rows = as_more_rows(first.view, given, first.n_features_in_, first.columns)
         check_aligned({"X": (X, scores), "groups": (groups, labels), first.view: (given, rows)})
-        for group in np.unique(labels).tolist():
+        groups, index = np.unique(labels, return_inverse=True)
+        for k, group in enumerate(groups.tolist()):
             if group not in self.corrections:
                 raise ValueError(
                     f"groups has {group!r}, which the training rows lack. Use .shared for its rows."
                 )
-            members = labels == group
+            members = index == k
             scores[members] += self.corrections[group].decision_function(rows[members])
         return scores
 

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from numbers import Integral, Real
+from numbers import Integral
 from types import NoneType
 from typing import Any
 
@@ -67,7 +67,7 @@ def encode(model: dict[str, Any]) -> dict[str, np.ndarray]:
 def _name(name: Any) -> Any:
     if isinstance(name, tuple):
         return [_name(part) for part in name]
-    if isinstance(name, str | bool | Integral | None) or (isinstance(name, Real) and name == name):
+    if isinstance(name, str | bool | Integral | None) or (isinstance(name, float) and name == name):
         return name
     raise FileError(
         f"a column or group is named {name!r}, and a model file holds only text and numbers. "
@@ -77,12 +77,14 @@ def _name(name: Any) -> Any:
 
 def _labels(classes: np.ndarray) -> dict[str, Any]:
     kind = classes.dtype.kind
-    if kind == "O":
-        raise FileError("its classes are Python objects. Convert y to strings, and fit again.")
-    if kind == "S":
-        return {"type": "bytes", "values": [label.decode("latin-1") for label in classes]}
-    values = classes.astype(np.int64) if kind in "mM" else classes
-    return {"type": "str" if kind == "U" else classes.dtype.name, "values": values.tolist()}
+    name = {"U": "str", "T": "str", "S": "bytes"}.get(kind, classes.dtype.name)
+    if not any(re.fullmatch(pattern, name) for pattern in LABELS):
+        raise FileError(f"its classes have the type {name}. Convert y to strings, and fit again.")
+    values = (classes.astype(np.int64) if kind in "mM" else classes).tolist()
+    return {
+        "type": name,
+        "values": [v.decode("latin-1") for v in values] if kind == "S" else values,
+    }
 
 
 def decode(arrays: dict[str, np.ndarray]) -> dict[str, Any]:

@@ -59,6 +59,8 @@ class TrainingData(Data):
     @property
     def correlations(self) -> np.ndarray | None:
         """Each column's correlation with Z, if the features end in a `CCA` of both views."""
+        if not self.Z_blocks:
+            self.require_Z("data.correlations")
         last = self.features[-1] if self.features else None
         if not isinstance(last, CCA) or last.Z_map_ is None:
             return None

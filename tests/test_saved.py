@@ -8,6 +8,7 @@ import pytest
 
 import lupi_cvx as lc
 from lupi_cvx.cli import main
+from tests.samples import views
 
 SAVED = Path(__file__).parent / "saved" / "8cbb019"
 
@@ -55,3 +56,9 @@ def test_a_false_certificate_opens_and_fails(path):
 
 def test_multipliers_on_the_edge_of_a_cone_still_pass():
     assert lc.load(SAVED / "semidefinite.npz").status == "optimal"
+
+
+def test_an_old_estimator_that_is_fitted_again_lets_go_of_Z():
+    model = unpickled("models")["SVMPlusClassifier"][0]
+    X, Z, y, _ = views(30)
+    assert model.fits_ and not hasattr(model.fit(X, y, Z=Z), "fits_")

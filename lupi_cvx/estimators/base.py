@@ -76,14 +76,15 @@ class Estimator(BaseEstimator, ABC):
         has_Z : array of bool of shape (n,), optional
             False marks a row with no privileged features, whose row of Z may then be NaN.
         """
-        self._keep(self._fit(self._start(X, y, Z, sample_weight, unlabelled, has_Z=has_Z)))
+        data = self._start(X, y, Z, sample_weight, unlabelled, has_Z=has_Z)
+        self._keep(self._fit(data), self.keep_fits)
         return self
 
-    def _keep(self, fits: Iterable[Fit]) -> None:
+    def _keep(self, fits: Iterable[Fit], whole: bool) -> None:
         """Record each fit. Its result, its teacher and its findings' points all tell of Z."""
         kept, students, summaries, findings = [], [], [], []
         for fit in fits:
-            if fit.reads_Z and not self.keep_fits:
+            if fit.reads_Z and not whole:
                 raise ValueError(
                     "The fitted model reads Z, which predict does not take. Fit it to X alone, as "
                     "with view='X', or use lc.fit."
@@ -91,7 +92,7 @@ class Estimator(BaseEstimator, ABC):
             students.append(fit._alone())
             summaries.append(Summary.of(fit.result))
             findings += [Finding(finding.code, finding.message) for finding in fit.findings]
-            kept += [fit] * self.keep_fits
+            kept += [fit] if whole else []
         self.students_, self._summaries, self.findings_ = students, summaries, findings
         self._fits = kept
 
@@ -176,9 +177,9 @@ class Estimator(BaseEstimator, ABC):
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_version(state.pop("version", 0), STATE_VERSION)
         fits = state.pop("fits_", None)  # 0.1.0 kept them, and nothing else
-        super().__setstate__({"keep_fits": fits is not None} | state)
+        super().__setstate__({"keep_fits": False} | state)
         if fits is not None:
-            self._keep(fits)
+            self._keep(fits, whole=True)
         elif "students_" in state:
             self.students_ = [model.restored(student) for student in state["students_"]]
             self._summaries = [

@@ -156,7 +156,7 @@ class FormulationClassifier(_Wrapper, Classifier):
         which `SVMPlusMTL` needs here and again at prediction.
         """
         data = self._start(X, y, Z, sample_weight, unlabelled, has_Z=has_Z, groups=groups)
-        self._keep(self._fit(data))
+        self._keep(self._fit(data), self.keep_fits)
         return self
 
     def decision_function(self, X: Any, groups: Any = None) -> np.ndarray:

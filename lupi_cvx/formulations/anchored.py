@@ -46,7 +46,7 @@ class AnchoredERM(Taught, RiskMinimization):
     teacher_view : {"X", "Z"}, optional, keyword only
         Which columns the teacher reads. The default is Z where there is one, and otherwise X.
     gamma : float or "auto", keyword only
-        γ. "auto" is 0.01 where the student could otherwise interpolate, and else 0: see `ridge`.
+        γ. "auto" is 0 unless the student could otherwise interpolate: see `ridge`.
     """
 
     nu: float = 1.0

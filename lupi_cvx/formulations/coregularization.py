@@ -120,9 +120,10 @@ class HardCoRegularization(RiskMinimization):
         v, c = variables(other.X, "vc", self.intercept)
         gap = cp.hstack([X @ w + b - (Z @ v + c) for X, Z in data.require_pairs()])
         gap /= np.sqrt(gap.size)
-        B = radius(self.radius, self.loss, data)
-        B_v = radius(self.privileged_radius or self.radius, self.loss, other)
+        B = radius(self.radius, self.loss, data, self.intercept)
+        B_v = radius(self.privileged_radius or self.radius, self.loss, other, self.intercept)
         S = self.agreement_radius
+        S = views_radius(self.loss, data, self.intercept) if S == "auto" else S
         return problem(
             {
                 "loss": risk(self.loss, data.X @ w + b, data, self.huber_delta),
@@ -131,7 +132,7 @@ class HardCoRegularization(RiskMinimization):
             {
                 "ball": cp.norm(w) <= B,
                 "privileged_ball": cp.norm(v) <= B_v,
-                "agreement": cp.norm(gap) <= (views_radius(self.loss, data) if S == "auto" else S),
+                "agreement": cp.norm(gap) <= S,
             },
         )
 

@@ -17,7 +17,9 @@ ROOM = 0.25  # the share of the scores' spread by which a student may leave the 
 AGREEMENT = 0.75  # the share that remains of the disagreement of two separate models
 
 
-def radius(given: float | str | None, loss: str, data: TrainingData) -> float:
+def radius(
+    given: float | str | None, loss: str, data: TrainingData, intercept: bool = True
+) -> float:
     """``B`` for ``‖w‖ ≤ B``: the number given, infinity for None, or for "auto" a ridge fit's ‖w‖.
 
     The ridge fit is to standardized columns, so the ball holds a sound model in any units.
@@ -27,17 +29,20 @@ def radius(given: float | str | None, loss: str, data: TrainingData) -> float:
     given : float, None or "auto"
     loss : str
     data : TrainingData
+    intercept : bool
+        Whether the student has one.
     """
     if not isinstance(given, str):
         return math.inf if given is None else given
-    return float(np.linalg.norm(_reference(loss, data)[0])) or 1.0
+    return float(np.linalg.norm(_reference(loss, data, intercept)[0])) or 1.0
 
 
 def ridge(given: float | str, bound: float | None, data: TrainingData) -> float:
-    """``γ`` for an anchored student: the number given, or for "auto" 0.01 where it is needed.
+    """``γ`` for an anchored student: the number given, or for "auto" a ridge where needed.
 
-    It is needed where nothing else stops the student from interpolating: with no bound on ‖w‖,
-    and a kernel or fewer than five rows, labelled or scored by the teacher, for each column.
+    That ridge is 0.01 on standardized columns, and follows the units of others. It is needed where
+    nothing else stops the student from interpolating: with no bound on ‖w‖, and a kernel or fewer
+    than five rows, labelled or scored by the teacher, for each column.
 
     Parameters
     ----------
@@ -50,7 +55,11 @@ def ridge(given: float | str, bound: float | None, data: TrainingData) -> float:
         return given
     unlabelled = 0 if data.scored is None else data.scored[len(data.y) :].sum()
     is_tall = len(data.y) + unlabelled >= ROWS_PER_COLUMN * data.X.shape[1]
-    return RIDGE if bound in (None, math.inf) and (data.is_kernel or not is_tall) else 0.0
+    if bound not in (None, math.inf) or (is_tall and not data.is_kernel):
+        return 0.0
+    # It charges the reference weights what 0.01 charges them in standardized units.
+    w, _, scale = _ridge_fit(data.X, data.y, data.weights, data.is_kernel, True)
+    return RIDGE * float(np.average(scale**2, weights=w**2 if (w**2).any() else None))
 
 
 def teacher_radius(data: TrainingData, bound: float, intercept: bool) -> float:
@@ -62,28 +71,29 @@ def teacher_radius(data: TrainingData, bound: float, intercept: bool) -> float:
     return math.hypot(r, ROOM * (t.std() if np.ptp(t) else data.y.std())) or 1.0
 
 
-def views_radius(loss: str, data: TrainingData) -> float:
+def views_radius(loss: str, data: TrainingData, intercept: bool) -> float:
     """Three quarters of the disagreement of two separate ridge fits, and some room besides."""
-    (w, b), (v, c) = _reference(loss, data), _reference(loss, data.privileged_view())
+    (w, b), (v, c) = (_reference(loss, view, intercept) for view in (data, data.privileged_view()))
     f, g = np.hstack([[X @ w + b, Z @ v + c] for X, Z in data.pairs])
     return max(AGREEMENT * np.sqrt(np.mean((f - g) ** 2)), ROOM * f.std()) or 1.0
 
 
-def _reference(loss: str, data: TrainingData) -> tuple[np.ndarray, float]:
-    w, b = _ridge_fit(data.X, data.y, data.weights, data.is_kernel)
-    scale = 1.0 if loss in REGRESSION_LOSSES else MARGIN_SCALE
-    return scale * w, scale * b
+def _reference(loss: str, data: TrainingData, intercept: bool) -> tuple[np.ndarray, float]:
+    w, b, _ = _ridge_fit(data.X, data.y, data.weights, data.is_kernel, intercept)
+    factor = 1.0 if loss in REGRESSION_LOSSES else MARGIN_SCALE
+    return factor * w, factor * b
 
 
 def _ridge_fit(
-    X: Matrix, y: np.ndarray, weights: np.ndarray | None, is_kernel: bool, intercept: bool = True
-) -> tuple[np.ndarray, float]:
+    X: Matrix, y: np.ndarray, weights: np.ndarray | None, is_kernel: bool, intercept: bool
+) -> tuple[np.ndarray, float, np.ndarray]:
+    """The weights on the columns as they are, the intercept, and each column's scale."""
     scaler = StandardScaler(with_mean=False).fit(X, sample_weight=weights)
     # A kernel's coordinates are in one unit, and its least directions must stay small.
     scale = np.full(X.shape[1], np.sqrt(scaler.var_.sum()) or 1.0) if is_kernel else scaler.scale_
     alpha = RIDGE * (len(y) if weights is None else weights.sum())
     fit = Ridge(alpha, fit_intercept=intercept, tol=1e-10).fit(X * (1 / scale), y, weights)
-    return fit.coef_ / scale, fit.intercept_
+    return fit.coef_ / scale, fit.intercept_, scale
 
 
 def check_setting(name: str, value: object, **allowed: bool) -> None:

@@ -80,7 +80,7 @@ class ConstrainedERM(RiskMinimization):
         w, b = variables(data.X, "wb", self.intercept)
         return problem(
             {"loss": risk(self.loss, data.X @ w + b, data, self.huber_delta)},
-            {"ball": cp.norm(w) <= radius(self.radius, self.loss, data)},
+            {"ball": cp.norm(w) <= radius(self.radius, self.loss, data, self.intercept)},
         )
 
     def baseline(self) -> Formulation:

@@ -81,7 +81,8 @@ def _members(data: TrainingData) -> dict[Any, np.ndarray]:
             "groups is missing, and SVMPlusMTL needs it. Pass groups=groups to Data, or to an "
             "estimator's fit. A search passes it on only with metadata routing enabled."
         )
-    members = {r: np.flatnonzero(data.groups == r) for r in np.unique(data.groups).tolist()}
+    groups, index = np.unique(data.groups, return_inverse=True)
+    members = {r: np.flatnonzero(index == k) for k, r in enumerate(groups.tolist())}
     if pure := [r for r, rows in members.items() if not np.ptp(data.y[rows])]:
         raise ValueError(
             f"groups {pure} each hold one class, so their offsets could grow without limit. "

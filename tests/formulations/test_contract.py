@@ -81,6 +81,10 @@ def scored_as(scores):
         (lambda X, w, new: (X - X.mean(axis=0)) @ w + new("b"), "centres or scales"),
         (lambda X, w, new: X / X.std(axis=0) @ w + new("b"), "centres or scales"),
         (lambda X, w, new: X @ (w + new("u", 4)) + new("b"), "further weights on X, named 'u'"),
+        (lambda X, w, new: X @ (w + new("v", 4)) + new("b"), "further weights on X, named 'v'"),
+        (lambda X, w, new: X / X.std(axis=0) @ w, "centres or scales"),
+        (lambda X, w, new: (X - X.mean(axis=0)) @ w, "centres or scales"),
+        (lambda X, w, new: (X - X.mean(axis=0)) @ w + new("bias"), "intercept named 'bias'"),
     ],
 )
 def test_a_student_that_would_be_misread_is_refused(scores, fault, task):
@@ -109,6 +113,70 @@ def test_a_misnamed_intercept_is_found_in_constraints_sparse_rows_kernels_and_so
     ]:
         with pytest.raises(ValueError, match="intercept named 'bias'"):
             lc.fit(*arguments)
+
+
+def two_views(f_intercept, g_weights, g_intercept, student_loss=True):
+    def build(data):
+        scalars = {name: cp.Variable(name=name) for name in f_intercept + g_intercept} | {"": 0}
+        w, v = cp.Variable(4, name="w"), cp.Variable(data.Z.shape[1], name=g_weights)
+        f, g = data.X @ w + scalars[f_intercept], data.Z @ v + scalars[g_intercept]
+        loss = lc.risk("squared", f, data) if student_loss else None
+        return lc.problem(
+            {"f": loss, "g": lc.risk("squared", g, data), "gap": cp.sum_squares(f - g)}
+        )
+
+    return own(build, "regression")
+
+
+@pytest.mark.parametrize("privileged", [Z, X], ids=["Z", "a copy of X"])
+def test_each_intercept_is_traced_to_its_own_view(privileged):
+    data = lc.Data(X, target, privileged)
+    for names in ("c", "v", "c"), ("c", "v", "b"), ("", "v", "b"):
+        with pytest.raises(ValueError, match="override model"):
+            lc.fit(two_views(*names), data)
+    for names in ("b", "u", "a", False), ("", "u", "a"), ("b", "v", "b"), ("b", "v", "c"):
+        fit = lc.fit(two_views(*names), data)
+        assert_allclose(fit.predict(X), X @ fit.result.values["w"] + fit.result.values.get("b", 0))
+
+
+def test_a_slack_function_is_no_part_of_the_student():
+    def tube(data):
+        (w, b), (u, a) = lc.variables(data.X), lc.variables(data.X, "ua")
+        error, width = data.X @ w + b - data.y, data.X @ u + a
+        return cp.Problem(cp.Minimize(cp.sum(width)), [error <= width, -error <= width])
+
+    def svm_plus(data):
+        w, (v, b) = cp.Variable(4, name="w"), lc.variables(data.Z, "vb")
+        xi = data.Z @ v + b
+        cost = cp.sum_squares(w) + cp.sum_squares(v) + cp.sum(xi)
+        return cp.Problem(cp.Minimize(cost), [cp.multiply(data.y, data.X @ w) >= 1 - xi, xi >= 0])
+
+    assert lc.fit(own(tube, "regression"), dataset("squared")).score(X, target) > 0.5
+    with pytest.raises(ValueError, match="'b' as the intercept of other weights"):
+        lc.fit(own(svm_plus), dataset())
+
+
+class Reversed(lc.Formulation):
+    task, link, accepts_missing_Z = "binary", "logistic", True
+
+    def build(self, data):
+        (w, rho), (v, _) = lc.variables(data.X, ("w", "rho")), lc.variables(data.Z, "vc")
+        loss = lc.risk("logistic", data.X @ w - rho, data)
+        return lc.problem({"loss": loss, "ridge": (cp.sum_squares(w) + cp.sum_squares(v)) / 200})
+
+    def model(self, data, result):
+        return lc.Model(-result.values["w"], result.values["rho"], data.classes[::-1])
+
+    def baseline(self):
+        return lc.RegularizedERM(0.01, "logistic")
+
+
+@pytest.mark.parametrize("has_Z", [None, np.zeros(60, bool)], ids=["all", "none"])
+def test_a_hooks_classes_and_the_link_reach_fits_and_estimators(has_Z):
+    expected = lc.fit(Reversed().baseline(), lc.Data(X, y)).predict_proba(X)
+    estimator = lc.FormulationClassifier(Reversed()).fit(X, y, Z=Z, has_Z=has_Z)
+    for model in lc.fit(Reversed(), lc.Data(X, y, Z, has_Z=has_Z)), estimator:
+        assert_allclose(model.predict_proba(X), expected, atol=1e-6)
 
 
 def test_other_scalars_are_not_taken_for_intercepts():

@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.preprocessing import scale
 
 import lupi_cvx as lc
 from problems.benchmarks import sweep
@@ -30,8 +31,17 @@ def test_raw_targets_get_about_what_ridge_regression_gets(formulation, stage):
     assert lc.fit(formulation, DIABETES, stage).score(X_TEST, Y_TEST) > peer - 0.04
 
 
+@pytest.mark.parametrize("kind", [lc.ConstrainedERM, lc.HardCoRegularization])
+def test_with_no_intercept_the_default_ball_has_room_for_the_mean(kind):
+    X, X_test, Z = (np.c_[rows, np.ones(len(rows))] for rows in (DIABETES.X, X_TEST, DIABETES.Z))
+    fit = lc.fit(kind(intercept=False), lc.Data(X, DIABETES.y, Z))
+    assert fit.score(X_test, Y_TEST) > Ridge().fit(X, DIABETES.y).score(X_test, Y_TEST) - 0.04
+
+
+@pytest.mark.parametrize("rows", [15, 60])
 @pytest.mark.parametrize("formulation", AUTOMATIC, ids=name)
-def test_the_defaults_follow_the_units_of_X_and_y(formulation):
+def test_the_defaults_follow_the_units_of_X_and_y(formulation, rows):
+    X, Z, _, target = views(rows)
     plain = lc.fit(formulation, lc.Data(X, target, Z)).predict(X)
     scaled = lc.fit(formulation, lc.Data(X / 1e3, 1e5 * target + 1e6, Z)).predict(X / 1e3)
     assert_allclose((scaled - 1e6) / 1e5, plain, atol=1e-4)
@@ -48,7 +58,7 @@ def test_the_default_ball_on_standardized_columns_gives_the_ridge():
     ("rows", "gamma", "used"), [(60, 0.3, 0.3), (60, "auto", 0), (9, "auto", 0.01), (9, 0, 0)]
 )
 def test_the_anchored_ridge(rows, gamma, used):
-    data = lc.Data(X[:rows], target[:rows], Z[:rows])
+    data = lc.Data(scale(X[:rows]), target[:rows], Z[:rows])
     peer = Ridge(used * rows / 3).fit(data.X, (data.y + 2 * data.Z @ TEACHER) / 3)
     fit = lc.fit(lc.AnchoredERM(TEACHER, 2, gamma=gamma), data)
     assert_allclose(fit.coef, peer.coef_, atol=1e-7)
@@ -84,7 +94,7 @@ def test_a_radius_that_is_too_small_gets_the_least_that_works():
     ids=name,
 )
 def test_a_formulation_as_teacher_gives_the_same_model_in_any_units(formulation, stage):
-    fits = [lc.fit(formulation, lc.Data(X, y, scale * Z), stage) for scale in (1, 0.01)]
+    fits = [lc.fit(formulation, lc.Data(X, y, unit * Z), stage) for unit in (1, 0.01)]
     assert_allclose(*(fit.decision_function(X) for fit in fits), atol=1e-5)
     assert_allclose(
         fits[0].teacher.decision_function(Z), fits[1].teacher.decision_function(Z / 100), atol=1e-5
