@@ -37,8 +37,10 @@ class _Probe:
         self.data, self.form, self.n = data, form, data.X.shape[0]
         self.shape = form.variables["w"].shape
         widths = [blocks[0].shape[1] for blocks in (data.X_blocks, data.Z_blocks) if blocks]
-        draws = np.random.default_rng(0).uniform(1, 2, max(widths) + int(np.prod(self.shape[1:])))
-        self.r, self.outputs = draws[: max(widths)], draws[max(widths) :].reshape(self.shape[1:])
+        rng = np.random.default_rng(0)
+        self.r = rng.uniform(1, 2, max(widths))
+        # Unequal moves for several outputs, since only their differences may appear.
+        self.outputs = rng.uniform(1, 2, self.shape[1:]) if self.shape[1:] else np.array(1.0)
         self.by_w, self.scores = self.along_r("w"), data.X @ self.r[: self.shape[0]]
         has_b = "b" in form.variables and form.variables["b"].size == self.outputs.size
         self.by_b = self.moves("b", self.outputs) if has_b else None

@@ -45,7 +45,7 @@ def _predicted_share(svm: Fit, data: Data, C: float, gamma: float) -> float:
     for stage in svm.features:
         features = stage.transform_privileged(features)
     return leave_one_out_r2(
-        dense(features, "Z"), slack, np.bincount(copy_of, C * data.weights), gamma
+        dense(features, "Z"), slack, np.bincount(copy_of.ravel(), C * data.weights), gamma
     )
 
 

@@ -155,6 +155,8 @@ class Study:
         ax.set_ylabel(self.scoring, parse_math=False)
         ax.spines[["top", "right"]].set_visible(False)
         labels = [str(line.get_label()) for line in lines]
-        for text in ax.legend(lines, labels, frameon=False, fontsize="small").get_texts():
-            text.set_parse_math(False)
+        # Some versions leave out a label that starts with "_", so the texts are set afterwards.
+        legend = ax.legend(lines, ["x"] * len(lines), frameon=False, fontsize="small")
+        for text, label in zip(legend.get_texts(), labels, strict=True):
+            text.set(text=label, parse_math=False)
         return ax

@@ -82,6 +82,7 @@ def scored_as(scores):
         (lambda X, w, new: X / X.std(axis=0) @ w + new("b"), "centres or scales"),
         (lambda X, w, new: X @ (w + new("u", 4)) + new("b"), "further weights on X, named 'u'"),
         (lambda X, w, new: X @ (w + new("v", 4)) + new("b"), "further weights on X, named 'v'"),
+        (lambda X, w, new: X @ w - X @ new("u", 4), "further weights on X, named 'u'"),
         (lambda X, w, new: X / X.std(axis=0) @ w, "centres or scales"),
         (lambda X, w, new: (X - X.mean(axis=0)) @ w, "centres or scales"),
         (lambda X, w, new: (X - X.mean(axis=0)) @ w + new("bias"), "intercept named 'bias'"),

@@ -248,7 +248,7 @@ def test_a_library_function_may_be_three_units_off(monkeypatch):
 
 
 def test_radii_add_up_on_the_way_to_the_exponential_cone():
-    u = Interval(np.array([-1.0, 1.0, np.exp(-2) * (1 + 1.5e-6)]), np.array([1e-6, 1e-6, 0]))
+    u = Interval(np.array([-1.0, -2.0, np.e * (1 + 1.5e-6)]), np.array([1e-6, 1e-6, 0]))
     assert not all(CONES["exponential"][2](*x) for x in corners(u))
     assert not enclosures.in_domain(atoms.ExponentialCone(1), u)
 
