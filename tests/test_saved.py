@@ -1,4 +1,4 @@
-"""What users saved with commit 8cbb019. These files are a promise: never write them again."""
+"""What users saved in each format. These files are a promise: never write them again."""
 
 import pickle
 from pathlib import Path
@@ -11,10 +11,11 @@ from lupi_cvx.cli import main
 from tests.samples import views
 
 SAVED = Path(__file__).parent / "saved" / "8cbb019"
+STATE_1 = SAVED.parent / "state1"  # pickled state version 1, and model file format 1
 
 
-def unpickled(name):
-    return pickle.loads((SAVED / f"{name}.pkl").read_bytes())
+def unpickled(name, folder=SAVED):
+    return pickle.loads((folder / f"{name}.pkl").read_bytes())
 
 
 @pytest.mark.parametrize("name", unpickled("results"))
@@ -62,3 +63,13 @@ def test_an_old_estimator_that_is_fitted_again_lets_go_of_Z():
     model = unpickled("models")["SVMPlusClassifier"][0]
     X, Z, y, _ = views(30)
     assert model.fits_ and not hasattr(model.fit(X, y, Z=Z), "fits_")
+
+
+@pytest.mark.parametrize("name", unpickled("models", STATE_1))
+def test_versioned_states_and_model_files_score_as_before(name):
+    model, X, options, scores = unpickled("models", STATE_1)[name]
+    for each in model, *map(lc.load, STATE_1.glob(f"{name}.npz")):
+        now = getattr(each, "decision_function", each.predict)(X, **options)
+        np.testing.assert_allclose(now, scores, 1e-9)
+    for fit in [model] if isinstance(model, lc.Fit) else getattr(model, "fits_", []):
+        assert fit.result.at(fit.result.values).status == "optimal"
