@@ -6,7 +6,7 @@ import os
 import textwrap
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import cvxpy as cp
@@ -20,16 +20,15 @@ from lupi_cvx.convex.solve import checked_tolerance
 from lupi_cvx.convex.threads import one_thread
 from lupi_cvx.data import Data, MissingZError
 from lupi_cvx.default_model import check_shapes
-from lupi_cvx.diagnostics.infeasibility import least_bounds
+from lupi_cvx.diagnostics.infeasibility import remedies
 from lupi_cvx.features import Stage
 from lupi_cvx.features.pickling import plain_stage, restored_stage
 from lupi_cvx.features.stage import as_stages
 from lupi_cvx.findings import Finding
 from lupi_cvx.margins import margin_table
 from lupi_cvx.model import Model
-from lupi_cvx.training import TrainingData, as_given
-
-TIE_BREAK = 1e-300  # a score that is zero for every purpose but its sign
+from lupi_cvx.students import predictors
+from lupi_cvx.training import as_given
 
 
 class FitError(ValueError):
@@ -124,7 +123,9 @@ class Fit(Model):
         return "\n".join(lines)
 
     def __getstate__(self) -> dict[str, Any]:
-        privileged = None if self.privileged is None else model.plain(self.privileged)
+        privileged: Any = self.privileged
+        if privileged is not None:
+            privileged = "teacher" if privileged is self.teacher else model.plain(privileged)
         return super().__getstate__() | {
             "result": self.result.__getstate__(),
             "findings": [
@@ -132,9 +133,7 @@ class Fit(Model):
             ],
             "features": [plain_stage(stage) for stage in self.features],
             "teacher": self.teacher and self.teacher.__getstate__(),
-            "privileged": self.teacher and "teacher"
-            if self.privileged is self.teacher
-            else privileged,
+            "privileged": privileged,
             "description": self.description,
         }
 
@@ -142,18 +141,16 @@ class Fit(Model):
         super().__setstate__(state)
         if "version" not in state:
             return
-        teacher, privileged = (
-            state["teacher"] and unpickled(Fit, state["teacher"]),
-            state["privileged"],
-        )
+        teacher = state["teacher"] and unpickled(Fit, state["teacher"])
+        privileged = state["privileged"]
+        if privileged is not None:
+            privileged = teacher if privileged == "teacher" else model.restored(privileged)
         vars(self).update(
             result=unpickled(Result, state["result"]),
             findings=[Finding(*finding) for finding in state["findings"]],
             features=tuple(map(restored_stage, state["features"])),
             teacher=teacher,
-            privileged=teacher
-            if privileged == "teacher"
-            else privileged and model.restored(privileged),
+            privileged=privileged,
             description=state["description"],
         )
 
@@ -225,21 +222,16 @@ def fit(
     for finding in findings:
         if finding.point is not None:
             result = result.at(finding.point)
-    student, privileged = _models(formulation, data, result)
-    if any(finding.code == "collapsed" for finding in findings):
-        student = _for_the_larger_class(student, data)
+    has_collapsed = any(finding.code == "collapsed" for finding in findings)
+    student, privileged = predictors(formulation, raw, data, result, has_collapsed)
     for finding in findings:
         warnings.warn(finding.message, FitWarning, stacklevel=3)
     if result.status != "optimal":
         warnings.warn(f"{name} is uncertified: {result.reason}", FitWarning, stacklevel=3)
 
-    if privileged is not None:
-        privileged = _on_raw_columns(name, privileged, raw, data)
-    elif data.teacher_view == "Z":
-        privileged = data.teacher
     through = "".join(f" → {type(stage).__name__}" for stage in data.features)
     return Fit(
-        **vars(_on_raw_columns(name, student, raw, data)),
+        **vars(student),
         result=result,
         findings=findings,
         features=data.features,
@@ -254,71 +246,12 @@ def _has_point(result: Result) -> bool:
 
 
 def _failure(formulation: Formulation, data: Data, problem: cp.Problem, result: Result) -> str:
-    message = f"{type(formulation).__name__} is {result.status}: {result.reason}."
-    if result.status != "infeasible":
-        return message
-    remedies, kind = [], type(formulation)
-    given = {name: x for name, x in vars(formulation).items() if np.isscalar(x)}
-    for label, (bound, least) in least_bounds(problem, result).items():
-        names = [name for name, x in given.items() if x == bound != getattr(kind, name, None)]
-        what = names[0] if len(names) == 1 else "bound"
-        remedies.append(f" For {label!r}, the least {what} that works is {least:g}.")
-    message += "".join(remedies) or " Loosen these constraints, with larger slacks or radii."
-    return message + " Rows are numbered after dropping those of weight zero." * (
-        not data.kept.all()
-    )
-
-
-def _models(
-    formulation: Formulation, data: TrainingData, result: Result
-) -> tuple[Model, Model | None]:
-    found = formulation.model(data, result)
-    student, privileged = found if isinstance(found, tuple) and len(found) == 2 else (found, None)
-    if not (
-        isinstance(student, Model) and student.view == "X" and isinstance(privileged, Model | None)
-    ):
-        raise ValueError(
-            f"{type(formulation).__name__}.model must return an lc.Model on X, or a pair of that "
-            f"and a model on Z; got {found!r}."
-        )
-    if student.link is None and formulation.link is not None:
-        student = replace(student, link=formulation.link)
-    if student.classes is not None and (np.diff(order := np.argsort(student.classes)) < 0).any():
-        student = _reordered(student, order)
-    return student, privileged and replace(privileged, view="Z")
-
-
-def _reordered(model: Model, order: np.ndarray) -> Model:
-    """The same predictor with its classes in sorted order, which is how estimators read scores."""
-    w, b = model.weights, np.broadcast_to(model.intercept, model.weights.shape[1:])
-    w, b = (-w, -b) if w.ndim == 1 else (w[:, order], b[order])
-    classes = None if model.classes is None else model.classes[order]
-    corrections = {group: _reordered(g, order) for group, g in model.corrections.items()}
-    return replace(model, weights=w, intercept=b, classes=classes, corrections=corrections)
-
-
-def _for_the_larger_class(student: Model, data: TrainingData) -> Model:
-    """A student that scores every row zero would predict whichever label sorts first."""
-    if data.task != "binary" or student.weights.any():
-        return student
-    is_positive = data.weights @ data.y > 0
-    if (student.intercept > 0) == is_positive:
-        return student
-    return replace(student, intercept=TIE_BREAK * is_positive)
-
-
-def _on_raw_columns(name: str, model: Model, raw: Data, data: TrainingData) -> Model:
-    view = model.view
-    seen, given = (getattr(rows, f"{view}_blocks") for rows in (data, raw))
-    if not seen or model.n_features_in_ != seen[0].shape[1]:
-        raise ValueError(
-            f"{name}.model gave weights for {model.n_features_in_} columns of {view}, but build "
-            f"saw {seen[0].shape[1] if seen else 'none'}. Give one row of weights for each."
-        )
-    corrections = {r: _on_raw_columns(name, g, raw, data) for r, g in model.corrections.items()}
-    maps = [getattr(stage, f"{view}_map_") for stage in data.features]
-    on_raw = model.after(maps, given[0].shape[1], getattr(raw, f"{view}_columns"))
-    return replace(on_raw, corrections=corrections) if corrections else on_raw
+    sentences = [f"{type(formulation).__name__} is {result.status}: {result.reason}."]
+    if result.status == "infeasible":
+        sentences += remedies(formulation, problem, result)
+        if not data.kept.all():
+            sentences.append("Rows are numbered after dropping those of weight zero.")
+    return " ".join(sentences)
 
 
 def _wrap(text: str) -> str:

@@ -5,7 +5,20 @@ from decimal import ROUND_CEILING, Context
 import cvxpy as cp
 import numpy as np
 
+from lupi_cvx.contract import Formulation
 from lupi_cvx.convex import Result, solve
+
+
+def remedies(formulation: Formulation, problem: cp.Problem, result: Result) -> list[str]:
+    """Say what would make an infeasible fit feasible, by the parameter's name where it is plain."""
+    given = {name: x for name, x in vars(formulation).items() if np.isscalar(x)}
+    given = {name: x for name, x in given.items() if x != getattr(type(formulation), name, None)}
+    sentences = []
+    for label, (bound, least) in least_bounds(problem, result).items():
+        names = [name for name, x in given.items() if x == bound]
+        what = names[0] if len(names) == 1 else "bound"
+        sentences.append(f"For {label!r}, the least {what} that works is {least:g}.")
+    return sentences or ["Loosen these constraints, with larger slacks or radii."]
 
 
 def least_bounds(problem: cp.Problem, result: Result) -> dict[str, tuple[float, float]]:

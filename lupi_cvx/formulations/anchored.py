@@ -10,13 +10,7 @@ from lupi_cvx.contract import Formulation
 from lupi_cvx.convex import Result
 from lupi_cvx.diagnostics.separation import separation
 from lupi_cvx.findings import Finding
-from lupi_cvx.formulations.defaults import (
-    RIDGE,
-    check_setting,
-    radius,
-    ridge,
-    teacher_radius,
-)
+from lupi_cvx.formulations.defaults import RIDGE, check_setting, radius, ridge, teacher_radius
 from lupi_cvx.formulations.erm import ConstrainedERM, RegularizedERM, RiskMinimization
 from lupi_cvx.formulations.teachers import Taught
 from lupi_cvx.formulations.terms import problem, risk, variables

@@ -10,11 +10,7 @@ from lupi_cvx.contract import Formulation
 from lupi_cvx.convex import Result
 from lupi_cvx.diagnostics.separation import joint_separation
 from lupi_cvx.findings import Finding
-from lupi_cvx.formulations.defaults import (
-    check_setting,
-    radius,
-    views_radius,
-)
+from lupi_cvx.formulations.defaults import check_setting, radius, views_radius
 from lupi_cvx.formulations.erm import ConstrainedERM, RegularizedERM, RiskMinimization
 from lupi_cvx.formulations.terms import problem, risk, variables
 from lupi_cvx.model import Model
