@@ -5,6 +5,8 @@ intercept moves by 1. Their ratio is an entry of ``Xr``, whatever s is and where
 Rows that hold no score are no evidence either way.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from lupi_cvx.convex.form import BlockForm
@@ -37,10 +39,9 @@ class _Probe:
         self.data, self.form, self.n = data, form, data.X.shape[0]
         self.shape = form.variables["w"].shape
         widths = [blocks[0].shape[1] for blocks in (data.X_blocks, data.Z_blocks) if blocks]
-        rng = np.random.default_rng(0)
-        self.r = rng.uniform(1, 2, max(widths))
+        self.r = _generic(max(widths))
         # Unequal moves for several outputs, since only their differences may appear.
-        self.outputs = rng.uniform(1, 2, self.shape[1:]) if self.shape[1:] else np.array(1.0)
+        self.outputs = _generic(self.shape[1]) if self.shape[1:] else np.array(1.0)
         self.by_w, self.scores = self.along_r("w"), data.X @ self.r[: self.shape[0]]
         has_b = "b" in form.variables and form.variables["b"].size == self.outputs.size
         self.by_b = self.moves("b", self.outputs) if has_b else None
@@ -145,6 +146,11 @@ class _Probe:
         column, by_weight = self.column()
         moved = (s * by_weight[rows] for rows, s in ways)
         return any(_are_proportional(x - x.mean(), column - column.mean()) for x in moved)
+
+
+@lru_cache(8)
+def _generic(count: int) -> np.ndarray:
+    return np.random.default_rng(0).uniform(1, 2, count)
 
 
 def _are_close(a: np.ndarray, b: np.ndarray) -> bool:

@@ -27,15 +27,28 @@ def read_only(array: np.ndarray) -> np.ndarray:
     return view
 
 
-@filters_kept()
 def as_matrix(name: str, values: Any, *, min_rows: int = 1, finite: bool = True) -> Matrix:
     """Return finite float64 rows, sharing memory with clean input. A vector is one column."""
+    # check_array would take a twentieth of a small fit to say that there is nothing to do.
+    is_clean = type(values) is np.ndarray and values.dtype == float and values.size
+    matrix = values if is_clean and values.ndim in (1, 2) else _converted(name, values, min_rows)
+    if matrix.ndim < 2:
+        matrix = matrix.reshape(-1, 1)
+    # SciPy sorts a sparse matrix's indices in place, so that one is copied.
+    matrix = sparse.csr_array(matrix, copy=True) if sparse.issparse(matrix) else read_only(matrix)
+    if finite:
+        check_finite(name, matrix)
+    return matrix
+
+
+@filters_kept()
+def _converted(name: str, values: Any, min_rows: int) -> Any:
     if values is None:
         raise ValueError(f"{name} is missing: pass an array of numbers.")
     if isinstance(values, np.ma.MaskedArray):
         values = np.ma.filled(values.astype(float), np.nan)
     try:
-        matrix = check_array(
+        return check_array(
             np.asarray(values) if isinstance(values, np.matrix) else values,
             accept_sparse="csr",
             dtype=np.float64,
@@ -45,13 +58,6 @@ def as_matrix(name: str, values: Any, *, min_rows: int = 1, finite: bool = True)
         )
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be a table of real numbers. {error}") from error
-    if matrix.ndim < 2:
-        matrix = matrix.reshape(-1, 1)
-    # SciPy sorts a sparse matrix's indices in place, so that one is copied.
-    matrix = sparse.csr_array(matrix, copy=True) if sparse.issparse(matrix) else read_only(matrix)
-    if finite:
-        check_finite(name, matrix)
-    return matrix
 
 
 def check_finite(
@@ -192,6 +198,8 @@ def check_aligned(arrays: dict[str, tuple[Any, Matrix | None]]) -> None:
 
 def column_names(values: Any) -> Columns:
     """Return the column names of a data frame of any library, and None for anything else."""
+    if not hasattr(values, "columns"):
+        return None
     try:
         table = nw.from_native(values, pass_through=True)
     except DuplicateError:  # repeated names identify no column

@@ -67,7 +67,7 @@ def problem(terms: Mapping[str, Any], constraints: Mapping[str, Any] | None = No
     """
     costs = [t.set_label(key) for key, t in terms.items() if t is not None and not t.is_zero()]
     limits = [c.set_label(key) for key, c in (constraints or {}).items() if not _is_vacuous(c)]
-    return cp.Problem(cp.Minimize(sum(costs)), limits)
+    return cp.Problem(cp.Minimize(sum(costs[1:], costs[0]) if costs else 0), limits)
 
 
 def _is_vacuous(constraint: Any) -> bool:
