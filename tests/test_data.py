@@ -164,7 +164,7 @@ def test_a_missing_time_is_refused_like_nan(times, convert):
     for call in [
         lambda: lc.Data(convert(times), y),
         lambda: lc.Data(X, y, convert(times)),
-        lambda: lc.Data(X, times.values),
+        lambda: lc.Data(X, np.asarray(times, times.dtype.base)),
         lambda: lc.SVMPlusClassifier().fit(X, y, Z=convert(times)),
         lambda: fit.predict(convert(times)),
     ]:

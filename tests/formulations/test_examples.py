@@ -28,9 +28,11 @@ def test_the_ordinal_student_counts_thresholds_and_is_svm_plus_on_two_classes(st
     assert fit.score(new, truth) > 0.65
     estimator = lc.FormulationClassifier(ordinal.OrdinalSVMPlus(), stage).fit(X, grade, Z=Z)
     assert_array_equal(estimator.predict(new), fit.predict(new))
-    two = lc.Data(X, grade > 2, Z)
+    hardness = np.maximum(0, 1 - np.where(grade > 2, 3, -3) * Z[:, 1])
+    two = lc.Data(X, grade > 2, hardness)
     fits = [lc.fit(each, two, stage) for each in (ordinal.OrdinalSVMPlus(), lc.SVMPlus())]
     assert fits[0].result.value == pytest.approx(fits[1].result.value, rel=1e-8)
+    assert_array_equal(fits[0].predict(new), fits[1].predict(new))
 
 
 @pytest.mark.parametrize("stages", [[], [lc.CCA()]], ids=repr)
