@@ -239,34 +239,30 @@ def _gram(name: str, function: KernelFunction, A: np.ndarray, B: np.ndarray) -> 
 
 def _projection(name: str, gram: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
     """Return ``(Φ⁺)'`` for the factor ``ΦΦ' = gram``, and Φ if it comes free."""
-    _check_symmetric(name, gram, ROUNDING)
+    check_symmetric(name, gram, ROUNDING * np.abs(gram).max())
     # Where no eigenvalue would be dropped, Cholesky gives the same model ten times as fast.
     factor, failed = lapack.dpotrf(gram.T, lower=False)
     if not failed and lapack.dpocon(factor, np.abs(gram).sum(axis=0).max(), uplo="U")[0] > 1e-8:
         return lapack.dtrtri(factor)[0], factor.T
-    values, vectors = spectrum(name, gram, ROUNDING, RANK_CUTOFF)
-    return vectors / np.sqrt(values) if len(values) else np.zeros((len(gram), 1)), None
+    values, vectors = spectrum(name, gram, ROUNDING)
+    # A negative eigenvalue shows how large the rounding error is.
+    real = values > max(RANK_CUTOFF * values[-1], -2 * values[0])
+    projection = vectors[:, real] / np.sqrt(values[real])
+    return projection if real.any() else np.zeros((len(gram), 1)), None
 
 
-def spectrum(
-    name: str, gram: np.ndarray, rounding: float, cutoff: float = 0.0
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the eigenvalues of a Gram matrix that are not rounding error, and their vectors.
-
-    It may be indefinite by the share ``rounding``, and values below the share ``cutoff`` go.
-    """
-    _check_symmetric(name, gram, rounding)
+def spectrum(name: str, gram: np.ndarray, rounding: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return a Gram matrix's eigenvalues and vectors. It may be indefinite by ``rounding``."""
     values, vectors = np.linalg.eigh(gram)
     if values[0] < -rounding * values[-1]:
         raise ValueError(
             f"{name} is indefinite: its Gram matrix has eigenvalues from {values[0]:.3g} to "
             f"{values[-1]:.3g}. Use a positive semidefinite kernel, computed in float64."
         )
-    # A negative eigenvalue shows how large the rounding error is.
-    real = values > max(cutoff * values[-1], -2 * values[0])
-    return values[real], vectors[:, real]
+    return values, vectors
 
 
-def _check_symmetric(name: str, gram: np.ndarray, rounding: float) -> None:
-    if np.abs(gram - gram.T).max() > rounding * np.abs(gram).max():
+def check_symmetric(name: str, gram: np.ndarray, allowed: float) -> None:
+    """Check that no entry of a Gram matrix differs from its mirror by more than ``allowed``."""
+    if np.abs(gram - gram.T).max() > allowed:
         raise ValueError(f"{name} is not symmetric: k(a, b) must equal k(b, a).")

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import pdist, squareform
 
-from lupi_cvx.features.kernels import spectrum
+from lupi_cvx.features.kernels import check_symmetric, spectrum
 from lupi_cvx.scikit_learn.training import Statement, Training, hinge
 from lupi_cvx.validation import Matrix, as_matrix, dense, stack
 
@@ -91,5 +91,9 @@ def _given_gram(estimator: Any, training: Training) -> np.ndarray:
 
 
 def _factor(estimator: Any, gram: np.ndarray) -> np.ndarray:
-    values, vectors = spectrum(f"estimator's kernel={estimator.kernel!r}", gram, ROUNDING)
-    return vectors * np.sqrt(values) if len(values) else np.zeros((len(gram), 1))
+    name = f"estimator's kernel={estimator.kernel!r}"
+    values, vectors = spectrum(name, (gram + gram.T) / 2, ROUNDING)
+    check_symmetric(name, gram, ROUNDING * values[-1])
+    # The negative eigenvalues show how large the rounding error is.
+    real = values > max(-values[0], 0.0)
+    return vectors[:, real] * np.sqrt(values[real]) if real.any() else np.zeros((len(gram), 1))
