@@ -121,10 +121,10 @@ def gives_way(formulation: Formulation, data: Data) -> bool:
     return data.lacks_some_Z and data.Z is None and formulation.baseline() is not formulation
 
 
-def check_formulation(name: str, value: Any) -> None:
+def check_formulation(value: Any) -> None:
     """Check that an argument is an instance of a formulation."""
     if not isinstance(value, Formulation):
-        raise ValueError(f"{name} must be an instance such as SVM(C=1), got {value!r}.")
+        raise ValueError(f"formulation must be an instance such as SVM(C=1), got {value!r}.")
 
 
 def fixed_inputs(formulation: Formulation, rows: int) -> list[str]:

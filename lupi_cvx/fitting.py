@@ -198,7 +198,7 @@ def fit(
     FitWarning
         If the answer is uncertified, and once for each finding.
     """
-    check_formulation("formulation", formulation)
+    check_formulation(formulation)
     name, raw, options = type(formulation).__name__, as_given(data), {"solver": solver, "tol": tol}
     checked_tolerance(tol)
     data = prepared(formulation, raw, as_stages(features), **options)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from typing import Any
 
@@ -126,9 +126,9 @@ class Model:
         Only a model with corrections needs ``groups``, and ``Z`` only if they read it.
         """
         rows = as_more_rows(self.view, X, self.n_features_in_, self.columns)
-        parts = batches(rows) if self.maps else [rows]
+        parts: Iterable[Any] = (rows[batch] for batch in batches(rows)) if self.maps else [rows]
         for step in self.maps:
-            parts = map(step, parts)  # type: ignore[assignment]
+            parts = map(step, parts)
         scores = np.concatenate([part @ self.weights for part in parts]) + self.intercept
         return self._corrected(scores, X, groups, Z) if self.corrections else scores
 

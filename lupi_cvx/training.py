@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 
 from lupi_cvx.data import Data
 from lupi_cvx.features import CCA, Stage
+from lupi_cvx.features.stage import D
 from lupi_cvx.model import Model
 from lupi_cvx.validation import Matrix, check_choice, read_only
 
 TASKS = ("binary", "multiclass", "regression", "multioutput", "unsupervised")
-D = TypeVar("D", bound=Data)
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)

@@ -1,7 +1,7 @@
 """Checks on what the user passes in. Each error names the argument and the cause."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
@@ -102,10 +102,10 @@ def stack(blocks: list[Matrix]) -> Matrix:
     return np.vstack(blocks)
 
 
-def batches(rows: Matrix) -> list[Matrix]:
+def batches(rows: Matrix) -> Iterator[slice]:
     """Cut ``rows`` into pieces whose dense form, or Gram matrix with training rows, is modest."""
     size = max(1, min(2048, MOST_DENSE // rows.shape[1]))
-    return [rows[batch] for batch in gen_batches(rows.shape[0], size)]
+    return gen_batches(rows.shape[0], size)
 
 
 def as_vector(name: str, values: Any) -> np.ndarray:

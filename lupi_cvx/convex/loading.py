@@ -20,7 +20,7 @@ def load(path: str | os.PathLike[str]) -> Result:
 def rechecked(claim: Claim) -> Result:
     """The result that the checker finds in a file's claim."""
     outcome = recheck(claim)
-    if claim.bounds.lower > -np.inf == outcome.bounds.lower:
+    if claim.bounds.lower > -np.inf and outcome.bounds.lower == -np.inf:
         others = (recheck(other) for other in restated(claim))
         outcome = next((o for o in others if o.bounds.lower > -np.inf), outcome)
     value = claim.value if outcome.bounds.lower <= claim.value <= outcome.bounds.upper else None

@@ -9,6 +9,7 @@ from scipy.optimize import linprog
 
 from lupi_cvx.contract import Formulation
 from lupi_cvx.convex import Result, solve
+from lupi_cvx.convex.reading.admission import terms_of
 from lupi_cvx.diagnostics.spans import well_scaled, with_ones
 from lupi_cvx.findings import Finding
 from lupi_cvx.training import TrainingData
@@ -123,16 +124,10 @@ def _optimum_at_zero(formulation: Formulation, data: TrainingData) -> dict[str, 
     ):
         free, dropped = free.replace(Z=well_scaled(data.Z)), {"ridge", "privileged_ridge"}
     problem = formulation.build(free)
-    terms = [term for term in _terms(problem.objective.expr) if term.label not in dropped]
+    terms = [term for term in terms_of(problem) if term.label not in dropped]
     least = solve(cp.Problem(cp.Minimize(sum(terms)), problem.constraints)).certificate.lower
     is_optimal = least >= constant.certificate.upper * (1 - SAME_VALUE)
     return {**constant.values, "w": np.zeros(data.X.shape[1])} if is_optimal else None
-
-
-def _terms(total: cp.Expression) -> list[cp.Expression]:
-    if total.label or not isinstance(total, cp.atoms.AddExpression):
-        return [total]
-    return [term for part in total.args for term in _terms(part)]
 
 
 def wide_tube(epsilon: float, data: TrainingData, result: Result) -> list[Finding]:

@@ -139,9 +139,8 @@ class Estimator(BaseEstimator, ABC):
         """The scores of all fits, side by side."""
         check_is_fitted(self)
         rows = validate_data(self, _unmasked(X), accept_sparse="csr", dtype=np.float64, reset=False)
-        check_names(
-            "X", column_names(X), self.students_[0].columns
-        )  # scikit-learn checks only text
+        # scikit-learn checks only names that are text.
+        check_names("X", column_names(X), self.students_[0].columns)
         check_aligned({"X": (X, rows), "groups": (groups, None)})
         return np.column_stack([each.decision_function(rows, groups) for each in self.students_])
 

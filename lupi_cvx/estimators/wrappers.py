@@ -38,7 +38,7 @@ class _Wrapper(Estimator):
 
     def _fit(self, data: Data) -> Iterator[Fit]:
         """Fit the formulation, or its baseline if there is no Z and it asks for one."""
-        check_formulation("formulation", chosen := self.formulation)
+        check_formulation(chosen := self.formulation)
         self.formulation_ = (
             chosen if data.Z_blocks or not _teacher_is_for_Z(chosen) else chosen.baseline()
         )

@@ -188,11 +188,10 @@ class KernelMap:
         if self.factor is not None and np.array_equal(new, self.rows):
             return self.factor.copy()
         width = len(self.rows) if self.projection is None else self.projection.shape[1]
-        features, start = np.empty((new.shape[0], width)), 0
+        features = np.empty((new.shape[0], width))
         for batch in batches(new):
-            gram = _gram(self.name, self.function, dense(batch), self.rows)
-            part, start = slice(start, start + len(gram)), start + len(gram)
-            features[part] = gram if self.projection is None else gram @ self.projection
+            gram = _gram(self.name, self.function, dense(new[batch]), self.rows)
+            features[batch] = gram if self.projection is None else gram @ self.projection
         return features
 
     def expansion(self, w: np.ndarray) -> tuple["KernelMap", np.ndarray]:

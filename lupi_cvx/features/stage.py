@@ -100,7 +100,7 @@ class Stage(BaseEstimator, ABC):
 class Fitted(Stage):
     """Maps that were fitted beforehand, so that several problems share them."""
 
-    kernels = ""
+    kernels = ""  # for pickles from 0.1.0
 
     def __init__(self, X_map: FeatureMap, Z_map: FeatureMap | None, kernels: str = "") -> None:
         self.X_map = X_map

@@ -75,7 +75,7 @@ class CoRegularization(RiskMinimization):
 
     def diagnose(self, data: TrainingData, result: Result) -> list[Finding]:
         free = tuple(label not in result.multipliers for label in ("ridge", "privileged_ridge"))
-        if self.loss != "logistic" or not any(free) or not data.Z_blocks:
+        if self.loss != "logistic" or not any(free):
             return []
         return joint_separation(data, free, self.nu, self.intercept)
 

@@ -61,7 +61,8 @@ class SVMPlus(Formulation):
         }
         if self.delta is not None:
             zeta = cp.Variable(xi.shape, name="zeta")
-            xi, residual, terms["residual_cost"] = xi + zeta, zeta >= 0, self.delta * C @ zeta
+            xi, residual = xi + zeta, zeta >= 0
+            terms["residual_cost"] = self.delta * C @ zeta
         terms["slack_cost"] = C @ xi
         if rest is not None:  # rows with no Z pay the ordinary hinge
             hinge = cp.pos(1 - cp.multiply(rest.y, rest.X @ w + b))

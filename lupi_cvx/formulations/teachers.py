@@ -96,7 +96,7 @@ def _fitted(
             f"y has more than two classes, but the teacher {teacher} gives one score a row. "
             "Use teacher=SoftmaxRegression()."
         )
-    if data.classes is not None and data.task != "regression" == teacher.task:
+    if data.classes is not None and data.task != "regression" and teacher.task == "regression":
         # The student reads a score by its sign, whatever the labels are.
         signs = training_data(raw, "binary")
         raw = raw.replace(y=signs.y, y_Z_only=signs.y_Z_only)

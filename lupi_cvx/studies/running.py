@@ -85,7 +85,7 @@ def study(
         Whether to show a progress bar.
     """
     data = Data(X, y, Z, unlabelled=unlabelled)
-    as_labels("y", y)
+    as_labels("y", y)  # Data also takes none, or several columns
     if not data.pairs:
         raise ValueError("Z is missing, and a study asks whether it helps. Pass study(X, y, Z).")
     _check_options(task, scale, cv, repeats, inner_cv, confidence)

@@ -41,6 +41,28 @@ class Part(ABC):
         """Take a step along the last direction."""
 
 
+class Conic(Part):
+    """A cone, whose slack ``S`` and multiplier ``Z`` move along ``dS`` and ``dZ``."""
+
+    S: Array
+    Z: Array
+    dS: Array
+    dZ: Array
+
+    @abstractmethod
+    def _rows(self) -> Array:
+        """``Z`` as the multipliers of the atom's rows."""
+
+    def gap(self, step: float = 0.0) -> float:
+        if not step:
+            return float(np.vdot(self.S, self.Z))
+        return float(np.vdot(self.S + step * self.dS, self.Z + step * self.dZ))
+
+    def advance(self, step: float) -> None:
+        self.S, self.Z = self.S + step * self.dS, self.Z + step * self.dZ
+        self.u = self._rows()
+
+
 class Smooth(Part):
     """An atom whose multiplier is its gradient: linear, quadratic, logistic or log-sum-exp."""
 

@@ -7,31 +7,31 @@ import numpy as np
 from ...arrays import Array
 from ...atoms import SecondOrderCone
 from ...linalg.factor import Factor
-from .parts import Part
+from .parts import Conic
 
 
-class SecondOrder(Part):
-    """One row of the slack ``s = −t`` and of the multiplier ``z`` for each cone.
+class SecondOrder(Conic):
+    """One row of the slack ``S = −t`` and of the multiplier ``Z`` for each cone.
 
-    The scaling ``W`` brings them to one point, ``λ = Wz = W⁻¹s``. It is held whole, so this suits
+    The scaling ``W`` brings them to one point, ``λ = WZ = W⁻¹S``. It is held whole, so this suits
     short cones; a ball has its own part.
     """
 
     def __init__(self, atom: SecondOrderCone, size: Array, mu: float) -> None:
         self.pairs, self.axis = atom.count, atom.centre
         self.flip = 2 * self.axis - 1
-        self.s = np.linalg.norm(size.reshape(atom.count, -1), axis=1, keepdims=True) * self.axis
-        self.z = mu / self.s[:, :1] * self.axis
-        self.u = self.z.ravel()
+        self.S = np.linalg.norm(size.reshape(atom.count, -1), axis=1, keepdims=True) * self.axis
+        self.Z = mu / self.S[:, :1] * self.axis
+        self.u = self.Z.ravel()
 
     def linearise(self, t: Array) -> Factor:
-        size_s, size_z = _size(self.s), _size(self.z)
-        s, z = self.s / size_s, self.z / size_z
+        size_s, size_z = _size(self.S), _size(self.Z)
+        s, z = self.S / size_s, self.Z / size_z
         w = (s + self.flip * z) / np.sqrt(2 + 2 * _dot(s, z))
         eta = np.sqrt(size_s / size_z)[:, :, None]
         self.W, self.inverse = self._boost(w) * eta, self._boost(self.flip * w) / eta
-        self.lam, self.size = _times(self.W, self.z), size_s * size_z
-        self.residual = t.reshape(self.s.shape) + self.s
+        self.lam, self.size = _times(self.W, self.Z), size_s * size_z
+        self.residual = t.reshape(self.S.shape) + self.S
         return Factor.from_blocks(self.inverse)
 
     def _boost(self, w: Array) -> Array:
@@ -49,20 +49,14 @@ class SecondOrder(Part):
         return np.append(0 * self.u, free + _times(self.inverse, self.residual))
 
     def follow(self, dt: Array, du: Array) -> float:
-        self.dS, self.dZ = -dt.reshape(self.s.shape) - self.residual, du.reshape(self.s.shape)
+        self.dS, self.dZ = -dt.reshape(self.S.shape) - self.residual, du.reshape(self.S.shape)
         self.ds, self.dz = _times(self.inverse, self.dS), _times(self.W, self.dZ)
         root = np.sqrt(self.size)
         seen = _times(self._boost(self.flip * self.lam / root), np.array([self.ds, self.dz])) / root
         return max(0.0, (np.linalg.norm(seen[..., 1:], axis=-1) - seen[..., 0]).max()) / 0.98
 
-    def gap(self, step: float = 0.0) -> float:
-        if not step:
-            return float(np.vdot(self.s, self.z))
-        return float(np.vdot(self.s + step * self.dS, self.z + step * self.dZ))
-
-    def advance(self, step: float) -> None:
-        self.s, self.z = self.s + step * self.dS, self.z + step * self.dZ
-        self.u = self.z.ravel()
+    def _rows(self) -> Array:
+        return self.Z.ravel()
 
 
 def _dot(x: Array, y: Array) -> Array:

@@ -7,10 +7,10 @@ import numpy as np
 from ...arrays import Array
 from ...atoms import SemidefiniteCone
 from ...linalg.factor import Factor, to_vectors
-from .parts import Part
+from .parts import Conic
 
 
-class Semidefinite(Part):
+class Semidefinite(Conic):
     """The slack ``S = −mat(t)`` and the multiplier ``Z`` both stay positive definite.
 
     The scaling ``R`` brings them to one diagonal matrix: ``R'SR = R⁻¹ZR⁻ᵀ = Λ``.
@@ -50,11 +50,5 @@ class Semidefinite(Part):
         # Nearer than this to the boundary, S and Z fall out of line and the steps shrink.
         return max(0.0, -float(least)) / 0.95
 
-    def gap(self, step: float = 0.0) -> float:
-        if not step:
-            return float(np.vdot(self.S, self.Z))
-        return float(np.vdot(self.S + step * self.dS, self.Z + step * self.dZ))
-
-    def advance(self, step: float) -> None:
-        self.S, self.Z = self.S + step * self.dS, self.Z + step * self.dZ
-        self.u = self.atom.from_multiplier(self.Z, self.u)
+    def _rows(self) -> Array:
+        return self.atom.from_multiplier(self.Z, self.u)
