@@ -105,12 +105,53 @@ class BlockForm:
             marked[rows] = isinstance(atom, kind)
         return marked
 
-    def units_of(self, kind: type) -> sp.csr_array:
-        """One column for each unit of the blocks of this class, with ones in that unit's rows."""
-        dims = [np.full(b.atom.units, b.atom.dim) for b in self.blocks if isinstance(b.atom, kind)]
-        unit = np.repeat(np.arange(count := sum(map(len, dims))), np.concatenate(dims))
-        at = np.flatnonzero(self.mask(kind)), unit
-        return sp.csr_array((np.ones(len(unit)), at), shape=(len(self.a), count))
+    def where(self, holds: Callable[[Atom], Any]) -> Array:
+        """Mark the rows whose atom passes the test."""
+        marked = np.zeros(len(self.a), dtype=bool)
+        for atom, rows in self.atoms:
+            marked[rows] = holds(atom)
+        return marked
+
+    @property
+    def own_sizes(self) -> Array:
+        """The size that each row's atom gives it; zero where only the data do."""
+        sizes = np.zeros(len(self.a))
+        for atom, rows in self.atoms:
+            sizes[rows] = atom.own_size
+        return sizes
+
+    @cached_property
+    def totals(self) -> Array:
+        """What the multipliers must add up to, for each unit that has such a total."""
+        totals = (block.atom.totals for block in self.blocks)
+        return np.concatenate([np.zeros(0), *(x for x in totals if x is not None)])
+
+    def totalled(self) -> sp.csr_array:
+        """One column for each of the :attr:`totals`, with ones in that unit's rows."""
+        dims = [np.full(b.atom.units, b.atom.dim) for b in self.blocks if b.atom.totals is not None]
+        unit = np.repeat(np.arange(len(self.totals)), np.concatenate(dims))
+        at = np.flatnonzero(self.where(lambda atom: atom.totals is not None)), unit
+        return sp.csr_array((np.ones(len(unit)), at), shape=(len(self.a), len(self.totals)))
+
+    @cached_property
+    def has_domain(self) -> Array:
+        """Mark the rows of the costs that are not finite everywhere."""
+        return self.where(lambda atom: atom.domain is not None)
+
+    @cached_property
+    def limited(self) -> Array:
+        """The rows that decide feasibility: those of the constraints, then of the domains."""
+        return np.concatenate([np.flatnonzero(x) for x in (self.mask(Constraint), self.has_domain)])
+
+    def with_domains(self) -> BlockForm:
+        """The same problem, with each cost's domain as one more constraint after all the rows."""
+        if not self.has_domain.any():
+            return self
+        domains = [Block(b.atom.domain, b.owner) for b in self.blocks if b.atom.domain is not None]
+        eye = sp.eye_array(len(self.a), format="csr")
+        rows = sp.vstack([eye, -eye[self.has_domain]], format="csr")
+        A, a = self.A.premultiplied(rows), rows @ self.a
+        return replace(self, A=A, a=a, blocks=(*self.blocks, *domains))
 
     def arguments(self, theta: Array) -> Array:
         """``t = Aθ + a``."""
@@ -131,7 +172,7 @@ class BlockForm:
 
     def magnitude(self, t: Array) -> float:
         """The size of the objective's terms before they cancel."""
-        return float(sum(np.abs(atom.value(t[rows])).sum() for atom, rows in self.costs))
+        return float(sum(atom.magnitude(t[rows]).sum() for atom, rows in self.costs))
 
     def nearest(self, t: Array) -> Array:
         """``t`` with each constrained block moved into its set."""

@@ -13,6 +13,7 @@ ATOMS = [
     atoms.Huber(S, np.array([0.1, 1.0, 2.0])),
     atoms.LogSumExp(S, 4),
     atoms.Nonpositive(3),
+    atoms.Zero(3),
     atoms.Ball(5, 0.7),
     *(atoms.SecondOrderCone(2, length) for length in (2, 3, 6, 9)),
     atoms.SemidefiniteCone(2, 3),
@@ -24,6 +25,8 @@ every_atom = pytest.mark.parametrize("atom", ATOMS, ids=lambda atom: type(atom).
 
 def feasible(atom, rng):
     t = 2 * rng.standard_normal(atom.size)
+    if atom.domain is not None:
+        return -atom.domain.inward(atom.domain.nearest(-t), rng.random(atom.size))
     return atom.nearest(t) if isinstance(atom, atoms.Constraint) else t
 
 
@@ -54,6 +57,7 @@ def test_dikin_ellipsoid_stays_in_the_domain_and_bends_by_at_most_mu(atom, mu):
     for _ in range(100):
         u = atom.clip(rng.standard_normal(atom.size), 10 ** rng.uniform(-4, 0))
         F = atom.dikin(u, mu)
+        F.diagonal[np.isinf(F.diagonal)] = 1e6
         e = rng.standard_normal(atom.size + F.width)
         e = F.rmatvec(F.matvec(e)) if rng.random() < 0.5 else F.rmatvec(e[: atom.size])
         delta = F.matvec(e / (np.linalg.norm(e) or 1) * (1 - 1e-9))

@@ -176,14 +176,14 @@ def test_refusals_name_the_cause(message):
 
 
 def test_a_misreading_that_agrees_at_the_answer_is_caught(monkeypatch, tmp_path):
-    recognise = reader.recognise
+    recognize = reader.recognize
 
     def too_steep(node, s, read):
-        loss = recognise(node, s, read)
+        loss = recognize(node, s, read)
         return dataclasses.replace(loss, atom=type(loss.atom)(loss.atom.weight * 10))
 
     # 10|x| − 2x has its minimum 0 at 0, where it equals |x| − 2x, which is unbounded.
-    monkeypatch.setattr(reader, "recognise", too_steep)
+    monkeypatch.setattr(reader, "recognize", too_steep)
     result = solve(cp.Problem(cp.Minimize(cp.norm1(x).set_label("size") - 2 * cp.sum(x) + 1)))
     assert (result.status, result.certificate.lower) == ("uncertified", -np.inf)
     assert "'size'" in result.reason

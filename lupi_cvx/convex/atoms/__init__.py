@@ -1,7 +1,7 @@
 """Convex functions that know their value, their conjugate and their CVXPY spelling."""
 
 from .ball import Ball
-from .base import Atom, Constraint
+from .base import Atom, Constraint, Rowwise
 from .cones import Cone, SecondOrderCone, SemidefiniteCone
 from .entropic import Entropic, Logistic, LogSumExp
 from .nonsymmetric import ExponentialCone, PowerCone
@@ -36,6 +36,7 @@ __all__ = [
     "Piecewise",
     "PowerCone",
     "Quadratic",
+    "Rowwise",
     "SecondOrderCone",
     "SemidefiniteCone",
     "SquaredHinge",

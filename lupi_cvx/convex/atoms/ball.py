@@ -10,8 +10,10 @@ import cvxpy as cp
 import numpy as np
 
 from ..arrays import Array
+from ..intervals import EVALUATION, TINY, Interval, length
 from ..linalg.factor import Factor
-from .base import Atom, Constraint, Spelling
+from .base import Atom, Constraint, Spelling, lowest_at_ends
+from .cones import in_second_order_cone
 from .piecewise import Zero
 
 
@@ -39,6 +41,28 @@ class Ball(Constraint):
 
     def conjugate(self, u: Array) -> Array:
         return np.array([self.radius * np.linalg.norm(u)])
+
+    @property
+    def own_size(self) -> float:
+        return self.radius
+
+    @property
+    def multiplier_size(self) -> int:
+        return 1
+
+    def contains(self, t: Interval) -> Array:
+        pair = (np.append(*x)[None] for x in [(self.radius, t.mid), (0.0, t.radius)])
+        return in_second_order_cone(Interval(*pair))
+
+    def admits(self, u: Interval) -> bool:
+        return self._within_limits(u)
+
+    def lagrangian_below(self, u: Interval, t: Array) -> Array:
+        conjugate = self.radius * length(u.size) * (1 + EVALUATION) + TINY * u.size.any()
+        return np.append(lowest_at_ends(u, t), -conjugate)
+
+    def room(self, u: Array, mu: float, natural: Array) -> Array:
+        return super().room(u, mu, natural) if u.any() else np.zeros(self.size)
 
     def clip(self, u: Array, depth: Array | float = 0.0) -> Array:
         return u

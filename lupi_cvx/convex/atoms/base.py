@@ -10,8 +10,12 @@ from typing import Any, ClassVar, NamedTuple, Self
 import cvxpy as cp
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import EPS, Array
+from ..intervals import EVALUATION, TINY, Interval
 from ..linalg.factor import Factor
+
+Limits = tuple[Array | float, Array | float]
+Binding = Callable[[Array, Array], Array]  # marks where a multiplier matters more than its slack
 
 
 class Spelling(NamedTuple):
@@ -28,9 +32,13 @@ class Atom(ABC):
 
     An atom is a sum over *units* of ``dim`` consecutive rows. Its array fields hold one entry
     for each unit, so atoms of one kind can be joined end to end and evaluated together.
+
+    Every bound rests on the methods that take an ``Interval``, on ``totals``, ``domain`` and
+    ``recession``. A mistake in any other can only lose a bound.
     """
 
     smooth: ClassVar[bool] = False
+    has_curved_dual: ClassVar[bool] = False  # the domain of ``f*`` is no polyhedron
 
     @property
     def dim(self) -> int:
@@ -46,11 +54,38 @@ class Atom(ABC):
 
     @abstractmethod
     def value(self, t: Array) -> Array:
-        """``f(t)`` for each unit."""
+        """``f(t)`` for each unit. Whether ``t`` is in the domain is a separate question."""
 
     @abstractmethod
     def conjugate(self, u: Array) -> Array:
         """``f*(u)`` for each unit, with ``u`` in its domain."""
+
+    @property
+    def domain(self) -> Constraint | None:
+        """The closure of a cost's domain, as a cone constraint on ``−t``; None if there is none."""
+        return None
+
+    @abstractmethod
+    def value_above(self, t: Interval) -> Array:
+        """For each unit of a cost, at least ``f`` on the whole box: +∞ if it leaves the domain."""
+
+    @abstractmethod
+    def lagrangian_below(self, u: Interval, t: Array) -> Array:
+        """Terms that add up to at most ``u't − f*(u)``, on a whole box that :meth:`admits`."""
+
+    @abstractmethod
+    def admits(self, u: Interval) -> bool:
+        """Whether the whole box is in the domain of ``f*``, short of the :attr:`totals`."""
+
+    @property
+    def limits(self) -> Limits:
+        """Limits on each multiplier, which need not be the whole domain of ``f*``."""
+        return -np.inf, np.inf
+
+    @property
+    def totals(self) -> Array | None:
+        """What each unit's multipliers must add up to, if anything."""
+        return None
 
     @abstractmethod
     def clip(self, u: Array, depth: Array | float = 0.0) -> Array:
@@ -66,7 +101,10 @@ class Atom(ABC):
 
     @abstractmethod
     def recession(self) -> Atom | None:
-        """``lim f(τt)/τ`` as an atom, or None where there is none for it."""
+        """``lim f(τt)/τ`` for ``t`` in the :attr:`domain`, as an atom; None if it is zero.
+
+        With :attr:`totals`, it applies once a number at that price is taken off each unit.
+        """
 
     @abstractmethod
     def rescaled(self, unit: Array, cost: float) -> tuple[Self, Array]:
@@ -77,8 +115,12 @@ class Atom(ABC):
         """``f(t)`` in CVXPY."""
 
     @abstractmethod
+    def roles(self, t: Array, u: Array, binding: Binding) -> Array:
+        """A word for each unit in the KKT table. ``binding`` takes and gives one entry a row."""
+
     def spell_conjugate(self, u: cp.Expression) -> tuple[Any, list[cp.Constraint]]:
         """``f*(u)`` in CVXPY (None if it is zero), and the constraints that give its domain."""
+        raise NotImplementedError
 
     def gradient(self, t: Array) -> Array:
         """``∇f(t)``, for a smooth atom."""
@@ -87,6 +129,42 @@ class Atom(ABC):
     def hessian(self, t: Array) -> Factor:
         """A factor of ``∇²f(t)``, for an atom with no kinks in its gradient."""
         raise NotImplementedError
+
+    def room(self, u: Array, mu: float, natural: Array) -> Array:
+        """How far the checker should move each multiplier; ``natural`` where nothing limits it."""
+        bend = self.dikin(u, mu).diagonal
+        return np.minimum(self._to_limits(u), np.where(np.isinf(bend), natural, bend))
+
+    def _to_limits(self, u: Array) -> Array:
+        low, high = self.limits
+        edge = np.minimum(u - low, high - u)
+        return np.where(edge < 16 * EPS * np.abs(u), 0.0, edge)
+
+    def _within_limits(self, u: Interval) -> bool:
+        (low, high), (least, most) = u.ends, self.limits
+        return bool(((least <= low) & (high <= most)).all())
+
+    def doubt(self, x: Array) -> Array:
+        """A margin from a curved boundary that is wide enough to show in floating point."""
+        return 32 * EPS * np.abs(x)
+
+    def magnitude(self, t: Array) -> Array:
+        """For each unit, the size of the terms of ``f(t)`` before they cancel."""
+        return np.abs(self.value(t))
+
+    def sensitivity(self, t: Array, size: Array) -> Array:
+        """For each unit, about how far ``f`` moves with ``t``, per share of ``size``."""
+        return self.magnitude(size)
+
+    @property
+    def own_size(self) -> float:
+        """The size that the atom itself gives its argument; zero if only the data do."""
+        return 0.0
+
+    @property
+    def rank(self) -> int:
+        """The number of complementary pairs that a unit counts for."""
+        return 1
 
     def resolution(self) -> float:
         """The value below which ``f`` cannot be told from an infimum that it never attains."""
@@ -99,6 +177,11 @@ class Atom(ABC):
     def multiplier(self, u: Array) -> Array:
         """The multiplier of the term or constraint as it was written."""
         return u
+
+    @property
+    def multiplier_size(self) -> int:
+        """The length of :meth:`multiplier`."""
+        return self.size
 
     def from_multiplier(self, written: Array, t: Array) -> Array:
         """The inverse of :meth:`multiplier`, at the argument ``t``."""
@@ -129,6 +212,21 @@ class Atom(ABC):
 
 
 @dataclass(frozen=True, eq=False)
+class Rowwise(Atom):
+    """A sum of functions of one row each, so that the limits are the whole domain of ``f*``."""
+
+    def admits(self, u: Interval) -> bool:
+        return self._within_limits(u)
+
+    def lagrangian_below(self, u: Interval, t: Array) -> Array:
+        return lowest_at_ends(u, t, self._conjugate_terms, self.smooth)
+
+    @abstractmethod
+    def _conjugate_terms(self, u: Array) -> tuple[Array, Array]:
+        """``f*(u)``, and a size of which ``EVALUATION`` is the most that it can be too low."""
+
+
+@dataclass(frozen=True, eq=False)
 class Constraint(Atom):
     """The indicator of a closed convex set. Its value counts as zero; feasibility is separate."""
 
@@ -140,6 +238,21 @@ class Constraint(Atom):
 
     def value(self, t: Array) -> Array:
         return np.zeros(self.units)
+
+    def value_above(self, t: Interval) -> Array:
+        return np.where(self.contains(t), 0.0, np.inf)
+
+    @abstractmethod
+    def contains(self, t: Interval) -> Array:
+        """For each unit, whether the whole box is in the set."""
+
+    def roles(self, t: Array, u: Array, binding: Binding) -> Array:
+        is_active = binding(np.repeat(self.slack(t), self.dim), u)[:: self.dim]
+        return np.where(is_active, "active", "inactive")
+
+    def elastic(self, weights: Array) -> Atom:
+        """A penalty on the violation, or the constraint itself if it has none."""
+        return self
 
     @abstractmethod
     def nearest(self, t: Array) -> Array:
@@ -159,6 +272,30 @@ class Constraint(Atom):
     def slack(self, t: Array) -> Array:
         """The distance from each unit to the boundary, in the units of ``t``."""
         return np.zeros(self.units)
+
+
+def highest_at_ends(f: Callable[[Array], Array], t: Interval, underflow: Array) -> Array:
+    """At least a convex ``f`` on each row's interval, if nothing cancels in its formula.
+
+    ``underflow`` is the most by which a product that underflows is then multiplied.
+    """
+    low, high = t.ends
+    value = np.maximum(f(low), f(high))
+    return value + EVALUATION * np.abs(value) + TINY * underflow
+
+
+def lowest_at_ends(
+    u: Interval,
+    t: Array,
+    conjugate: Callable[[Array], tuple[Any, Any]] = lambda u: (0.0, 0.0),
+    is_curved: bool = False,
+) -> Array:
+    """At most the concave ``ut − f*(u)`` on each row's interval; by default ``f*`` is zero."""
+    worst = np.full(len(t), np.inf)
+    for end in u.ends:
+        value, size = conjugate(end)
+        worst = np.minimum(worst, end * t - value - EVALUATION * (np.abs(end * t) + size))
+    return worst - TINY * (u.size > 0) * ((t != 0) | is_curved)
 
 
 def through_copy(t: cp.Expression, spell: Callable[[cp.Variable], Any]) -> Spelling:

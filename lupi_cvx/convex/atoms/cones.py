@@ -7,19 +7,28 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property
 from typing import Any, Self
 
 import cvxpy as cp
 import numpy as np
+from scipy.linalg import lapack
 
 from ..arrays import EPS, Array
+from ..intervals import EVALUATION, TINY, Interval, length, total
 from ..linalg.factor import Factor
-from .base import Atom, Constraint, Spelling
+from .base import Atom, Constraint, Spelling, lowest_at_ends
 
 
 class Cone(Constraint):
     """A product of ``count`` cones. The geometry works on one row ``s ∈ K`` for each cone."""
+
+    has_curved_dual = True
+
+    @abstractmethod
+    def _encloses(self, s: Interval) -> Array:
+        """For each cone, whether the whole box is in it."""
 
     @abstractmethod
     def _nearest(self, s: Array) -> Array: ...
@@ -47,10 +56,6 @@ class Cone(Constraint):
         """A point well inside the cone."""
         return 1.0 * self.nonnegative
 
-    def doubt(self, x: Array) -> Array:
-        """A margin that is wide enough to show in floating point."""
-        return 32 * EPS * np.abs(x)
-
     def to_primal(self, u: Array) -> Array:
         """The linear map from the dual cone onto the cone, for one row of ``u`` for each."""
         return u
@@ -63,6 +68,25 @@ class Cone(Constraint):
 
     def conjugate(self, u: Array) -> Array:
         return np.zeros(self.count)
+
+    def contains(self, t: Interval) -> Array:
+        return self._encloses(-t.table(self.dim))
+
+    def admits(self, u: Interval) -> bool:
+        return bool(self._encloses(self._in_primal(u.table(self.dim))).all())
+
+    def _in_primal(self, u: Interval) -> Interval:
+        """:meth:`to_primal` on a box. The signs turn the exponential cone's difference to a sum."""
+        signs = (-1.0) ** np.arange(self.dim)
+        mid, radius = self.to_primal(u.mid), np.abs(self.to_primal(u.radius * signs))
+        radius += EVALUATION * (np.abs(mid) + radius) + TINY * (np.abs(mid) + radius > 0)
+        return Interval(mid, radius)
+
+    def lagrangian_below(self, u: Interval, t: Array) -> Array:
+        return lowest_at_ends(u, t)
+
+    def room(self, u: Array, mu: float, natural: Array) -> Array:
+        return self.envelope(u)
 
     def clip(self, u: Array, depth: Array | float = 0.0) -> Array:
         s = self._nearest(self.to_primal(self._table(u)))
@@ -111,6 +135,18 @@ class Cone(Constraint):
         return np.hstack([np.reshape(dual, (self.count, -1)) for dual in duals])
 
 
+def in_second_order_cone(s: Interval) -> Array:
+    """For each row, whether ``‖s[1:]‖ ≤ s[0]`` on the whole box."""
+    head, tail = s.ends[0][:, 0], length(s.size[:, 1:])
+    inside = tail * (1 + EVALUATION) + TINY * (tail > 0) <= head
+    # On the boundary only exact numbers can be told to belong.
+    for k in np.flatnonzero(~inside & ~s.radius.any(axis=1) & np.isclose(tail, head, atol=0)):
+        if np.isfinite(s.mid[k]).all():
+            first, *rest = (Fraction(x) ** 2 for x in s.mid[k].tolist())
+            inside[k] = sum(rest) <= first
+    return inside
+
+
 def _power(x: Array, exponent: int) -> Array:
     """``x ** exponent`` where ``x`` is positive, and zero elsewhere."""
     return np.power(x, exponent, out=np.zeros_like(x), where=x > 0)
@@ -125,6 +161,12 @@ class SecondOrderCone(Cone):
     @property
     def dim(self) -> int:
         return self.length
+
+    def _encloses(self, s: Interval) -> Array:
+        return in_second_order_cone(s)
+
+    def _in_primal(self, u: Interval) -> Interval:
+        return u
 
     def _nearest(self, s: Array) -> Array:
         return np.column_stack([np.maximum(s[:, 0], np.linalg.norm(s[:, 1:], axis=1)), s[:, 1:]])
@@ -212,6 +254,24 @@ class SemidefiniteCone(Cone):
 
     def doubt(self, x: Array) -> Array:
         return 4 * (self.order + 4) ** 2 * EPS * np.abs(x) * np.tile(self.nonnegative, self.count)
+
+    @property
+    def rank(self) -> int:
+        return self.order
+
+    @property
+    def multiplier_size(self) -> int:
+        return self.count * self.order**2
+
+    def _encloses(self, s: Interval) -> Array:
+        """``S ≻ 0`` if Cholesky's method ends on ``S − cI``, with ``c`` above its error (Rump)."""
+        S, R, eye = s.mid[:, self.layout], s.radius[:, self.layout], np.eye(self.order)
+        S = S + eye * ~((S != 0) | (R != 0)).any(axis=2, keepdims=True)  # exact zeros are a face
+        half = -(np.frexp(np.diagonal(S, axis1=1, axis2=2))[1] // 2)
+        S, R = (np.ldexp(X, half[:, :, None] + half[:, None, :]) for X in (S, R))
+        error = (self.order + 2) * EPS * np.trace(np.abs(S), axis1=1, axis2=2)
+        S -= eye * (2 * total(R) + error[:, None])[:, None, :]
+        return np.array([np.isfinite(X).all() and not lapack.dpotrf(X)[1] for X in S])
 
     def _triangle(self, S: Array) -> Array:
         i, j = np.tril_indices(self.order)

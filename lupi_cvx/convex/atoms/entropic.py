@@ -10,9 +10,19 @@ import numpy as np
 from scipy.special import expit, logsumexp, softmax, xlog1py, xlogy
 
 from ..arrays import EPS, Array, quotient
+from ..intervals import EVALUATION, TINY, Interval
 from ..linalg.factor import Factor
-from .base import Atom, Spelling, through_copy
-from .piecewise import Hinge
+from .base import (
+    Atom,
+    Binding,
+    Limits,
+    Rowwise,
+    Spelling,
+    highest_at_ends,
+    lowest_at_ends,
+    through_copy,
+)
+from .piecewise import Hinge, Nonpositive
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +36,20 @@ class Entropic(Atom):
     def units(self) -> int:
         return len(self.weight)
 
+    @property
+    def limits(self) -> Limits:
+        return 0.0, np.repeat(self.weight, self.dim)
+
+    @property
+    def own_size(self) -> float:
+        return 1.0
+
+    def value_above(self, t: Interval) -> Array:
+        return highest_at_ends(self.value, t, 1 + self.weight)
+
+    def roles(self, t: Array, u: Array, binding: Binding) -> Array:
+        return np.full(self.units, "smooth")
+
     def shift(self, dt: Array) -> Array:
         """For each row, a ``δ`` such that the step changes its curvature by at most ``exp δ``."""
         return np.abs(dt)
@@ -37,7 +61,7 @@ class Entropic(Atom):
         return replace(self, weight=self.weight / cost), np.ones_like(unit)
 
 
-class Logistic(Entropic):
+class Logistic(Entropic, Rowwise):
     """``Σ s_i log(1 + exp t_i)``, with ``0 ≤ u ≤ s``."""
 
     def value(self, t: Array) -> Array:
@@ -46,6 +70,9 @@ class Logistic(Entropic):
     def conjugate(self, u: Array) -> Array:
         p = np.minimum(u, self.weight - u) / self.weight
         return self.weight * (xlogy(p, p) + xlog1py(1 - p, -p))
+
+    def _conjugate_terms(self, u: Array) -> tuple[Array, Array]:
+        return (conjugate := self.conjugate(u)), np.abs(conjugate)
 
     def clip(self, u: Array, depth: Array | float = 0.0) -> Array:
         return Hinge(self.weight).clip(u, depth)
@@ -91,6 +118,29 @@ class LogSumExp(Entropic):
     def conjugate(self, u: Array) -> Array:
         return xlogy(self._table(u), self._table(u) / self.weight[:, None]).sum(axis=1)
 
+    @property
+    def totals(self) -> Array:
+        return self.weight
+
+    def value_above(self, t: Interval) -> Array:
+        high = t.ends[1]
+        value = self.value(high)
+        size = np.abs(value) + self.weight * (1 + np.abs(self._table(high).max(axis=1)))
+        return value + EVALUATION * size + TINY * (1 + self.weight)
+
+    def lagrangian_below(self, u: Interval, t: Array) -> Array:
+        def conjugate(u: Array) -> tuple[Array, Array]:
+            own, weighted = xlogy(u, u), u * np.log(np.repeat(self.weight, self.dim))
+            return own - weighted, np.abs(own) + np.abs(weighted)
+
+        return lowest_at_ends(u, t, conjugate, is_curved=True)
+
+    def admits(self, u: Interval) -> bool:
+        return self._within_limits(u)
+
+    def room(self, u: Array, mu: float, natural: Array) -> Array:
+        return self._to_limits(u)
+
     def clip(self, u: Array, depth: Array | float = 0.0) -> Array:
         least = np.minimum(depth, np.repeat(self.weight, self.classes) / (4 * self.classes))
         table = self._table(np.maximum(u, least))
@@ -129,8 +179,8 @@ class LogSumExp(Entropic):
         p = cp.multiply(1 / self.weight[:, None], cp.reshape(u, (self.units, self.dim), order="C"))
         return -self.weight @ cp.sum(cp.entr(p), axis=1), [cp.sum(p, axis=1) == 1]
 
-    def recession(self) -> None:
-        return None
+    def recession(self) -> Atom:
+        return Nonpositive(self.size)
 
     def spell(self, t: cp.Expression) -> Spelling:
         shape = (self.units, self.classes)

@@ -9,6 +9,7 @@ import cvxpy as cp
 import numpy as np
 
 from ..arrays import Array
+from ..intervals import EVALUATION, TINY, Interval
 from ..linalg.factor import Factor
 from .cones import Cone
 
@@ -91,6 +92,15 @@ class ExponentialCone(TripleCone):
     def _spell_primal(self, u: cp.Expression) -> cp.Expression:
         return u @ self.to_primal(np.eye(3))
 
+    def _encloses(self, s: Interval) -> Array:
+        (_, y_low, z), (x, y_high, _) = (end.T for end in s.ends)
+        inside = (y_low > 0) & (z > 0)
+        for y in (y_low, y_high):  # y log(z/y) is concave in y
+            logs = np.log(z), np.log(y)
+            error = EVALUATION * (np.abs(logs[0]) + np.abs(logs[1]))
+            inside &= x + TINY <= np.minimum(y * (logs[0] - logs[1] - error), np.finfo(float).max)
+        return inside | ((x <= 0) & (y_low >= 0) & (y_high <= z))
+
     def _contains(self, s: Array) -> Array:
         x, y, z = s.T
         return np.where(y > 0, (z > 0) & (x <= y * np.log(z / y)), (y == 0) & (x <= 0) & (z >= 0))
@@ -154,6 +164,13 @@ class PowerCone(TripleCone):
 
     def _mean(self, x: Array, y: Array) -> Array:
         return x**self.alpha * y ** (1 - self.alpha)
+
+    def _encloses(self, s: Interval) -> Array:
+        (x, y, _), z = s.ends[0].T, s.size[:, 2]
+        logs = np.log([x, y, z])
+        room = self.alpha * logs[0] + (1 - self.alpha) * logs[1] - logs[2]
+        error = EVALUATION * (1 + np.abs(logs).sum(axis=0))
+        return (room >= error) & np.isfinite(error) | (z == 0) & (x >= 0) & (y >= 0)
 
     def _contains(self, s: Array) -> Array:
         x, y, z = s.T

@@ -11,12 +11,22 @@ import cvxpy as cp
 import numpy as np
 
 from ..arrays import Array, quotient
+from ..intervals import TINY, Interval, two_product
 from ..linalg.factor import Factor
-from .base import Atom, Constraint, Spelling, through_copy
+from .base import (
+    Atom,
+    Binding,
+    Constraint,
+    Limits,
+    Rowwise,
+    Spelling,
+    highest_at_ends,
+    through_copy,
+)
 
 
 @dataclass(frozen=True, eq=False)
-class Piecewise(Atom):
+class Piecewise(Rowwise):
     """An atom whose conjugate is ``κu²/2`` on the box ``low ≤ u ≤ high``."""
 
     @property
@@ -29,6 +39,13 @@ class Piecewise(Atom):
 
     def conjugate(self, u: Array) -> Array:
         return self.kappa * u * u / 2
+
+    @property
+    def limits(self) -> Limits:
+        return self.box
+
+    def _conjugate_terms(self, u: Array) -> tuple[Any, Any]:
+        return (conjugate := self.conjugate(u) if self.smooth else 0.0), conjugate
 
     def clip(self, u: Array, depth: Array | float = 0.0) -> Array:
         low, high = self.box
@@ -58,10 +75,22 @@ class Loss(Piecewise):
 
     weight: Array
     degree: ClassVar[int] = 1
+    bottom: ClassVar[str] = ""  # the role of a row with the least multiplier, if there is a kink
 
     @property
     def units(self) -> int:
         return len(self.weight)
+
+    def value_above(self, t: Interval) -> Array:
+        return highest_at_ends(self.value, t, (1 + np.abs(self.weight)) * (t.size > 0))
+
+    def roles(self, t: Array, u: Array, binding: Binding) -> Array:
+        if not self.bottom:
+            return np.full(self.units, "smooth")
+        low, high = self.box
+        is_off_bottom = binding(-t, u - low)
+        is_off_top = binding(t, np.where(np.isinf(high), 0, high - u))
+        return np.select([~is_off_bottom, is_off_top], [self.bottom, "kink"], "sloped")
 
     def recession(self) -> Atom:
         return self
@@ -96,6 +125,8 @@ class Linear(Loss):
 class Hinge(Loss):
     """``Σ s_i max(0, t_i)``."""
 
+    bottom = "inactive"
+
     @property
     def box(self) -> tuple[float, Array]:
         return 0.0, self.weight
@@ -111,6 +142,8 @@ class Hinge(Loss):
 
 class Absolute(Loss):
     """``Σ s_i |t_i|``."""
+
+    bottom = "sloped"
 
     @property
     def box(self) -> tuple[Array, Array]:
@@ -157,6 +190,8 @@ class Quadratic(SmoothLoss):
 class SquaredHinge(SmoothLoss):
     """``Σ s_i max(0, t_i)²/2``."""
 
+    bottom = "inactive"
+
     @property
     def box(self) -> tuple[float, float]:
         return 0.0, np.inf
@@ -182,6 +217,12 @@ class Huber(SmoothLoss):
     @property
     def box(self) -> tuple[Array, Array]:
         return -self.delta * self.weight, self.delta * self.weight
+
+    @property
+    def limits(self) -> Limits:
+        edge, lost = two_product(self.delta, self.weight)  # δs may have been rounded up
+        edge = np.where((lost >= 0) & (edge > TINY), edge, np.nextafter(edge, 0))
+        return -edge, edge
 
     def value(self, t: Array) -> Array:
         inner = np.minimum(np.abs(t), self.delta)
@@ -219,6 +260,12 @@ class Nonpositive(LinearConstraint):
     def box(self) -> tuple[float, float]:
         return 0.0, np.inf
 
+    def contains(self, t: Interval) -> Array:
+        return t.ends[1] <= 0
+
+    def elastic(self, weights: Array) -> Atom:
+        return Hinge(weights)
+
     def nearest(self, t: Array) -> Array:
         return np.minimum(t, 0)
 
@@ -239,6 +286,12 @@ class Zero(LinearConstraint):
     @property
     def box(self) -> tuple[float, float]:
         return -np.inf, np.inf
+
+    def contains(self, t: Interval) -> Array:
+        return t.size == 0
+
+    def elastic(self, weights: Array) -> Atom:
+        return Absolute(weights)
 
     def nearest(self, t: Array) -> Array:
         return np.zeros_like(t)

@@ -16,12 +16,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import EPS, Array
-from ..atoms import Cone, Linear, LinearConstraint, LogSumExp, Nonpositive, Zero
+from ..atoms import Cone, Linear, LinearConstraint, Nonpositive, Zero
 from ..form import BlockForm
-from . import enclosures
+from ..intervals import Interval, total
 from .constants import NEAR
 from .equations import DependentError, Equations, NoBoundError, allowance
-from .intervals import Interval, total
 from .matrix import Matrix
 from .room import room_for_multipliers, room_for_point
 
@@ -93,8 +92,10 @@ class Checker:
         except (NoBoundError, np.linalg.LinAlgError) as error:
             reason = DEPENDENT_ROWS if isinstance(error, DependentError) else NO_POINT
             return Side(np.inf, Interval.exact(point.theta), drift, reason)
-        values = [enclosures.value_above(atom, t.at(rows)) for atom, rows in self.form.costs]
-        return Side(_sum_above(values), near, drift)
+        values = [atom.value_above(t.at(rows)) for atom, rows in self.form.costs]
+        bound = _sum_above(values)
+        is_outside = bound == np.inf and self.form.has_domain.any()
+        return Side(bound, near, drift, NO_POINT if is_outside else "")
 
     @np.errstate(all="ignore")
     def lower(self, point: Point, u: Array) -> Side:
@@ -102,11 +103,13 @@ class Checker:
         try:
             near, drift = self._dual_feasible(point, u)
         except (NoBoundError, np.linalg.LinAlgError) as error:
-            is_dependent = isinstance(error, DependentError) and not self.form.mask(Cone).any()
+            is_dependent = isinstance(error, DependentError) and not any(
+                atom.has_curved_dual for atom, _ in self.form.atoms
+            )
             reason = DEPENDENT_COLUMNS if is_dependent else NO_MULTIPLIERS
             return Side(-np.inf, Interval.exact(u), np.zeros(len(point.theta)), reason)
         t, atoms = point.t, self.form.atoms
-        values = [-enclosures.lagrangian_below(f, near.at(rows), t.mid[rows]) for f, rows in atoms]
+        values = [-f.lagrangian_below(near.at(rows), t.mid[rows]) for f, rows in atoms]
         # The Lagrangian has the same value at every θ, but for the drift in A'u.
         errors = [near.size * t.radius, np.abs(point.theta) * drift]
         return Side(0.0 - _sum_above(values + errors), near, drift)
@@ -118,13 +121,15 @@ class Checker:
         held = form.mask(Zero) | (one_sided & ~(t.mid + t.radius < -TIGHT * size))
         if not form.mask(Zero | Cone).any() and (t.at(held).ends[1] <= 0).all():
             held[:] = False  # nothing needs to move
+        if (edge := self._on_edges(t, size)).any() and (held.any() or (t.ends[0][edge] < 0).any()):
+            held |= edge
         if not exact and len(at := np.flatnonzero(held)):
             t = Interval(t.mid.copy(), t.radius.copy())
             t.mid[at], t.radius[at] = self.A[at].exactly(theta, form.a[at], dense=False)
             held &= ~(one_sided & (t.mid + t.radius < -TIGHT * size))
         for atom, rows in form.constraints:
             if isinstance(atom, Cone):  # rows that vanish may name the face that it lies on
-                outside = np.repeat(~enclosures.meets(atom, t.at(rows)), atom.dim)
+                outside = np.repeat(~atom.contains(t.at(rows)), atom.dim)
                 held[rows] = outside & (np.abs(t.mid[rows]) <= TIGHT * size[rows])
         if len(at := np.flatnonzero(held)):
             equations = Equations(self.A[at], form.a[at], self.allowed_rows[at], one_sided[at])
@@ -135,9 +140,20 @@ class Checker:
             if step.size.any():
                 near, t = near.plus(step), t.plus(self.A.times(step)[0])
             t = Interval(np.where(held, 0.0, t.mid), np.where(held, 0.0, t.radius))
-        if not all(enclosures.meets(atom, t.at(rows)).all() for atom, rows in form.constraints):
+        if not all(atom.contains(t.at(rows)).all() for atom, rows in form.constraints):
             raise NoBoundError
         return near, t
+
+    def _on_edges(self, t: Interval, size: Array) -> Array:
+        """The rows that are zero to rounding, in the costs whose domain ends there."""
+        edge = np.zeros(len(size), dtype=bool)
+        for atom, rows in self.form.costs:
+            if (
+                isinstance(atom.domain, Nonpositive)
+                and np.isfinite(atom.value(0 * size[rows])).all()
+            ):
+                edge[rows] = np.abs(t.mid[rows]) <= TIGHT * size[rows]
+        return edge
 
     def _dual_feasible(self, point: Point, u: Array) -> tuple[Interval, Array]:
         """A box with dual feasible multipliers in it, and the drift in their ``A'u``."""
@@ -145,7 +161,7 @@ class Checker:
         if not np.isfinite(u).all():
             raise NoBoundError
         for atom, rows in form.atoms:
-            u[rows] = np.clip(u[rows], *enclosures.box(atom))
+            u[rows] = np.clip(u[rows], *atom.limits)
         E, e = equations.E, equations.e
         if point.exact:
             residual = E.exactly(u, e)
@@ -154,18 +170,17 @@ class Checker:
         room = room_for_multipliers(form, point.t.mid, u)
         step, drift = equations.solution_near(u, residual, room, point.exact, self._rng())
         near = Interval.exact(u).plus(step)
-        if not all(enclosures.in_domain(atom, near.at(rows)) for atom, rows in form.atoms):
+        if not all(atom.admits(near.at(rows)) for atom, rows in form.atoms):
             raise NoBoundError
         return near, drift[: len(point.theta)]
 
     @cached_property
     def _dual_equations(self) -> Equations:
-        """``A'u = 0``, and below it the equations that make each softmax's multipliers add up."""
+        """``A'u = 0``, and below it the equations that make multipliers add up to their totals."""
         form, n = self.form, self.A.shape[1]
         e, E = np.zeros(n), self.A.T
-        if sums := [block.atom for block in form.blocks if isinstance(block.atom, LogSumExp)]:
-            E = Matrix.of(form.A.widened(form.units_of(LogSumExp))).T
-            e = np.concatenate([e, *(-atom.weight for atom in sums)])
+        if len(form.totals):
+            E, e = Matrix.of(form.A.widened(form.totalled())).T, np.concatenate([e, -form.totals])
         allowed = np.concatenate([self.allowed_costs, np.zeros(len(e) - n)])
         return Equations(E, e, allowed, np.zeros(len(e), dtype=bool))
 

@@ -1,4 +1,4 @@
-"""Every number on which a status rests. ``docs/checker.md`` derives each one."""
+"""The numbers on which a status rests. ``docs/checker.md`` derives each one."""
 
 from ..arrays import EPS
 
@@ -7,10 +7,6 @@ ULPS = 4  # units in the last place by which a linear cost or right-hand side ma
 NEAR = 256 * EPS  # the share of its own row's size by which a point may miss a constraint
 LEVEL = 64 * EPS  # the share of the terms' size that makes the default atol
 REACH = 1024  # how far past the size that the data call for an answer can raise that atol
-
-# Rounding
-EVALUATION = 8 * EPS  # the relative error of one atom's formula
-TINY = 2.0**-960  # below this a product may have lost digits to underflow
 
 # Chance
 PROBES = 8  # random right-hand sides that bound a least singular value

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import EPS, Array
+from ..intervals import TINY, Interval, length
 from ..linalg.least_norm import LeastNorm
 from ..linalg.projection import project, sample
-from .constants import OVERLAP, PROBES, TINY, ULPS
+from .constants import OVERLAP, PROBES, ULPS
 from .dependence import are_implied
-from .intervals import Interval, length
 from .matrix import Matrix
 
 AMPLE = 1 / 256  # an unknown settles its equation alone if that takes this little of its room

@@ -7,8 +7,9 @@ import numpy as np
 from ..arrays import EPS, Array
 from ..atoms import Constraint, Linear, Quadratic
 from ..form import BlockForm
+from ..intervals import TINY
 from .check import Point
-from .constants import LEVEL, REACH, TINY
+from .constants import LEVEL, REACH
 
 
 def rounding_level(form: BlockForm, point: Point, u: Array, whole: bool = False) -> float:
@@ -27,8 +28,8 @@ def rounding_level(form: BlockForm, point: Point, u: Array, whole: bool = False)
         else:
             value = atom.value(t[rows])
             moved = np.maximum(*(atom.value(t[rows] + sign * error[rows]) for sign in (1, -1)))
-            excused = (moved - value).sum() + LEVEL / EPS * atom.resolution()
-            size = np.abs(value).sum()
+            excused = (moved - value)[moved < np.inf].sum() + LEVEL / EPS * atom.resolution()
+            size = atom.magnitude(t[rows]).sum()
             level += LEVEL * size + (excused if whole else min(2 * size, excused))
     return float(level) if np.isfinite(level) else 0.0
 

@@ -11,10 +11,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..arrays import EPS, Array
+from ..intervals import TINY, Interval, leading_part, total, two_product, two_sum
 from ..linalg.indexing import chunks
 from ..linalg.maps import LinearMap
-from .constants import TINY
-from .intervals import Interval, leading_part, total, two_product, two_sum
 
 PASSES = 3  # each takes some 40 more bits of a sum; what is left goes into the radius
 

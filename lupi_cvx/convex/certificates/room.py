@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from ..arrays import EPS, Array, quotient
-from ..atoms import Ball, Cone, LinearConstraint, LogSumExp
+from ..arrays import Array, quotient
+from ..atoms import Cone, LinearConstraint
 from ..form import BlockForm
-from .enclosures import box
 
 SMALL = 1e-6  # an entry may move as if it were at least this share of the largest
 CHEAP = 1e-9  # the share of the objective that a whole step may cost
@@ -17,7 +16,9 @@ def room_for_point(form: BlockForm, theta: Array, t: Array, held: Array) -> Arra
     heaviest = np.max(np.abs(theta) * norms, initial=0.0) or 1.0
     room = np.maximum(np.abs(theta), SMALL * quotient(heaviest, norms))
     alone = (A.widths == 1) & (np.diff(A.sparse.indptr) == 1)
-    rows = np.flatnonzero(alone & np.where(held, t == 0, form.mask(LinearConstraint) & (t < 0)))
+    is_off = np.where(form.has_domain, t > 0, form.mask(LinearConstraint) & (t < 0))
+    is_off &= form.where(lambda atom: not isinstance(atom.domain, Cone))
+    rows = np.flatnonzero(alone & np.where(held, t == 0, is_off))
     at = A.sparse.indptr[rows]
     np.minimum.at(room, A.sparse.indices[at], np.abs(quotient(t[rows], A.sparse.data[at])))
     return room
@@ -28,12 +29,5 @@ def room_for_multipliers(form: BlockForm, t: Array, u: Array) -> Array:
     room, mu = form.levelled(u), CHEAP * (form.magnitude(t) or np.abs(u) @ np.abs(t)) + 1e-200
     room = np.maximum(np.abs(u), SMALL * room)
     for atom, rows in form.atoms:
-        if isinstance(atom, Cone) or (isinstance(atom, Ball) and not u[rows].any()):
-            room[rows] = atom.envelope(u[rows])
-            continue
-        low, high = box(atom)
-        edge = np.minimum(u[rows] - low, high - u[rows])
-        edge[edge < 16 * EPS * np.abs(u[rows])] = 0
-        bend = edge if isinstance(atom, LogSumExp) else atom.dikin(u[rows], mu).diagonal
-        room[rows] = np.minimum(edge, np.where(np.isinf(bend), room[rows], bend))
+        room[rows] = atom.room(u[rows], mu, room[rows])
     return np.where(np.isfinite(room), room, 0.0)

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..arrays import Array, quotient
-from ..atoms import Absolute, Atom, Cone, Constraint, Hinge, Linear, Nonpositive, Zero
+from ..atoms import Cone, Constraint, Linear, Nonpositive
 from ..certificates.bounds import Bounds
 from ..form import BlockForm
 from ..search import search
@@ -49,20 +49,16 @@ def complete(form: BlockForm, theta: Array, tol: float) -> Completion:
 
 def _elastic_form(form: BlockForm) -> BlockForm:
     """Minimize the violation. One more unknown τ ≥ 0 widens every cone that the user wrote."""
+    form = form.with_domains()
     weights, centre = quotient(1.0, form.row_norms, 1.0), np.zeros(len(form.a))
     for block, rows in form:
         if isinstance(block.atom, Cone) and block.name is not None:
             centre[rows] = np.tile(block.atom.centre, block.atom.count)
     form = replace(form, A=form.A.widened(sp.csr_array(-centre[:, None])))
-    form = form.restricted([_elastic(block.atom, weights[rows]) for block, rows in form])
+    form = form.restricted(
+        [b.atom.elastic(weights[r]) if isinstance(b.atom, Constraint) else None for b, r in form]
+    )
     tau = sp.eye_array(1, form.A.shape[1], k=form.A.shape[1] - 1, format="csr")
     return form.extended(Linear(np.ones(1)), tau, np.zeros(1)).extended(
         Nonpositive(1), -tau, np.zeros(1)
     )
-
-
-def _elastic(atom: Atom, weights: Array) -> Atom | None:
-    """A linear constraint as a penalty; other constraints stay, and costs go."""
-    if isinstance(atom, Nonpositive | Zero):
-        return Hinge(weights) if isinstance(atom, Nonpositive) else Absolute(weights)
-    return atom if isinstance(atom, Constraint) else None

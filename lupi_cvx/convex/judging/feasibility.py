@@ -5,11 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from ..arrays import EPS, Array, quotient
-from ..atoms import Ball, Cone, Constraint, Linear
+from ..atoms import Cone, Constraint, Linear
 from ..certificates.check import Point
-from ..certificates.enclosures import meets
-from ..certificates.intervals import Interval
 from ..form import BlockForm
+from ..intervals import Interval
 from ..reading import Reading
 from .verdict import Violation
 
@@ -26,8 +25,8 @@ def allowance(form: BlockForm, tol: float) -> Array:
     """``tol`` times each row's constant. Zero counts as one, unless every constant is smaller."""
     constant, width = np.abs(form.a), form.A.abs_matvec(np.ones(form.A.shape[1]))
     for atom, rows in form.constraints:
-        if isinstance(atom, Ball):
-            constant[rows] = atom.radius / np.sqrt(atom.size)
+        if atom.own_size:
+            constant[rows] = atom.own_size / np.sqrt(atom.size)
     largest = quotient(constant, width)[~form.mask(Linear)].max(initial=0.0)
     unit = np.minimum(width, 1)
     at_zero = tol * np.minimum(unit, width * (largest or 1.0)) + 2 * ROUNDING * unit
@@ -48,7 +47,7 @@ def gross_violation(reading: Reading, point: Point, tol: float) -> Array:
                 allowed[rows] + atom.doubt(t[rows])
             )
             moved = atom.inward(moved, rounding[rows])
-            passes[rows] = np.repeat(meets(atom, Interval.exact(moved)), atom.dim)
+            passes[rows] = np.repeat(atom.contains(Interval.exact(moved)), atom.dim)
     return violation * form.pooled(~passes)
 
 

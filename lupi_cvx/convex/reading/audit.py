@@ -60,7 +60,7 @@ class TermCheck(Check):
         for k in self.blocks:
             atom, rows = form.blocks[k].atom, form.rows[k]
             value += atom.value(t[rows]).sum()
-            magnitude += np.abs(atom.value(size[rows])).sum()
+            magnitude += atom.sensitivity(t[rows], size[rows]).sum()
         return np.array([form.sign * value]), np.array([magnitude])
 
     def price(self, form: BlockForm, u: Array) -> Array:

@@ -7,6 +7,7 @@ the caller then turns into atoms or into new unknowns.
 
 from __future__ import annotations
 
+import math
 from bisect import bisect_right
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -220,10 +221,14 @@ class ExpressionReader:
 
 def reduction_groups(expr: cp.Expression) -> Array:
     """For an atom that reduces along an axis, the output entry that each input entry goes to."""
-    shape = expr.args[0].shape
-    axes = range(len(shape)) if expr.axis is None else np.atleast_1d(expr.axis) % len(shape)
-    kept = [1 if axis in axes else length for axis, length in enumerate(shape)]
-    return np.broadcast_to(np.arange(expr.size).reshape(kept), shape).ravel()
+    return groups_along(expr.args[0].shape, expr.axis)
+
+
+def groups_along(shape: tuple[int, ...], axis: Any) -> Array:
+    """The number of each entry's group, where a group runs along ``axis``."""
+    axes = range(len(shape)) if axis is None else np.atleast_1d(axis) % len(shape)
+    kept = [1 if k in axes else length for k, length in enumerate(shape)]
+    return np.broadcast_to(np.arange(math.prod(kept)).reshape(kept), shape).ravel()
 
 
 def _entries(expr: cp.Expression) -> Array:

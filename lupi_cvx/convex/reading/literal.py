@@ -12,7 +12,7 @@ import cvxpy as cp
 import numpy as np
 
 from ..arrays import Array
-from ..certificates.intervals import leading_part
+from ..intervals import leading_part
 from . import internals as cv
 from .affine import Affine
 from .expressions import NODE, ExpressionReader, reduction_groups

@@ -18,7 +18,8 @@ from .audit import BallCheck, Check, Epigraph, Reading, RowsCheck, TermCheck
 from .cones import cone_of
 from .expressions import NODE, ExpressionReader
 from .literal import LiteralReader
-from .losses import Loss, is_euclidean_norm, layout, recognise
+from .losses import Loss, layout, recognize
+from .rules import is_euclidean_norm
 from .squares import Factoring, as_squares
 
 
@@ -122,7 +123,7 @@ class _Reader:
         found = []
         for node, at, entries in self.expressions.nodes_in(t):
             s = np.bincount(entries, t.values[at], node.size)
-            found.append((node, at, recognise(node, s, self.expressions.read)))
+            found.append((node, at, recognize(node, s, self.expressions.read)))
         return found
 
     def _add_constraint(

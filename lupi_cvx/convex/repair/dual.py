@@ -8,8 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..arrays import Array, quotient
-from ..atoms import Cone, LogSumExp, Piecewise
-from ..certificates.enclosures import box
+from ..atoms import Cone, Rowwise
 from ..form import BlockForm
 from ..linalg.plans import factorize_once
 from ..linalg.systems import Weighted
@@ -23,7 +22,7 @@ def ways(form: BlockForm, theta: Array, u: Array, is_vertex: bool = False) -> li
     """Ways to repair ``u``, each with its cheapest candidates first. θ prices the moves."""
     near = nudged(form, theta, u, NUDGES[:1], careful=False)
     far, faces = nudged(form, theta, u, NUDGES[1:]), _on_faces(form, theta, form.clip(u))
-    if form.A.panels or form.mask(Cone).any():
+    if form.A.panels or _curved(form).any():
         return [near, far, faces]
     return [faces, near, far] if is_vertex else [near, faces, far]
 
@@ -66,11 +65,15 @@ def implied(form: BlockForm, theta: Array, u: Array) -> Array:
     return u
 
 
+def _curved(form: BlockForm) -> Array:
+    return form.where(lambda atom: atom.has_curved_dual)
+
+
 def _inside(form: BlockForm, u: Array, depth: Array) -> Array:
-    """``u`` about ``depth`` inside its domain, and far enough inside a cone for that to show."""
+    """``u`` about ``depth`` inside its domain, and far enough inside a curve for that to show."""
     depth = depth.copy()
-    for atom, rows in form.constraints:
-        if isinstance(atom, Cone):
+    for atom, rows in form.atoms:
+        if atom.has_curved_dual:
             depth[rows] += atom.doubt(u[rows])
     return form.clip(u, depth)
 
@@ -91,7 +94,7 @@ def _walk(form: BlockForm, t: Array, u: Array, depth: Array, careful: bool) -> I
         if not length <= 1e3 * last:
             return
         moved, last = _snapped(form, u, moved), max(length, 1.0)
-        u = _inside(form, moved, depth * form.mask(Cone))
+        u = _inside(form, moved, depth * _curved(form))
         if length < 1 or np.allclose(u, moved, 1e-9, 0):
             yield moved
         if length < 0.1:
@@ -102,8 +105,8 @@ def _snapped(form: BlockForm, u: Array, moved: Array) -> Array:
     """A multiplier that the equations force to an edge gets there only up to rounding."""
     moved = np.where(np.abs(moved) < 1e-7 * np.abs(u), 0.0, moved)
     for atom, rows in form.atoms:
-        if isinstance(atom, Piecewise):
-            for edge in atom.box:
+        if isinstance(atom, Rowwise):
+            for edge in atom.limits:
                 forced = np.abs(moved[rows] - edge) < 1e-7 * np.abs(u[rows] - edge)
                 moved[rows] = np.where(forced, edge, moved[rows])
     return moved
@@ -115,7 +118,7 @@ def _on_faces(form: BlockForm, theta: Array, u: Array) -> Iterator[Array]:
         return
     t, (low, high) = form.nearest(form.arguments(theta)), np.empty((2, len(u)))
     for atom, rows in form.atoms:
-        low[rows], high[rows] = box(atom)
+        low[rows], high[rows] = atom.limits
         if isinstance(atom, Cone):
             low[rows] = np.where(np.tile(atom.nonnegative, atom.count), 0.0, -np.inf)
     free, At = low < high, sp.csr_array(form.A.tocsr().T)
@@ -130,5 +133,5 @@ def _on_faces(form: BlockForm, theta: Array, u: Array) -> Iterator[Array]:
         moved = u.copy()
         moved[free] = inside
         yield moved
-        if form.mask(Cone | LogSumExp).any():
+        if _curved(form).any() or len(form.totals):
             yield from _walk(form, t, moved, 0 * u, careful=True)

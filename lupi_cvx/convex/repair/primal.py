@@ -9,7 +9,7 @@ from itertools import chain, islice
 import numpy as np
 
 from ..arrays import EPS, Array, quotient
-from ..atoms import Atom, Ball, Cone, Constraint, Hinge, LinearConstraint, Nonpositive, Zero
+from ..atoms import Atom, Cone, Constraint, Hinge, LinearConstraint, Nonpositive, Zero
 from ..form import BlockForm, Rows
 from ..linalg.factor import Factor
 from ..linalg.plans import factorize_once
@@ -22,14 +22,20 @@ MANY = 500  # unknowns
 
 def ways(form: BlockForm, theta: Array, u: Array, is_vertex: bool = False) -> list[Iterator[Array]]:
     """Ways to repair θ, each with its cheapest candidates first. ``u`` prices the moves."""
+    form, u = _with_domains(form, u)
     if not form.constraints:
         return []
     walk, faces = _walk(form, theta, u, form.mask(Zero)), _on_faces(form, theta, u, is_vertex)
     if is_vertex:
         return [faces, walk]
     # Where one step fails on linear constraints, they most likely have no interior.
-    is_flat = not (form.A.panels or form.mask(Cone | Ball).any())
+    is_flat = not (form.A.panels or (form.mask(Constraint) & ~form.mask(LinearConstraint)).any())
     return [islice(walk, 1 if is_flat else None), faces, walk, sparser(form, theta)]
+
+
+def _with_domains(form: BlockForm, u: Array) -> tuple[BlockForm, Array]:
+    """Each domain as a constraint, priced like the cost that it belongs to."""
+    return form.with_domains(), np.concatenate([u, -u[form.has_domain]])
 
 
 def points(form: BlockForm, theta: Array, u: Array) -> Iterator[Array]:
@@ -78,6 +84,7 @@ def off_kinks(form: BlockForm, theta: Array, u: Array) -> Iterator[Array]:
     """
     if not form.mask(Hinge).any():
         return
+    form, u = _with_domains(form, u)
     a, t, error = form.a.copy(), form.arguments(theta), form.rounding(theta)
     for atom, rows in form.costs:
         if isinstance(atom, Hinge):

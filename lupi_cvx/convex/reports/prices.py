@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, Name
-from ..atoms import Ball, Nonpositive, Zero
+from ..atoms import Cone, Constraint, Zero
 from ..form import BlockForm, gather, shaped
 from .rows import named_block
 
@@ -29,7 +29,11 @@ class ShadowPrice:
 
 def shadow_price(form: BlockForm, u: Array, name: Name, by: Any, is_active: bool) -> ShadowPrice:
     block, rows = named_block(form, name)
-    if not isinstance(block.atom, Ball | Nonpositive | Zero) or block.layout is None:
+    if (
+        not isinstance(block.atom, Constraint)
+        or isinstance(block.atom, Cone)
+        or block.layout is None
+    ):
         raise ValueError(f"{name!r} has no bound to move. Name an inequality or an equality.")
     prices = gather(block.atom.multiplier(u[rows]), block.layout)
     step = shaped(np.full(prices.shape, by) if np.ndim(by) == 0 else by, prices.shape, "by")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..arrays import Array, Name
-from ..atoms import Absolute, Atom, Constraint, Hinge, SquaredHinge
+from ..atoms import Atom, Constraint
 from ..form import Block, BlockForm
 from .activity import binding
 from .table import Table
@@ -40,27 +40,18 @@ def kkt_table(form: BlockForm, theta: Array, u: Array, name: Name) -> Table:
     columns = {"row": np.flatnonzero(block.layout >= 0) if by_entry else np.arange(atom.units)}  # type: ignore[operator]
     if isinstance(atom, Constraint):
         columns["slack"] = atom.slack(t[rows])
-        is_active = binding(form, theta, u, form.pooled_slack(t), u)[rows][:: atom.dim]
-        role = np.where(is_active, "active", "inactive")
     else:
         columns["value"] = atom.value(t[rows])
         if by_entry:
             columns["argument"] = t[rows]
-        role = _cost_roles(form, theta, u, atom, rows)
+
+    def binds(slack: Array, multiplier: Array) -> Array:
+        whole = np.zeros((2, len(u)))
+        whole[:, rows] = slack, multiplier
+        return binding(form, theta, u, *whole)[rows]
+
+    role = atom.roles(t[rows], u[rows], binds)
     shown = atom.multiplier(u[rows]).reshape(atom.units, -1)
     multiplier = shown[:, 0] if shown.shape[1] == 1 else np.linalg.norm(shown, axis=1)
     gap = fenchel_gap(atom, t[rows], u[rows])
     return Table({**columns, "multiplier": multiplier, "gap": gap, "role": role})
-
-
-def _cost_roles(form: BlockForm, theta: Array, u: Array, atom: Atom, rows: slice) -> Array:
-    """Where a multiplier stands in its range: at the bottom, inside, or at the top."""
-    if not isinstance(atom, Hinge | SquaredHinge | Absolute):
-        return np.full(atom.units, "smooth")
-    t, (low, high) = form.arguments(theta), atom.box
-    above, below = np.zeros((2, len(u)))
-    above[rows], below[rows] = u[rows] - low, np.where(np.isinf(high), 0, high - u[rows])
-    is_off_bottom = binding(form, theta, u, -t, above)[rows]
-    is_off_top = binding(form, theta, u, t, below)[rows]
-    bottom = "sloped" if isinstance(atom, Absolute) else "inactive"
-    return np.select([~is_off_bottom, is_off_top], [bottom, "kink"], "sloped")

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from ..arrays import Array, Name
-from ..atoms import Ball, Constraint
+from ..atoms import Constraint
 from ..form import BlockForm
 from ..repair.incumbent import Incumbent
 from ..solvers import newton
@@ -41,9 +41,7 @@ def section(form: BlockForm, theta: Array, variable: str, points: Array) -> dict
         if not slope[rows].any() or (isinstance(atom, Constraint) and block.name is None):
             continue
         arguments = (t[rows] + slope[rows] @ point.ravel() for point in points)
-        if isinstance(atom, Ball):
-            values = [np.linalg.norm(x) - atom.radius for x in arguments]
-        elif isinstance(atom, Constraint):
+        if isinstance(atom, Constraint):
             values = [-atom.slack(x).min() for x in arguments]
         else:
             values = [form.sign * atom.value(x).sum() for x in arguments]

@@ -12,9 +12,17 @@ import scipy.sparse as sp
 
 from .. import clock
 from ..arrays import EPS, Array, quotient
-from ..atoms import Constraint, Linear, LinearConstraint, Nonpositive
+from ..atoms import Linear, LinearConstraint, Nonpositive
 from ..certificates.check import Checker
-from ..certificates.rays import farkas_ray, feasibility_form, is_descent_ray, recession_form
+from ..certificates.rays import (
+    farkas_ray,
+    feasibility_form,
+    finiteness_form,
+    from_feasibility,
+    is_descent_ray,
+    recession_form,
+    to_feasibility,
+)
 from ..form import BlockForm
 from ..repair import dual, primal
 from ..repair.incumbent import Auditor
@@ -33,11 +41,11 @@ class _Guess(NamedTuple):
 
 def find_farkas_ray(form: BlockForm, hint: Array | None, is_vertex: bool) -> Array | None:
     """A checked ray of multipliers, on constraints that are all needed."""
-    rows, constraints = form.mask(Constraint), feasibility_form(form)
-    if not rows.any():
+    if not len(form.limited):
         return None
-    first = [] if hint is None else [_Guess(hint[rows], is_vertex)]
-    if (found := _ray_among(constraints, rows[rows], first, thorough=True)) is None:
+    constraints, every = feasibility_form(form), np.ones(len(form.limited), dtype=bool)
+    first = [] if hint is None else [_Guess(to_feasibility(form, hint), is_vertex)]
+    if (found := _ray_among(constraints, every, first, thorough=True)) is None:
         return None
     numbers = {block.owner: k for k, block in enumerate(constraints.blocks)}
     owners = np.concatenate([np.full(b.atom.size, numbers[b.owner]) for b in constraints.blocks])
@@ -46,9 +54,7 @@ def find_farkas_ray(form: BlockForm, hint: Array | None, is_vertex: bool) -> Arr
         others = np.isin(owners, owners[found.u != 0]) & (owners != owner)
         if not found.is_vertex and found.u[owners == owner].any() and others.any():
             found = _ray_among(constraints, others, [], thorough=False) or found
-    whole = np.zeros(len(rows))
-    whole[rows] = found.u
-    return whole
+    return from_feasibility(form, found.u)
 
 
 def _ray_among(form: BlockForm, kept: Array, hints: list[_Guess], thorough: bool) -> _Guess | None:
@@ -109,11 +115,11 @@ def _least_relaxation(form: BlockForm) -> BlockForm:
 
 
 def find_feasible_point(form: BlockForm, auditor: Auditor) -> Array | None:
-    """A point that the checker finds to meet the constraints."""
-    if not form.constraints:
+    """A point that the checker finds to meet the constraints, and to have a finite value."""
+    if not len(form.limited):
         return np.zeros(form.A.shape[1])
-    form = feasibility_form(form)
-    checker, scaled = Checker(form), rescale(form.with_rows(without_far_rows(form)))
+    checker, form = Checker(finiteness_form(form)), feasibility_form(form)
+    scaled = rescale(form.with_rows(without_far_rows(form)))
     theta = scaled.restored(external.run(scaled.form, "CLARABEL")).theta
     if theta is None:
         return None
@@ -125,7 +131,8 @@ def find_feasible_point(form: BlockForm, auditor: Auditor) -> Array | None:
 
 def find_descent_ray(form: BlockForm) -> Array | None:
     """A checked direction along which the objective falls without end."""
-    recession = recession_form(form)
+    if not (recession := recession_form(form)).costs:
+        return None
     checker, scaled, n = Checker(recession), rescale(recession), recession.A.shape[1]
     box = sp.vstack([sp.eye_array(n), -sp.eye_array(n)], format="csr")
     boxed = scaled.form.extended(Nonpositive(2 * n), box, -np.ones(2 * n))

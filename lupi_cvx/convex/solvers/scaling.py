@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..arrays import Array, quotient
-from ..atoms import Ball, Entropic, Linear, Nonpositive
+from ..atoms import Linear, Nonpositive
 from ..form import BlockForm
 from ..linalg.balancing import balanced, largest
 from ..linalg.maps import LinearMap
@@ -60,7 +60,7 @@ def rescale(form: BlockForm, theta: Array | None = None, value: float | None = N
 
 def without_far_rows(form: BlockForm) -> Array:
     """Mark all rows but those of limits so far off that they may stand for infinity."""
-    if not form.constraints or np.abs(form.a).max() + max(_radii(form), default=0.0) < FAR:
+    if not form.constraints or np.abs(form.a).max() + form.own_sizes.max() < FAR:
         return np.ones(len(form.a), dtype=bool)
     slack, width = (
         form.pooled_slack(form.a),
@@ -74,15 +74,12 @@ def without_far_rows(form: BlockForm) -> Array:
     return kept
 
 
-def _radii(form: BlockForm) -> list[float]:
-    return [atom.radius for atom, _ in form.constraints if isinstance(atom, Ball)]
-
-
 def _column_units(form: BlockForm, A: sp.csr_array) -> Array:
     """Units that bring each row's entries and its offset nearest to one size, in logarithms."""
-    offset = np.where(form.mask(Entropic), 1.0, form.a)  # a logit has a unit of its own
+    offset = form.a.copy()
     for atom, rows in form.constraints:
-        offset[rows] = getattr(atom, "radius", atom.pooled(np.abs(offset[rows])))
+        offset[rows] = atom.pooled(np.abs(offset[rows]))
+    offset = np.where(form.own_sizes > 0, form.own_sizes, offset)
     level = quotient(np.abs(offset), form.row_norms) * ~form.mask(Linear)
     offset[level < 1e-7 * np.median(level[level > 1e-14 * level.max()] if level.any() else 0)] = 0
     M = sp.hstack([A, sp.csr_array(offset[:, None])], format="csr")

@@ -9,6 +9,8 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .. import atoms
 from ..arrays import Array
 
@@ -24,13 +26,18 @@ class Parameter(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """An atom's class, and ``build(units, dim, *parameters)`` with its inverse ``parts(atom)``."""
+    """An atom's class, and ``build(units, dim, *parameters)`` with its inverse ``parts(atom)``.
+
+    A check mixes each row of a unit with ``mixed(entries, columns)`` entries, or with none.
+    """
 
     type: type[atoms.Atom]
     build: Callable[..., atoms.Atom]
     parameters: tuple[Parameter, ...] = ()
     parts: Callable[[Any], tuple[Any, ...]] = lambda atom: ()
     allows: Callable[[int, int], bool] = lambda units, dim: dim == 1
+    mixed: Callable[[Array, int], Array] | None = lambda entries, columns: entries
+    version: int = 1  # of the first file format that has it
 
 
 SLOPE = Parameter("weight", "finite", lambda x: x == x)
@@ -78,16 +85,19 @@ ATOMS: dict[str, Entry] = {
         (RADIUS, PRICE),
         lambda atom: (atom.radius, atom.price),
         lambda units, dim: units == 1 and dim >= 1,
+        mixed=None,
     ),
     "second_order_cone": Entry(
         atoms.SecondOrderCone,
         lambda units, dim: atoms.SecondOrderCone(units, dim),
         allows=lambda units, dim: units >= 1 and dim >= 1,
+        mixed=None,
     ),
     "semidefinite_cone": Entry(
         atoms.SemidefiniteCone,
         lambda units, dim: atoms.SemidefiniteCone(units, _order(dim)),
         allows=lambda units, dim: units >= 1 and math.comb(_order(dim) + 1, 2) == dim >= 1,
+        mixed=np.minimum,
     ),
     "exponential_cone": Entry(
         atoms.ExponentialCone,

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..atoms import LogSumExp, SemidefiniteCone
 from ..form import BlockForm
+from .catalogue import ATOMS, NAMES
 from .errors import within
 
 
@@ -24,9 +24,8 @@ def _couplings(form: BlockForm) -> float:
     stored = sum((p.left.indptr for p in panels), form.A.sparse.indptr.astype(float))
     columns = form.A.shape[1] + sum(len(panel.matrix) for panel in panels)
     for block, rows in form:
-        if isinstance(atom := block.atom, LogSumExp | SemidefiniteCone):
-            in_unit = np.diff(stored[rows.start : rows.stop + 1 : atom.dim])
-            if isinstance(atom, SemidefiniteCone):
-                in_unit = np.minimum(in_unit, columns)
+        atom, mixed = block.atom, ATOMS[NAMES[type(block.atom)]].mixed
+        if atom.dim > 1 and mixed is not None:
+            in_unit = mixed(np.diff(stored[rows.start : rows.stop + 1 : atom.dim]), columns)
             entries += atom.dim * np.maximum(in_unit, atom.dim).sum()
     return entries

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..arrays import Array
-from ..atoms import Atom, Ball, LogSumExp, SemidefiniteCone
+from ..atoms import Atom
 from ..certificates.bounds import Bounds
 from ..form import Block, BlockForm
 from ..linalg.maps import LinearMap, Panel
@@ -47,7 +47,7 @@ def decode(arrays: dict[str, Array]) -> Claim:
         raise CertificateFileError("it holds a model, not a certificate. Open it with lc.load.")
     members = Members(arrays)
     header = _header(members.take("header", "|u1", None))
-    status = header["status"]
+    status, version = header["status"], members.take("version", "<i8").item()
     # Only a result that is not optimal may lack its point or its multipliers.
     if status == "optimal":
         theta, u = members.finite("point", None), members.finite("multipliers", None)
@@ -61,16 +61,17 @@ def decode(arrays: dict[str, Array]) -> Claim:
         _variables(members, header["variables"], n),
         SIGNS[header["sense"]],
     )
+    for name in (block["atom"] for block in header["blocks"]):
+        require(ATOMS[name].version <= version, f"version {version} has no atom {name!r}")
     check_cost(form, sum(array.size for name, array in arrays.items() if name != "header"))
 
     direction = None
     if status == "unbounded":
-        maxima = sum(b.atom.units for b in form.blocks if isinstance(b.atom, LogSumExp))
-        direction = members.finite("direction", n + maxima)
+        direction = members.finite("direction", n + len(form.totals))
     tol = members.finite("tol").item()
     require(0 < tol < 1, f"tol={tol} is not between 0 and 1")
     atol = None
-    if members.take("version", "<i8") > 1:
+    if version == 2 or (version > 2 and "atol" in arrays):
         atol = members.finite("atol").item()
         require(atol >= 0, f"atol={atol} is negative")
     lower, upper, floor, value = members.take("claimed", "<f8", 4).tolist()
@@ -161,7 +162,7 @@ def _blocks(members: Members, described: list[Any], m: int) -> tuple[Block, ...]
         atom, layout = _atom(block, f"block {k}", parameters, m), None
         if block["shape"] is not None:
             layout = layouts.take(block["shape"])
-            require(in_range(layout, -1, _multipliers(atom)), f"block {k} has a bad layout")
+            require(in_range(layout, -1, atom.multiplier_size), f"block {k} has a bad layout")
         blocks.append(Block(atom, block["owner"], block["name"], layout))
     require(sum(b.atom.size for b in blocks) == m, f"the blocks do not have {m} rows in all")
     parameters.finish()
@@ -182,13 +183,6 @@ def _atom(block: dict[str, Any], what: str, pool: Pool, m: int) -> Atom:
         fault = f"the {parameter.name} of {what} ({name}) is not {parameter.range}"
         require(parameter.holds(value).all(), fault)
     return entry.build(units, dim, *values)
-
-
-def _multipliers(atom: Atom) -> int:
-    """The length of ``atom.multiplier(u)``."""
-    if isinstance(atom, SemidefiniteCone):
-        return atom.count * atom.order**2
-    return 1 if isinstance(atom, Ball) else atom.size
 
 
 def _variables(members: Members, described: list[Any], n: int) -> dict[str, Array]:

@@ -36,9 +36,10 @@ def encode(claim: Claim) -> dict[str, Array]:
     }
     parts = (ATOMS[NAMES[type(block.atom)]].parts(block.atom) for block in form.blocks)
     claimed = *astuple(bounds.certificate), claim.value
+    # The oldest version that can say it, so that older releases read it too.
+    versions = [ATOMS[NAMES[type(block.atom)]].version for block in form.blocks]
     arrays = {
-        # The older version says all but an atol of the user's own, and older releases read it.
-        "version": np.array(1 if claim.atol is None else 2, "<i8"),
+        "version": np.array(max([1 if claim.atol is None else 2, *versions]), "<i8"),
         "header": np.frombuffer(json.dumps(header).encode(), np.uint8),
         "tol": np.array(claim.tol, FLOAT),
         "claimed": np.array(claimed, FLOAT),

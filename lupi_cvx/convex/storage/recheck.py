@@ -11,10 +11,17 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Array
-from ..atoms import Constraint
 from ..certificates.bounds import Bounds, Outcome
 from ..certificates.check import Checker
-from ..certificates.rays import farkas_ray, feasibility_form, is_descent_ray, recession_form
+from ..certificates.rays import (
+    farkas_ray,
+    feasibility_form,
+    finiteness_form,
+    from_feasibility,
+    is_descent_ray,
+    recession_form,
+    to_feasibility,
+)
 from ..form import BlockForm
 from .decoding import Claim
 
@@ -66,15 +73,14 @@ def _no_more_than(claim: Claim, found: Bounds) -> Bounds:
 
 
 def _farkas_ray(form: BlockForm, u: Array) -> Array | None:
-    rows, ray = form.mask(Constraint), np.zeros(len(u))
-    if not rows.any() or (found := farkas_ray(_checker(feasibility_form(form)), u[rows])) is None:
+    if not len(form.limited):
         return None
-    ray[rows] = found
-    return _as_stored(u, ray)
+    found = farkas_ray(_checker(feasibility_form(form)), to_feasibility(form, u))
+    return None if found is None else _as_stored(u, from_feasibility(form, found))
 
 
 def _descent_ray(form: BlockForm, theta: Array, direction: Array | None) -> Array | None:
-    feasibility = _checker(feasibility_form(form))
+    feasibility = _checker(finiteness_form(form))
     if direction is None or feasibility.upper(feasibility.point(theta)).bound == np.inf:
         return None
     return direction if is_descent_ray(_checker(recession_form(form)), direction) else None

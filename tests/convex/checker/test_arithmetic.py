@@ -7,8 +7,8 @@ import pytest
 import scipy.sparse as sp
 
 from lupi_cvx.convex.certificates import dependence
-from lupi_cvx.convex.certificates.intervals import Interval, length, total
 from lupi_cvx.convex.certificates.matrix import Matrix
+from lupi_cvx.convex.intervals import Interval, length, total
 from lupi_cvx.convex.linalg import maps
 from lupi_cvx.convex.linalg.maps import LinearMap, Panel
 from lupi_cvx.convex.proof.matrix import ExactMatrix

@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 from lupi_cvx.convex import atoms
-from lupi_cvx.convex.certificates import enclosures
-from lupi_cvx.convex.certificates.intervals import Interval
+from lupi_cvx.convex.intervals import Interval
 
 EPS = np.finfo(float).eps
 S, DELTA = 0.7, 0.3
@@ -71,14 +70,12 @@ def test_a_value_is_never_too_low(name):
     rng = np.random.default_rng(0)
     cancelling = np.log(rng.dirichlet([1, 1], 60)) if atom.dim == 2 else []
     for t in [*boxes(rng, atom.dim), *map(Interval.exact, cancelling)]:
-        bound, truth = enclosures.value_above(atom, t).item(), max(f(*x) for x in corners(t))
+        bound, truth = atom.value_above(t).item(), max(f(*x) for x in corners(t))
         assert truth <= bound <= truth + 1e-11 * (1 + abs(truth))
 
 
 def test_a_heavy_weight_scales_up_what_underflows():
-    bound = enclosures.value_above(
-        atoms.Logistic(np.array([1e200])), Interval.exact(-np.full(1, 800))
-    )
+    bound = atoms.Logistic(np.array([1e200])).value_above(Interval.exact(-np.full(1, 800)))
     assert bound.item() >= mp.mpf(1e200) * mp.exp(-800)
 
 
@@ -87,9 +84,9 @@ def test_a_lagrangian_is_never_too_high(name):
     atom, _, conjugate = COSTS[name]
     rng, tried = np.random.default_rng(1), 0
     for (u, radius), (t, _) in zip(boxes(rng, atom.dim), boxes(rng, atom.dim), strict=True):
-        u = Interval(np.clip(u, *enclosures.box(atom)), radius * (name != "linear"))
-        for t in (t, 0 * t) if enclosures.in_domain(atom, u) else ():  # noqa: B020
-            bound = mp.fsum(enclosures.lagrangian_below(atom, u, t))
+        u = Interval(np.clip(u, *atom.limits), radius * (name != "linear"))
+        for t in (t, 0 * t) if atom.admits(u) else ():  # noqa: B020
+            bound = mp.fsum(atom.lagrangian_below(u, t))
             truth = min(mp.fdot(x, t) - conjugate(*x) for x in corners(u))
             assert truth - 1e-11 * (1 + abs(truth)) <= bound <= truth
             tried += 1
@@ -100,17 +97,17 @@ def test_the_lagrangian_of_a_ball_is_never_too_high():
     rng = np.random.default_rng(2)
     for (t, _), u in zip(boxes(rng, 3), boxes(rng, 3), strict=True):
         for argument in (t, 0 * t):
-            bound = mp.fsum(enclosures.lagrangian_below(atoms.Ball(3, S), u, argument))
+            bound = mp.fsum(atoms.Ball(3, S).lagrangian_below(u, argument))
             assert bound <= min(mp.fdot(x, argument) - S * mp.norm(x) for x in corners(u))
 
 
 def test_a_huber_multiplier_stays_within_the_exact_product():
     weight, delta = np.random.default_rng(3).random((2, 50)) * [[1], [1]]
     for scale in (1, 1e-155):
-        edges = enclosures.box(atoms.Huber(scale * weight, scale * delta))[1]
+        edges = atoms.Huber(scale * weight, scale * delta).limits[1]
         pairs = zip(edges, scale * weight, scale * delta, strict=True)
         assert all(edge <= mp.mpf(s) * d for edge, s, d in pairs)
-    assert enclosures.box(atoms.Huber(ONE, np.array([2.0])))[1] == 2 * S
+    assert atoms.Huber(ONE, np.array([2.0])).limits[1] == 2 * S
 
 
 @pytest.mark.parametrize(
@@ -123,8 +120,8 @@ def test_a_huber_multiplier_stays_within_the_exact_product():
     ],
 )
 def test_the_edge_of_a_domain_holds_only_exact_numbers(atom, u):
-    assert enclosures.in_domain(atom, Interval.exact(np.array([u])))
-    assert not enclosures.in_domain(atom, Interval(np.array([u]), np.array([1e-30])))
+    assert atom.admits(Interval.exact(np.array([u])))
+    assert not atom.admits(Interval(np.array([u]), np.array([1e-30])))
 
 
 ALPHA = 0.3
@@ -183,11 +180,7 @@ def test_a_box_that_leaves_a_cone_is_never_passed(name, dual):
         nudge = rng.choice([0, EPS, 3 * EPS, 1e-9]) * rng.choice([1, -1])
         s = np.append(pair, float(boundary(*map(mp.mpf, pair)) * (1 + nudge)))
         box = Interval(s, np.abs(s) * rng.choice([0, 0, 0, 3e-9], 3))
-        if (
-            enclosures.in_domain(atom, box)
-            if dual
-            else enclosures.meets(atom, Interval(-s, box.radius))
-        ):
+        if atom.admits(box) if dual else atom.contains(Interval(-s, box.radius)):
             assert all(contains(*x) for x in corners(box)), box
             passed += 1
     assert passed > 5
@@ -199,7 +192,7 @@ def test_a_large_singular_matrix_is_never_passed():
         R = rng.integers(-99, 99, (30, 29))
         triangle = (R @ R.T)[np.tril_indices(30)] * 1.0
         lowered = triangle - np.spacing(triangle) * atom.nonnegative
-        assert not enclosures.meets(atom, Interval.exact(-lowered))
+        assert not atom.contains(Interval.exact(-lowered))
 
 
 @pytest.mark.parametrize(
@@ -224,17 +217,17 @@ def test_a_large_singular_matrix_is_never_passed():
 )
 def test_exact_points_on_a_face(name, s, inside):
     atom, t = CONES[name][0], -np.array(s, float)
-    assert enclosures.meets(atom, Interval.exact(t)) == inside
+    assert atom.contains(Interval.exact(t)) == inside
     if s[0] != 1e-30:
-        assert not enclosures.meets(atom, Interval(t, np.full(3, 1e-30)))
+        assert not atom.contains(Interval(t, np.full(3, 1e-30)))
 
 
 def test_a_ball_and_linear_rows_take_the_whole_box():
     t, speck = np.array([3.0, 4.0]), np.full(2, 1e-30)
-    assert enclosures.meets(atoms.Ball(2, 5.0), Interval.exact(t))
-    assert not enclosures.meets(atoms.Ball(2, 5.0), Interval(t, speck))
-    assert not enclosures.meets(atoms.Nonpositive(2), Interval(0 * t, speck)).any()
-    assert not enclosures.meets(atoms.Zero(2), Interval.exact(-speck)).any()
+    assert atoms.Ball(2, 5.0).contains(Interval.exact(t))
+    assert not atoms.Ball(2, 5.0).contains(Interval(t, speck))
+    assert not atoms.Nonpositive(2).contains(Interval(0 * t, speck)).any()
+    assert not atoms.Zero(2).contains(Interval.exact(-speck)).any()
 
 
 def test_a_library_function_may_be_three_units_off(monkeypatch):
@@ -242,21 +235,17 @@ def test_a_library_function_may_be_three_units_off(monkeypatch):
     truths = [COSTS["logistic"][1](mp.mpf(x)) for x in t.ravel()]
     for f in (np.exp, np.log1p):
         monkeypatch.setattr(np, f.__name__, lambda x, f=f: f(x) * (1 - 2.5 * EPS))
-    assert all(
-        enclosures.value_above(atom, Interval.exact(x)) >= f for x, f in zip(t, truths, strict=True)
-    )
+    assert all(atom.value_above(Interval.exact(x)) >= f for x, f in zip(t, truths, strict=True))
 
 
 def test_radii_add_up_on_the_way_to_the_exponential_cone():
     u = Interval(np.array([-1.0, -2.0, np.e * (1 + 1.5e-6)]), np.array([1e-6, 1e-6, 0]))
     assert not all(CONES["exponential"][2](*x) for x in corners(u))
-    assert not enclosures.in_domain(atoms.ExponentialCone(1), u)
+    assert not atoms.ExponentialCone(1).admits(u)
 
 
 def test_the_way_to_a_dual_cone_rounds(monkeypatch):
     seen, atom, u = [], CONES["power"][0], np.array([1.0, 1.0, 0.0])
-    monkeypatch.setitem(
-        enclosures._CONES, atoms.PowerCone, lambda f, s: seen.append(s) or np.ones(1)
-    )
-    enclosures.in_domain(atom, Interval.exact(u))
+    monkeypatch.setattr(atoms.PowerCone, "_encloses", lambda f, s: seen.append(s) or np.ones(1))
+    atom.admits(Interval.exact(u))
     assert abs(seen[0].mid[0, 0] - 1 / mp.mpf(ALPHA)) <= seen[0].radius[0, 0]

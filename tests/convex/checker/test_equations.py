@@ -9,8 +9,8 @@ import scipy.sparse as sp
 
 from lupi_cvx.convex.certificates import constants, dependence, equations
 from lupi_cvx.convex.certificates.equations import Equations, NoBoundError, allowance
-from lupi_cvx.convex.certificates.intervals import Interval
 from lupi_cvx.convex.certificates.matrix import Matrix
+from lupi_cvx.convex.intervals import Interval
 from lupi_cvx.convex.linalg import projection
 from lupi_cvx.convex.linalg.least_norm import LeastNorm
 from lupi_cvx.convex.linalg.maps import LinearMap, Panel

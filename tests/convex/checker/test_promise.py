@@ -15,9 +15,9 @@ from lupi_cvx.convex import atoms, certificates
 from lupi_cvx.convex.certificates import check, rays
 from lupi_cvx.convex.certificates.bounds import Audit, Bounds, Certificate
 from lupi_cvx.convex.certificates.check import Checker
-from lupi_cvx.convex.certificates.intervals import Interval
 from lupi_cvx.convex.certificates.level import rounding_level
 from lupi_cvx.convex.form import Block, BlockForm
+from lupi_cvx.convex.intervals import Interval
 from lupi_cvx.convex.linalg.maps import LinearMap
 from lupi_cvx.convex.storage.decoding import Claim
 from lupi_cvx.convex.storage.recheck import recheck
@@ -257,7 +257,7 @@ def test_a_ray_in_a_file_needs_a_feasible_point():
 
 def test_the_checker_imports_no_solver_and_no_repair():
     folder = Path(certificates.__file__).parent
-    allowed = {"arrays", "atoms", "form", "linalg", "certificates", "decoding"}
+    allowed = {"arrays", "atoms", "form", "intervals", "linalg", "certificates", "decoding"}
     for path in [*folder.glob("*.py"), folder.parent / "storage" / "recheck.py"]:
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.ImportFrom) and node.level > (path.parent == folder):

@@ -15,7 +15,7 @@ class Spherical(Part):
 
     pairs = 1
 
-    def __init__(self, atom: Ball, mu: float) -> None:
+    def __init__(self, atom: Ball, size: Array, mu: float) -> None:
         self.s, self.z = np.zeros((2, atom.size + 1))
         self.s[0], self.z[0] = atom.radius, mu / atom.radius
         self.u = self.z[1:]

@@ -11,30 +11,17 @@ import numpy as np
 
 from ... import clock
 from ...arrays import EPS, Array
-from ...atoms import (
-    Atom,
-    Ball,
-    Cone,
-    Entropic,
-    Linear,
-    LogSumExp,
-    Quadratic,
-    SecondOrderCone,
-    SemidefiniteCone,
-    Zero,
-)
+from ...atoms import Entropic
 from ...form import BlockForm, Rows
 from ...linalg.dual_space import DualSpace
 from ...linalg.factor import Factor
 from ...linalg.plans import Plan, factorize_once, plan
 from ...linalg.systems import System, Weighted
 from ..answer import Answer
-from .ball import Spherical
-from .parts import Boxed, Equality, Part, Smooth
-from .second_order import SecondOrder
-from .semidefinite import Semidefinite
+from .parts import Equality, Smooth
 from .shortcuts import Shortcuts
 from .start import start
+from .table import PARTS
 
 ACCURACY = 1e-11
 MOST_STEPS = 300
@@ -51,8 +38,7 @@ def iterate(form: BlockForm, careful: bool = False, accuracy: float = ACCURACY) 
         not method.pairs
     ):  # the weights are only as accurate as the root of the gap, and steps are few
         accuracy /= 1000
-    if form.mask(SemidefiniteCone).any():  # a smaller gap needs eigenvalues too small to be seen
-        accuracy *= 100
+    accuracy *= max(part.coarseness for part, _ in method.parts)
     best, least, offered, value, waited = None, np.inf, np.inf, 0.0, 0
     resolution = sum(atom.resolution() for atom, _ in form.atoms)
     for _ in range(MOST_STEPS):
@@ -106,7 +92,7 @@ class _Method:
         self.theta, self.t = np.zeros(form.A.shape[1]), form.a
         self.plan: Plan | None = None
         size, self.scale, mu = start(form, bold=careful)
-        self.parts = [(_part(atom, size[rows], mu), rows) for atom, rows in form.atoms]
+        self.parts = [(PARTS[type(atom)](atom, size[rows], mu), rows) for atom, rows in form.atoms]
         self.pairs = sum(part.pairs for part, _ in self.parts)
         self.curved = [(atom, rows) for atom, rows in form.atoms if isinstance(atom, Entropic)]
         self.has_equalities = any(isinstance(part, Equality) for part, _ in self.parts)
@@ -169,7 +155,7 @@ class _Method:
         )
         if self.careful:
             return factorize_once(B, careful=True)
-        self.plan = self.plan or plan(Weighted(B.A, _pattern(self.form, F)))
+        self.plan = self.plan or plan(Weighted(B.A, self._pattern(F)))
         return self.shortcuts.factor(self.plan, B, self.t, self.closeness)
 
     def _direction(self, system: System, q: Array, mu: float) -> _Direction:
@@ -224,24 +210,9 @@ class _Method:
             step /= 2
         return step
 
-
-def _pattern(form: BlockForm, F: Factor) -> Factor:
-    """``F`` with a weight on every row that can ever have one."""
-    values = np.sqrt(2.0 + np.arange(len(F.values)))  # no two of them cancel
-    return replace(F, diagonal=1.0 * ~form.mask(Linear | LogSumExp | Cone), values=values)
-
-
-def _is_smooth(atom: Atom) -> bool:
-    return isinstance(atom, Linear | Quadratic | Entropic)
-
-
-def _part(atom: Atom, size: Array, mu: float) -> Part:
-    if _is_smooth(atom):
-        return Smooth(atom)
-    if isinstance(atom, Ball):
-        return Spherical(atom, mu)
-    if isinstance(atom, SecondOrderCone):
-        return SecondOrder(atom, size, mu)
-    if isinstance(atom, SemidefiniteCone):
-        return Semidefinite(atom, size, mu)
-    return Equality(atom.size) if isinstance(atom, Zero) else Boxed(atom, size, mu)  # type: ignore[arg-type]
+    def _pattern(self, F: Factor) -> Factor:
+        """``F`` with a weight on every row that can ever have one."""
+        diagonal, values = np.zeros(len(self.t)), np.sqrt(2.0 + np.arange(len(F.values)))
+        for part, rows in self.parts:
+            diagonal[rows] = part.has_diagonal
+        return replace(F, diagonal=diagonal, values=values)  # no two of the values cancel

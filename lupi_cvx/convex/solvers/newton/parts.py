@@ -11,7 +11,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from ...arrays import Array
-from ...atoms import Atom, Piecewise
+from ...atoms import Atom, Linear, Piecewise
 from ...linalg.factor import Factor
 
 
@@ -19,6 +19,8 @@ class Part(ABC):
     """The state of one atom. ``pairs`` counts its complementary pairs."""
 
     pairs = 0
+    has_diagonal = True  # whether ``F`` may have one
+    coarseness = 1  # how much less accuracy it can reach than the others
     u: Array
 
     @abstractmethod
@@ -44,6 +46,7 @@ class Part(ABC):
 class Conic(Part):
     """A cone, whose slack ``S`` and multiplier ``Z`` move along ``dS`` and ``dZ``."""
 
+    has_diagonal = False
     S: Array
     Z: Array
     dS: Array
@@ -64,10 +67,10 @@ class Conic(Part):
 
 
 class Smooth(Part):
-    """An atom whose multiplier is its gradient: linear, quadratic, logistic or log-sum-exp."""
+    """An atom whose multiplier is its gradient, at every ``t``."""
 
-    def __init__(self, atom: Atom) -> None:
-        self.atom = atom
+    def __init__(self, atom: Atom, size: Array, mu: float) -> None:
+        self.atom, self.has_diagonal = atom, atom.dim == 1 and not isinstance(atom, Linear)
 
     def linearise(self, t: Array) -> Factor:
         self.u, F = self.atom.gradient(t), self.atom.hessian(t)
@@ -81,8 +84,8 @@ class Smooth(Part):
 class Equality(Part):
     """``t = 0``, as a very stiff spring whose rest position moves with the multiplier."""
 
-    def __init__(self, size: int) -> None:
-        self.u, self.stiffness = np.zeros(size), np.zeros(size)
+    def __init__(self, atom: Atom, size: Array, mu: float) -> None:
+        self.u, self.stiffness = np.zeros(atom.size), np.zeros(atom.size)
 
     def linearise(self, t: Array) -> Factor:
         self.t = t

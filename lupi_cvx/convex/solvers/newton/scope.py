@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from ...atoms import Ball, Entropic, Linear, Piecewise, SecondOrderCone, SemidefiniteCone
+from ...atoms import Linear, SecondOrderCone, SemidefiniteCone
 from ...form import BlockForm
 from ...linalg.factor import Factor
 from ...linalg.plans import plan
 from ...linalg.systems import Weighted
+from .table import PARTS
 
 LONGEST = 500  # rows of a second-order cone, whose scaling is a dense matrix
 
@@ -14,8 +15,8 @@ LONGEST = 500  # rows of a second-order cone, whose scaling is a dense matrix
 def unsupported(form: BlockForm) -> str:
     """Name a block that the method cannot take, or return an empty string."""
     for block in form.blocks:
-        is_short = isinstance(block.atom, SecondOrderCone) and block.atom.dim <= LONGEST
-        if not (is_short or isinstance(block.atom, Piecewise | Entropic | Ball | SemidefiniteCone)):
+        is_long = isinstance(block.atom, SecondOrderCone) and block.atom.dim > LONGEST
+        if is_long or type(block.atom) not in PARTS:
             return f"the {type(block.atom).__name__} in {block.owner!r}"
     return ""
 

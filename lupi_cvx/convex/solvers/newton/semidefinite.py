@@ -16,6 +16,8 @@ class Semidefinite(Conic):
     The scaling ``R`` brings them to one diagonal matrix: ``R'SR = R⁻¹ZR⁻ᵀ = Λ``.
     """
 
+    coarseness = 100  # a smaller gap needs eigenvalues too small to be seen
+
     def __init__(self, atom: SemidefiniteCone, size: Array, mu: float) -> None:
         self.atom, self.pairs, self.eye = atom, atom.count * atom.order, np.eye(atom.order)
         largest = self._matrices(size).max(axis=(1, 2), keepdims=True) * atom.order

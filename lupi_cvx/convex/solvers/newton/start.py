@@ -6,18 +6,18 @@ A start that is too large costs one step for each factor of 100; one that is too
 import numpy as np
 
 from ...arrays import Array, quotient
-from ...atoms import Ball, Cone, Entropic, Linear, Nonpositive, Quadratic
+from ...atoms import Cone, Constraint, Linear, Nonpositive
 from ...form import BlockForm
+from .parts import Smooth
+from .table import PARTS
 
 
 def start(form: BlockForm, bold: bool) -> tuple[Array, float, float]:
     """Guess the size of each argument, of the objective, and of each complementary pair."""
     size = _sizes(form) * (1e3 if bold else 1)
     scale = form.magnitude(size) or 1.0
-    smooth = Linear | Quadratic | Entropic
-    mu = scale / max(
-        sum(getattr(a, "order", 1) * a.units for a, _ in form.atoms if not isinstance(a, smooth)), 1
-    )
+    pairs = sum(f.rank * f.units for f, _ in form.atoms if PARTS[type(f)] is not Smooth)
+    mu = scale / max(pairs, 1)
     if (inequalities := form.mask(Nonpositive | Cone)).any():
         # Their multipliers must be able to hold the linear terms in balance.
         pull = np.zeros(len(size))
@@ -31,10 +31,9 @@ def start(form: BlockForm, bold: bool) -> tuple[Array, float, float]:
 
 def _sizes(form: BlockForm) -> Array:
     """A generous guess at each argument's size, from the offsets that θ has to match."""
-    offset = np.where(form.mask(Entropic), 1.0, np.abs(form.a)) * ~form.mask(Linear)
-    for atom, rows in form.constraints:
-        if isinstance(atom, Ball) and not offset.any():
-            offset[rows] = atom.radius
+    own, constrained = form.own_sizes, form.mask(Constraint)
+    offset = np.where((own > 0) & ~constrained, own, np.abs(form.a)) * ~form.mask(Linear)
+    offset = offset if offset.any() else own
     levels = quotient(offset, form.row_norms)
     level = np.median(levels[levels > 0]) if levels.any() else 1.0
     size = np.maximum(level * form.row_norms, np.abs(form.a) * ~form.mask(Linear))

@@ -6,7 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import EPS, Array
+from .arrays import EPS, Array
+
+EVALUATION = 8 * EPS  # the relative error of one atom's formula
+TINY = 2.0**-960  # below this a product may have lost digits to underflow
 
 
 class Interval(NamedTuple):
@@ -18,6 +21,12 @@ class Interval(NamedTuple):
     @classmethod
     def exact(cls, x: Array) -> Interval:
         return cls(x, np.zeros(x.shape))
+
+    def __neg__(self) -> Interval:
+        return Interval(-self.mid, self.radius)
+
+    def table(self, width: int) -> Interval:
+        return Interval(self.mid.reshape(-1, width), self.radius.reshape(-1, width))
 
     def at(self, index: Array | slice) -> Interval:
         return Interval(self.mid[index], self.radius[index])

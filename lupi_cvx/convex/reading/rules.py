@@ -1,0 +1,99 @@
+"""Which atom a nonlinear node is. A rule looks at the node alone, and reads no data."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import cvxpy as cp
+
+from .. import atoms
+from . import internals as cv
+
+Axis = int | tuple[int, ...] | None
+
+
+class Match(NamedTuple):
+    """Each entry of the node is ``factor`` times the family's function, with weight 1.
+
+    The entries of the ``arguments`` along ``axis`` are summed, or form one unit. None stands for
+    every axis and ``()`` for none. ``constants`` are numbers or the user's own expressions; a
+    ``Quadratic`` that has one, P, is ``t'Pt/2``.
+    """
+
+    family: type[atoms.Atom]
+    arguments: tuple[cp.Expression, ...]
+    constants: tuple[Any, ...] = ()
+    factor: float = 1.0
+    axis: Axis = ()
+
+
+def match(node: cp.Expression) -> Match | None:
+    """The first rule's answer that applies, or None if the node has no atom."""
+    found = (rule(node) for kind, rule in RULES if isinstance(node, kind))
+    return next((x for x in found if x is not None), None)
+
+
+def is_euclidean_norm(node: cp.Expression) -> bool:
+    return isinstance(node, cv.Pnorm) and node.p == 2
+
+
+def _hinge_argument(expr: cp.Expression) -> cp.Expression | None:
+    """Return ``t`` if ``expr`` is ``±max(0, t)``."""
+    if isinstance(expr, cv.NegExpression):
+        return _hinge_argument(expr.args[0])
+    if isinstance(expr, cp.maximum | cp.minimum) and len(expr.args) == 2:
+        for zero, other in (expr.args, expr.args[::-1]):
+            is_zero = (
+                zero.is_constant() and zero.value is not None and not cv.dense(zero.value).any()
+            )
+            if is_zero and other.shape == expr.shape:
+                return other if isinstance(expr, cp.maximum) else -other
+    return None
+
+
+def _hinge(node: cp.Expression) -> Match | None:
+    t, sign = _hinge_argument(node), 1.0 if isinstance(node, cp.maximum) else -1.0
+    return None if t is None else Match(atoms.Hinge, (t,), factor=sign)
+
+
+def _absolute(expr: cp.Expression, axis: Axis) -> Match:
+    if (t := _hinge_argument(expr)) is not None:
+        return Match(atoms.Hinge, (t,), axis=axis)
+    return Match(atoms.Absolute, (expr,), axis=axis)
+
+
+def _squares(expr: cp.Expression, factor: float, axis: Axis) -> Match:
+    """``factor · Σ expr²/2``."""
+    if is_euclidean_norm(expr) and (axis == () or expr.ndim < 2 or axis is None):
+        return _squares(expr.args[0], factor, expr.axis if axis == () else None)
+    if isinstance(expr, cp.abs):
+        return _squares(expr.args[0], factor, axis)
+    if (t := _hinge_argument(expr)) is not None:
+        return Match(atoms.SquaredHinge, (t,), (), factor, axis)
+    return Match(atoms.Quadratic, (expr,), (), factor, axis)
+
+
+def _sum_of_squares(node: cp.Expression) -> Match | None:
+    t, divisor = node.args
+    if not divisor.is_constant() or not (value := cv.dense(divisor.value).item()) > 0:
+        return None
+    return _squares(t, 2 / value, node.axis)
+
+
+def _quadratic_form(node: cp.Expression) -> Match | None:
+    t, P = node.args
+    return Match(atoms.Quadratic, (t,), (P,), 2.0, None) if P.is_constant() else None
+
+
+RULES: list[tuple[Any, Callable[[Any], Match | None]]] = [
+    (cp.quad_over_lin, _sum_of_squares),
+    (cv.Power, lambda node: _squares(node.args[0], 2.0, ()) if node.p.value == 2 else None),
+    (cv.QuadForm, _quadratic_form),
+    (cv.HuberAtom, lambda node: Match(atoms.Huber, (node.args[0],), (node.M,), 2.0)),
+    (cp.logistic, lambda node: Match(atoms.Logistic, (node.args[0],))),
+    (cp.log_sum_exp, lambda node: Match(atoms.LogSumExp, (node.args[0],), axis=node.axis)),
+    (cp.abs, lambda node: _absolute(node.args[0], ())),
+    (cp.norm1, lambda node: _absolute(node.args[0], node.axis)),
+    (cp.maximum | cp.minimum, _hinge),
+]

@@ -1,0 +1,28 @@
+"""The part that takes each atom. The method refuses an atom that is not here."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ... import atoms
+from ...arrays import Array
+from .ball import Spherical
+from .parts import Boxed, Equality, Part, Smooth
+from .second_order import SecondOrder
+from .semidefinite import Semidefinite
+
+# By exact type. A part starts from its atom, the size of each argument, and that of each pair.
+PARTS: dict[type[atoms.Atom], Callable[[Any, Array, float], Part]] = {
+    atoms.Linear: Smooth,
+    atoms.Quadratic: Smooth,
+    atoms.Logistic: Smooth,
+    atoms.LogSumExp: Smooth,
+    atoms.Hinge: Boxed,
+    atoms.SquaredHinge: Boxed,
+    atoms.Absolute: Boxed,
+    atoms.Huber: Boxed,
+    atoms.Nonpositive: Boxed,
+    atoms.Zero: Equality,
+    atoms.Ball: Spherical,
+    atoms.SecondOrderCone: SecondOrder,
+    atoms.SemidefiniteCone: Semidefinite,
+}
