@@ -174,11 +174,18 @@ class BlockForm:
         """The size of the objective's terms before they cancel."""
         return float(sum(atom.magnitude(t[rows]).sum() for atom, rows in self.costs))
 
+    def typical(self, size: Array) -> float:
+        """A guess at the same, for arguments of about this size."""
+        return float(sum(atom.typical(size[rows]).sum() for atom, rows in self.costs))
+
     def nearest(self, t: Array) -> Array:
-        """``t`` with each constrained block moved into its set."""
-        t = t.copy() if self.constraints else t
+        """``t`` with each constrained block moved into its set, and each cost into its domain."""
+        t = t.copy() if len(self.limited) else t
         for atom, rows in self.constraints:
             t[rows] = atom.nearest(t[rows])
+        for cost, rows in self.costs:
+            if cost.domain is not None:
+                t[rows] = 0.0 - cost.domain.nearest(-t[rows])
         return t
 
     def inward(self, t: Array, margin: Array) -> Array:

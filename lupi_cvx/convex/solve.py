@@ -15,6 +15,7 @@ from .certificates.bounds import Bounds
 from .reading import Reading, read
 from .reading.duals import record_dual
 from .reading.internals import record_outcome
+from .reading.losses import is_conic_too
 from .repair.incumbent import Incumbent
 from .result import Result
 from .search import search, solver_names
@@ -100,14 +101,32 @@ def checked_tolerance(tol: float) -> float:
 def solve_reading(
     reading: Reading, solver: str, tol: float, atol: float | None = None
 ) -> tuple[Reading, Result]:
-    """The result, and the reading that it is for: a literal one, where rounding may decide it."""
+    """The result, and the reading that it is for: a conic one, if only that certifies."""
+    first = _solve_as_read(reading, solver, tol, atol, conically=False)
+    is_open = first[1].status == "uncertified" and solver != "newton" and not clock.expired()
+    if not (is_open and any(is_conic_too(atom) for atom, _ in reading.form.costs)):
+        return first
+    second = _solve_as_read(read(reading.problem, conically=True), solver, tol, atol, True)
+    return min(first, second, key=lambda pair: _shortfall(pair[1]))
+
+
+def _shortfall(result: Result) -> tuple[bool, float, bool]:
+    bounds = result.outcome.bounds
+    width = bounds.certificate.upper - bounds.certificate.lower
+    return result.status == "uncertified", width, bounds.upper == np.inf
+
+
+def _solve_as_read(
+    reading: Reading, solver: str, tol: float, atol: float | None, conically: bool
+) -> tuple[Reading, Result]:
+    """Where rounding may decide the result, it is that of a literal reading."""
     result, (_, n) = _audited(reading, solver, tol, atol), reading.form.A.shape
     if (
         _is_delicate(reading, result)
         and reading.form.A.widths.sum() <= LITERAL
         and not clock.expired()
     ):
-        literal = read(reading.problem, literally=True)
+        literal = read(reading.problem, literally=True, conically=conically)
         if 0 < literal.form.A.shape[1] - n <= n + TIES:
             return literal, _audited(literal, solver, tol, atol)
     return reading, result

@@ -3,6 +3,7 @@
 from .ball import Ball
 from .base import Atom, Constraint, Rowwise
 from .cones import Cone, SecondOrderCone, SemidefiniteCone
+from .divergence import RelativeEntropy
 from .entropic import Entropic, Logistic, LogSumExp
 from .nonsymmetric import ExponentialCone, PowerCone
 from .piecewise import (
@@ -17,14 +18,18 @@ from .piecewise import (
     SquaredHinge,
     Zero,
 )
+from .powers import AbsolutePower, Power
+from .separable import Exponential, NegativeEntropy, NegativeLog, Separable, Steep
 
 __all__ = [
     "Absolute",
+    "AbsolutePower",
     "Atom",
     "Ball",
     "Cone",
     "Constraint",
     "Entropic",
+    "Exponential",
     "ExponentialCone",
     "Hinge",
     "Huber",
@@ -32,13 +37,19 @@ __all__ = [
     "LinearConstraint",
     "LogSumExp",
     "Logistic",
+    "NegativeEntropy",
+    "NegativeLog",
     "Nonpositive",
     "Piecewise",
+    "Power",
     "PowerCone",
     "Quadratic",
+    "RelativeEntropy",
     "Rowwise",
     "SecondOrderCone",
     "SemidefiniteCone",
+    "Separable",
     "SquaredHinge",
+    "Steep",
     "Zero",
 ]

@@ -108,7 +108,7 @@ class Atom(ABC):
 
     @abstractmethod
     def rescaled(self, unit: Array, cost: float) -> tuple[Self, Array]:
-        """Return ``t ↦ f(unit ∘ t) / cost``, with ``unit`` changed to the nearest it allows."""
+        """``t ↦ f(unit ∘ t) / cost`` up to a constant, and the nearest ``unit`` that it allows."""
 
     @abstractmethod
     def spell(self, t: cp.Expression) -> Spelling:
@@ -151,6 +151,10 @@ class Atom(ABC):
     def magnitude(self, t: Array) -> Array:
         """For each unit, the size of the terms of ``f(t)`` before they cancel."""
         return np.abs(self.value(t))
+
+    def typical(self, size: Array) -> Array:
+        """A guess at :meth:`magnitude` at the optimum, from a generous guess at the argument."""
+        return self.magnitude(size)
 
     def sensitivity(self, t: Array, size: Array) -> Array:
         """For each unit, about how far ``f`` moves with ``t``, per share of ``size``."""

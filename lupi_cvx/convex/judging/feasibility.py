@@ -10,6 +10,7 @@ from ..certificates.check import Point
 from ..form import BlockForm
 from ..intervals import Interval
 from ..reading import Reading
+from ..reading.audit import SPECK
 from .verdict import Violation
 
 ROUNDING = 8 * EPS  # the share of a row's size by which a correct answer may miss it
@@ -58,6 +59,18 @@ def _felt_through_atoms(reading: Reading, theta: Array) -> Array | float:
     signs = np.random.default_rng(0).choice([-1, 1], (8, len(theta)))
     moves = (reading.evaluated(theta * (1 + ROUNDING * sign))[0] - theta for sign in signs)
     return np.max([np.abs(reading.form.A.matvec(move)) for move in moves], axis=0)
+
+
+def outside_domains(reading: Reading, point: Point) -> list[Violation]:
+    """The entries at which a cost that was read as an atom has no value."""
+    form, t, found = reading.form, point.t.mid, []
+    violation = form.violation(t)
+    violation *= violation > SPECK + ROUNDING * point.size
+    for block, rows in ((form.blocks[k], form.rows[k]) for k in reading.domains):
+        by = violation[rows].reshape(-1, block.atom.dim).max(axis=1)
+        by[(by == 0) & (block.atom.value(t[rows]) == np.inf)] = np.inf
+        found += Violation.in_block("domain", block, by)
+    return found
 
 
 def by_constraint(form: BlockForm, violation: Array) -> list[Violation]:

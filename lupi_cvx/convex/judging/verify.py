@@ -96,10 +96,12 @@ def judge(
     theta, outside = reading.evaluated(completion.theta if completion else np.nan_to_num(theta))
     checker = Checker(form)
     point = checker.point(theta)
-    value = np.inf if outside else form.objective(point.t.mid)
+    broken = [Violation("domain", name, rows, by) for name, (rows, by) in outside.items()]
+    broken += feasibility.outside_domains(reading, point)
+    value = np.inf if broken else form.objective(point.t.mid)
 
     # The point itself may be the best that is known to be feasible.
-    upper = min(best.upper, np.inf if outside else checker.upper(point).bound)
+    upper = min(best.upper, np.inf if broken else checker.upper(point).bound)
     least = value if completion is None or is_whole else min(completion.lower, value)
     excess = float(least - best.upper), float(value - best.lower)
     atol = _absolute_tolerance(result)
@@ -109,7 +111,6 @@ def judge(
     bought = max(tol, feasibility_tol) * size + atol  # what a violation that passes may gain
 
     gross = feasibility.gross_violation(reading, point, feasibility_tol)
-    broken = [Violation("domain", name, rows, by) for name, (rows, by) in outside.items()]
     broken += feasibility.by_constraint(form, gross)
     if result.status == "infeasible":
         status, reason = "infeasible", f"so is every point: {result.reason}"

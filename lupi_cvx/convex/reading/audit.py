@@ -124,16 +124,19 @@ class Reading:
     epigraphs: dict[int, Epigraph]
     factorings: tuple[Factoring, ...]
     absorbs: bool
+    domains: list[int]  # the blocks that hold the domain of a cost
 
     @np.errstate(all="ignore")
     def misread(self, theta: Array) -> Name | None:
         """Name a term or constraint on which the form disagrees at a random point near θ."""
         form = self.form
         spread = np.abs(theta) + quotient(form.reach or 1.0, form.column_norms, 1.0)
-        point = theta + spread * np.random.default_rng(0).standard_normal(len(theta))
-        for check, written, read, size, _ in self._compare(point):
-            if (np.abs(written - read) > AGREEMENT * size.max()).any():
-                return check.name
+        # A point that far off is seldom in a domain, and outside it there is nothing to compare.
+        for by in [spread, np.abs(theta) / 100] if form.has_domain.any() else [spread]:
+            point = theta + by * np.random.default_rng(0).standard_normal(len(theta))
+            for check, written, read, size, _ in self._compare(point):
+                if (np.abs(written - read) > AGREEMENT * size.max()).any():
+                    return check.name
         return None
 
     @np.errstate(all="ignore")
@@ -142,6 +145,7 @@ class Reading:
         form, value, differences, factored = self.form, 0.0, [], set()
         raised = _Evaluator(self, theta.copy(), raised=True) if self.factorings else None
         for check, written, read, size, in_domain in self._compare(theta):
+            in_domain &= not np.isnan(written).any()
             if not (in_domain and (check.excess(form, written) <= FEASIBILITY * size).all()):
                 return Audit(f"the answer breaks {check.name!r} as written")
             worst = check.written(cv.dense(raised.value(check.expression))) if raised else written
@@ -287,9 +291,13 @@ class _Evaluator:
         if expr.is_constant():
             return expr.value
         if id(expr) not in self.reading.epigraphs:
-            return np.reshape(
-                cv.dense(expr.numeric([self.value(a) for a in expr.args])), expr.shape
-            )
+            args = [self.value(a) for a in expr.args]
+            if not (self.reading.domains and _ends_at_zero(expr)):
+                return np.reshape(cv.dense(expr.numeric(args)), expr.shape)
+            # The checker decides on the domain. Like the atom, take the nearest point of it.
+            value = cv.dense(expr.numeric([np.maximum(cv.dense(x), 0) for x in args]))
+            self.in_domain &= bool(np.isfinite(value).all())
+            return np.reshape(value, expr.shape)
         columns = self.reading.epigraphs[id(expr)].columns
         if not cv.is_opaque(expr):
             args = [self.value(a) for a in expr.args]
@@ -300,3 +308,10 @@ class _Evaluator:
             self.in_domain &= bool(inside.all())
             self.theta[columns] = np.where(inside, true, self.theta[columns])
         return self.theta[columns].reshape(expr.shape)
+
+
+def _ends_at_zero(node: cp.Expression) -> bool:
+    """Whether the node has a value only where its arguments are not negative."""
+    if isinstance(node, cv.Power):
+        return node.p.value != 1 and not cv.is_even(node)
+    return type(node) in (cp.log, cp.entr, cp.rel_entr, cp.kl_div)

@@ -79,6 +79,8 @@ class ExpressionReader:
     def _read(self, expr: cp.Expression) -> Affine:
         if isinstance(expr, cp.Variable):
             return self.aliases.get(expr.id) or Affine.select(self.place(expr))
+        if any(not arg.size for arg in expr.args) and isinstance(expr, cv.MulExpression):
+            return Affine.constant(np.zeros(expr.shape))
         if expr.is_constant():
             return Affine.constant(cv.dense(expr.value))
         if isinstance(expr, cv.AddExpression):

@@ -26,7 +26,7 @@ from cvxpy.atoms.affine.vstack import Vstack
 from cvxpy.atoms.affine.wraps import Wrap
 from cvxpy.atoms.atom import Atom
 from cvxpy.atoms.elementwise.huber import HuberAtom
-from cvxpy.atoms.elementwise.power import Power
+from cvxpy.atoms.elementwise.power import Power, PowerApprox
 from cvxpy.atoms.geo_mean import GeoMean
 from cvxpy.atoms.perspective import PerspectiveAtom
 from cvxpy.atoms.pnorm import Pnorm
@@ -113,6 +113,12 @@ def as_typed(node: cp.Expression) -> cp.Expression:
     if isinstance(node, GeoMean) and node.approx_error > 4 * EPS:
         return GeoMean(node.args[0], *node.get_data())
     return node
+
+
+def is_even(node: cp.Expression) -> bool:
+    """Whether CVXPY solves for a power on both sides of zero: ``t**4``, but not ``t**6``."""
+    p = float(node.p.value)
+    return p > 1 and (np.frexp(p)[0] == 0.5 if isinstance(node, PowerApprox) else p % 2 == 0)
 
 
 def conic(node: cp.Expression, args: Sequence[Any]) -> tuple[cp.Expression, list[cp.Constraint]]:

@@ -9,7 +9,16 @@ import cvxpy as cp
 import numpy as np
 
 from ..arrays import Array
-from ..atoms import Atom, LogSumExp, Quadratic, Rowwise
+from ..atoms import (
+    Atom,
+    Constraint,
+    Entropic,
+    LogSumExp,
+    Piecewise,
+    Quadratic,
+    RelativeEntropy,
+    Rowwise,
+)
 from . import internals as cv
 from .affine import Affine
 from .expressions import groups_along
@@ -23,33 +32,46 @@ Read = Callable[..., Affine]
 
 @dataclass(frozen=True, eq=False)
 class Loss:
-    """An atom, its argument, and where its multipliers go in an array shaped as written."""
+    """An atom, its argument, and where its multipliers go in an array shaped as written.
+
+    ``idle`` are the arguments of weight zero. They cost nothing, but must stay in the domain.
+    """
 
     atom: Atom
     argument: Affine
     layout: Array
     factorings: tuple[Factoring, ...] = ()
+    idle: Affine | None = None
 
 
 def recognize(node: cp.Expression, s: Array, read: Read) -> Loss | None:
     """Return ``Σ s_i node_i`` as an atom, or None to send it through the conic reduction."""
     if (found := match(node)) is None:
         return None
+    if not s.all() and not all(t.is_affine() for t in found.arguments):
+        return None  # what is inside has a domain whatever its weight
     build = BUILDERS.get(found.family, _rowwise if issubclass(found.family, Rowwise) else None)
     return None if build is None else build(found, found.factor * s, read)
 
 
+def is_conic_too(atom: Atom) -> bool:
+    """Whether a second reading sends the atom through cones, where it may solve better."""
+    return not isinstance(atom, Piecewise | Entropic | Constraint)
+
+
 def _rowwise(found: Match, s: Array, read: Read) -> Loss | None:
-    """One unit for each entry of the argument, whose fields are its weight and the constants."""
-    (expr,) = found.arguments
-    s = s if found.axis == () else s[groups_along(expr.shape, found.axis)]
-    if (s < 0).any():  # CVXPY judges a power's curvature by its rounded exponent
-        return None
-    kept = np.flatnonzero(s)
+    """One unit for each entry of the arguments, whose fields are its weight and the constants."""
+    shape = np.broadcast_shapes(*(t.shape for t in found.arguments))
+    s = s if found.axis == () else s[groups_along(shape, found.axis)]
     numbers = (cv.dense(getattr(c, "value", c)).item() for c in found.constants)
-    atom = found.family(s[kept], *(np.full(len(kept), x) for x in numbers))  # type: ignore[call-arg]
-    argument = read(expr) if len(kept) == len(s) else read(expr).take(kept)
-    return Loss(atom, argument, layout(kept, expr.shape))
+    atom = found.family(s[s != 0], *(np.full(np.count_nonzero(s), x) for x in numbers))  # type: ignore[call-arg]
+    t = Affine.stack([read(argument, shape) for argument in found.arguments])
+    if atom.dim == 1 and s.all():
+        return Loss(atom, t, layout(np.arange(len(s)), shape))
+    rows = np.arange(t.size).reshape(atom.dim, -1).T
+    idle = None if atom.domain is None or s.all() else t.take(rows[s == 0].ravel())
+    places = layout(np.flatnonzero(np.repeat(s, atom.dim)), shape + (atom.dim,) * (atom.dim > 1))
+    return Loss(atom, t.take(rows[s != 0].ravel()), places, idle=idle)
 
 
 def grouped(found: Match, s: Array, read: Read) -> tuple[Affine, Array]:
@@ -77,6 +99,7 @@ def _squares(found: Match, s: Array, read: Read) -> Loss | None:
 # For the families that are not built row by row.
 BUILDERS: dict[type[Atom], Callable[[Match, Array, Read], Loss | None]] = {
     Quadratic: _squares,
+    RelativeEntropy: _rowwise,
     LogSumExp: _log_sum_exp,
 }
 

@@ -18,29 +18,31 @@ from .audit import BallCheck, Check, Epigraph, Reading, RowsCheck, TermCheck
 from .cones import cone_of
 from .expressions import NODE, ExpressionReader
 from .literal import LiteralReader
-from .losses import Loss, layout, recognize
+from .losses import Loss, is_conic_too, layout, recognize
 from .rules import is_euclidean_norm
 from .squares import Factoring, as_squares
 
 
-def read(problem: cp.Problem, literally: bool = False) -> Reading:
+def read(problem: cp.Problem, literally: bool = False, conically: bool = False) -> Reading:
     """Read ``problem``, freezing its Parameters at their present values.
 
     ``literally`` adds unknowns wherever folding the expressions would round a coefficient.
+    ``conically`` sends every cost through cones but the piecewise and the logistic ones.
     """
-    if not literally:  # which is only ever a second reading
+    if not (literally or conically):  # which is only ever a second reading
         admit(problem)
     with np.errstate(all="ignore"):  # data that is not finite is refused once, at the end
-        return _Reader(problem, literally).reading()
+        return _Reader(problem, literally, conically).reading()
 
 
 class _Reader:
-    def __init__(self, problem: cp.Problem, literally: bool) -> None:
-        self.problem = problem
+    def __init__(self, problem: cp.Problem, literally: bool, conically: bool) -> None:
+        self.problem, self.conically = problem, conically
         self.sign = 1 if isinstance(problem.objective, cp.Minimize) else -1
         self.expressions = LiteralReader(problem) if literally else ExpressionReader()
         self.blocks: list[Block] = []
         self.arguments: list[Affine] = []
+        self.idle: list[int] = []
         self.checks: list[Check] = []
         self.epigraphs: dict[int, Epigraph] = {}
         self.names: set[Name] = {c.label for c in problem.constraints}
@@ -79,6 +81,7 @@ class _Reader:
             self.epigraphs,
             self.factorings,
             self.expressions.absorbs,
+            self.idle + [k for k, b in enumerate(self.blocks) if b.atom.domain is not None],
         )
 
     def _add(
@@ -111,6 +114,8 @@ class _Reader:
             if loss is not None:
                 unread[at] = False
                 self.factorings += loss.factorings
+                if loss.idle is not None:
+                    self.idle.append(self._add(Nonpositive(loss.idle.size), -loss.idle))
                 if loss.atom.size:
                     name = self._fresh(cv.label(term) or cv.label(node) or self.owner)
                     blocks.append(self._add(loss.atom, loss.argument, name, loss.layout))
@@ -123,7 +128,9 @@ class _Reader:
         found = []
         for node, at, entries in self.expressions.nodes_in(t):
             s = np.bincount(entries, t.values[at], node.size)
-            found.append((node, at, recognize(node, s, self.expressions.read)))
+            loss = recognize(node, s, self.expressions.read)
+            is_declined = loss and self.conically and is_conic_too(loss.atom)
+            found.append((node, at, None if is_declined else loss))
         return found
 
     def _add_constraint(

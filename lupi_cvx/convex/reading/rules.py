@@ -81,6 +81,21 @@ def _sum_of_squares(node: cp.Expression) -> Match | None:
     return _squares(t, 2 / value, node.axis)
 
 
+def _power(node: cp.Expression) -> Match | None:
+    (t,), p = node.args, float(node.p.value)
+    if p == 2:
+        return _squares(t, 2.0, ())
+    if node.is_atom_affine():  # CVXPY rounds the exponent, and then allows any argument
+        return None
+    if p > 1 and isinstance(t, cp.abs):
+        return Match(atoms.AbsolutePower, (t.args[0],), (p,))
+    if cv.is_even(node):
+        return Match(atoms.AbsolutePower, (t,), (p,))
+    if p > 1 and not (t.is_affine() or t.is_nonneg()):  # the domain t ≥ 0 need not be convex
+        return None
+    return Match(atoms.Power, (t,), (p,), -1.0 if 0 < p < 1 else 1.0)
+
+
 def _quadratic_form(node: cp.Expression) -> Match | None:
     t, P = node.args
     return Match(atoms.Quadratic, (t,), (P,), 2.0, None) if P.is_constant() else None
@@ -88,11 +103,17 @@ def _quadratic_form(node: cp.Expression) -> Match | None:
 
 RULES: list[tuple[Any, Callable[[Any], Match | None]]] = [
     (cp.quad_over_lin, _sum_of_squares),
-    (cv.Power, lambda node: _squares(node.args[0], 2.0, ()) if node.p.value == 2 else None),
+    (cv.Power, _power),
     (cv.QuadForm, _quadratic_form),
     (cv.HuberAtom, lambda node: Match(atoms.Huber, (node.args[0],), (node.M,), 2.0)),
     (cp.logistic, lambda node: Match(atoms.Logistic, (node.args[0],))),
     (cp.log_sum_exp, lambda node: Match(atoms.LogSumExp, (node.args[0],), axis=node.axis)),
+    (cp.exp, lambda node: Match(atoms.Exponential, (node.args[0],))),
+    (cp.log1p, lambda node: Match(atoms.NegativeLog, (1 + node.args[0],), factor=-1.0)),
+    (cp.log, lambda node: Match(atoms.NegativeLog, (node.args[0],), factor=-1.0)),
+    (cp.entr, lambda node: Match(atoms.NegativeEntropy, (node.args[0],), factor=-1.0)),
+    (cp.rel_entr, lambda node: Match(atoms.RelativeEntropy, tuple(node.args), (0.0,))),
+    (cp.kl_div, lambda node: Match(atoms.RelativeEntropy, tuple(node.args), (1.0,))),
     (cp.abs, lambda node: _absolute(node.args[0], ())),
     (cp.norm1, lambda node: _absolute(node.args[0], node.axis)),
     (cp.maximum | cp.minimum, _hinge),

@@ -47,7 +47,7 @@ def rescale(form: BlockForm, theta: Array | None = None, value: float | None = N
     columns = _power_of_two(columns)
     rows = _power_of_two(np.hypot(np.sqrt(A.power(2) @ columns**2), form.a))
     if value is None or not 0 < abs(value) < np.inf:
-        value = form.magnitude(rows)
+        value = form.typical(rows)
     cost = float(_power_of_two(np.array(abs(value))))
 
     blocks = []

@@ -46,10 +46,25 @@ DELTA = Parameter("delta", "non-negative", lambda x: x >= 0)
 RADIUS = Parameter("radius", "positive", lambda x: x > 0)
 PRICE = Parameter("price", "non-negative", lambda x: x >= 0)
 ALPHA = Parameter("alpha", "between 0 and 1", lambda x: (x > 0) & (x < 1))
+EXPONENT = Parameter("exponent", "other than 0 and 1", lambda x: (x != 0) & (x != 1))
+DEGREE = Parameter("exponent", "above 1", lambda x: x > 1)
+TILT = Parameter("tilt", "0 or 1", lambda x: (x == 0) | (x == 1))
 
 
 def _weighted(kind: Any, weight: Parameter = WEIGHT) -> Entry:
     return Entry(kind, lambda units, dim, s: kind(s), (weight,), lambda atom: (atom.weight,))
+
+
+def _separable(kind: Any, *parameters: Parameter, rows: int = 1) -> Entry:
+    """A cost of version 3 whose fields are its weight and these parameters."""
+    return Entry(
+        kind,
+        lambda units, dim, *values: kind(*values),
+        (WEIGHT, *parameters),
+        lambda atom: tuple(getattr(atom, x.name) for x in (WEIGHT, *parameters)),
+        lambda units, dim: dim == rows,
+        version=3,
+    )
 
 
 def _order(dim: int) -> int:
@@ -77,6 +92,12 @@ ATOMS: dict[str, Entry] = {
         lambda atom: (atom.weight,),
         lambda units, dim: 2 <= dim <= MOST_CLASSES,
     ),
+    "exponential": _separable(atoms.Exponential),
+    "negative_log": _separable(atoms.NegativeLog),
+    "negative_entropy": _separable(atoms.NegativeEntropy),
+    "relative_entropy": _separable(atoms.RelativeEntropy, TILT, rows=2),
+    "power": _separable(atoms.Power, EXPONENT),
+    "absolute_power": _separable(atoms.AbsolutePower, DEGREE),
     "zero": Entry(atoms.Zero, lambda units, dim: atoms.Zero(units)),
     "nonpositive": Entry(atoms.Nonpositive, lambda units, dim: atoms.Nonpositive(units)),
     "ball": Entry(

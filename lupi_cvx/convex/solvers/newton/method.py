@@ -21,6 +21,7 @@ from ..answer import Answer
 from .parts import Equality, Smooth
 from .shortcuts import Shortcuts
 from .start import start
+from .steep import Chord
 from .table import PARTS
 
 ACCURACY = 1e-11
@@ -73,7 +74,7 @@ def steps(form: BlockForm) -> Iterator[tuple[Array, Array]]:
     while True:
         with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError, ArithmeticError):
             error = np.nan
-            error = method.step(ACCURACY * abs(form.objective(method.t)) / 3)
+            error = method.step(ACCURACY * method.value / 3)
         if not np.isfinite(error):
             return
         yield method.theta, method.multipliers()
@@ -95,8 +96,10 @@ class _Method:
         self.parts = [(PARTS[type(atom)](atom, size[rows], mu), rows) for atom, rows in form.atoms]
         self.pairs = sum(part.pairs for part, _ in self.parts)
         self.curved = [(atom, rows) for atom, rows in form.atoms if isinstance(atom, Entropic)]
+        self.steep = [(part, rows) for part, rows in self.parts if isinstance(part, Chord)]
         self.has_equalities = any(isinstance(part, Equality) for part, _ in self.parts)
-        self.shortcuts = Shortcuts(form, allowed=not (careful or self.pairs or self.has_equalities))
+        is_smooth = all(isinstance(part, Smooth) for part, _ in self.parts)
+        self.shortcuts = Shortcuts(form, allowed=is_smooth and not careful)
         self.closeness = 1.0  # the last error, relative to the objective
         self.value = 0.0  # the objective's size after the last step
 
@@ -115,9 +118,9 @@ class _Method:
         u = self.multipliers()
         q, gap = -self.form.A.rmatvec(u), self._gap(0.0)
         direction = self._direction(system, q, 0.0)
-        step = 1.0
+        step = 1 / max(direction.pace, 1)
         if self.pairs:
-            shrink = (self._gap(1 / max(direction.pace, 1)) / gap) ** 3
+            shrink = (self._gap(step) / gap) ** 3
             # The barrier must not vanish while a curved loss is still far from its model.
             target = max(shrink * gap, min(self._bend(system, direction), gap), 1e-6 * gap)
             target = max(target, min(enough, gap / 2))
@@ -138,7 +141,11 @@ class _Method:
         for part, rows in self.parts:
             if isinstance(part, Equality):
                 error += np.abs(part.u) @ np.abs(self.t[rows]) * (step < 1 or not self.pairs)
-        self.value = abs(self.form.objective(self.t))
+        t = self.t.copy() if self.steep else self.t
+        for part, rows in self.steep:
+            t[rows] = part.x
+            error += np.abs(part.u) @ np.abs(part.residual) * (1 - step)
+        self.value = abs(self.form.objective(t))
         self.closeness = error / (self.value or np.inf)
         return float(error)
 
@@ -188,7 +195,7 @@ class _Method:
     def _bend(self, system: System, direction: _Direction) -> float:
         """About what the curved losses will still have to gain after a full step."""
         dt = direction.dt
-        bend = 0.0
+        bend = sum(part.bend for part, _ in self.steep)
         for atom, rows in self.curved:
             change = np.minimum(atom.shift(dt[rows]) ** 2 / 4, 1)
             bend += abs(float(self._curvature(system, dt, rows) @ change))

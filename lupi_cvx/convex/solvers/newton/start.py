@@ -15,7 +15,7 @@ from .table import PARTS
 def start(form: BlockForm, bold: bool) -> tuple[Array, float, float]:
     """Guess the size of each argument, of the objective, and of each complementary pair."""
     size = _sizes(form) * (1e3 if bold else 1)
-    scale = form.magnitude(size) or 1.0
+    scale = form.typical(size) or 1.0
     pairs = sum(f.rank * f.units for f, _ in form.atoms if PARTS[type(f)] is not Smooth)
     mu = scale / max(pairs, 1)
     if (inequalities := form.mask(Nonpositive | Cone)).any():

@@ -9,6 +9,7 @@ from .ball import Spherical
 from .parts import Boxed, Equality, Part, Smooth
 from .second_order import SecondOrder
 from .semidefinite import Semidefinite
+from .steep import Chord
 
 # By exact type. A part starts from its atom, the size of each argument, and that of each pair.
 PARTS: dict[type[atoms.Atom], Callable[[Any, Array, float], Part]] = {
@@ -16,6 +17,12 @@ PARTS: dict[type[atoms.Atom], Callable[[Any, Array, float], Part]] = {
     atoms.Quadratic: Smooth,
     atoms.Logistic: Smooth,
     atoms.LogSumExp: Smooth,
+    atoms.Exponential: Chord,
+    atoms.NegativeLog: Chord,
+    atoms.NegativeEntropy: Chord,
+    atoms.RelativeEntropy: Chord,
+    atoms.Power: Chord,
+    atoms.AbsolutePower: Chord,
     atoms.Hinge: Boxed,
     atoms.SquaredHinge: Boxed,
     atoms.Absolute: Boxed,
