@@ -41,6 +41,7 @@ def iterate(form: BlockForm, careful: bool = False, accuracy: float = ACCURACY) 
         accuracy /= 1000
     accuracy *= max(part.coarseness for part, _ in method.parts)
     best, least, offered, value, waited = None, np.inf, np.inf, 0.0, 0
+    level = np.inf  # the objective's size where the error was least
     resolution = sum(atom.resolution() for atom, _ in form.atoms)
     for _ in range(MOST_STEPS):
         if best is not None and clock.tick():
@@ -52,9 +53,11 @@ def iterate(form: BlockForm, careful: bool = False, accuracy: float = ACCURACY) 
                 break
         if not np.isfinite(error + value):
             break
+        if method.steep and method.objective > 1e3 * level:  # it was far from feasible then
+            least = np.inf
         waited = 0 if error < 0.9 * least else waited + 1
         if error < least:
-            best, least = Answer(method.theta, method.multipliers(), "stalled"), error
+            best, least, level = Answer(method.theta, method.multipliers(), "stalled"), error, value
         vanishes = value + error <= resolution  # an infimum of zero that is never attained
         if error <= min(accuracy * value, offered / 30) or (vanishes and offered == np.inf):
             yield Answer(method.theta, method.multipliers(), "optimal")
@@ -101,7 +104,11 @@ class _Method:
         is_smooth = all(isinstance(part, Smooth) for part, _ in self.parts)
         self.shortcuts = Shortcuts(form, allowed=is_smooth and not careful)
         self.closeness = 1.0  # the last error, relative to the objective
-        self.value = 0.0  # the objective's size after the last step
+        self.objective = 0.0  # after the last step
+
+    @property
+    def value(self) -> float:
+        return abs(self.objective)
 
     def multipliers(self) -> Array:
         u = np.empty(len(self.t))
@@ -145,7 +152,7 @@ class _Method:
         for part, rows in self.steep:
             t[rows] = part.x
             error += np.abs(part.u) @ np.abs(part.residual) * (1 - step)
-        self.value = abs(self.form.objective(t))
+        self.objective = self.form.objective(t)
         self.closeness = error / (self.value or np.inf)
         return float(error)
 
