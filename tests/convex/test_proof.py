@@ -10,7 +10,10 @@ import pytest
 import scipy.sparse as sp
 
 import lupi_cvx as lc
+from lupi_cvx.convex import atoms
+from lupi_cvx.convex.form import Block
 from lupi_cvx.convex.proof import prove
+from lupi_cvx.convex.proof.atoms import exact_atom
 from problems.suites.hard_cases import OPTIMA, hard_cases, problem
 from tests.samples import LOSSES, TEACHER, dataset, risk_formulations, svm_formulations, views
 
@@ -53,6 +56,9 @@ def known_optima():
         "a float is not a decimal": (x[0] + cp.norm1(x), [0.1 * x[0] == 1], 2 / tenth),
         "ball": (cp.sum(x), [cp.norm(x) <= 1], -root),
         "cone": (cp.norm(x), [cp.sum(x) == 3], root),
+        "semidefinite": (x[0], [cp.bmat([[x[0], 3], [3, x[1]]]) >> 0, 3 * x[1] <= 1], 27),
+        "exponential cone": (-x[0], [cp.ExpCone(x[0], 1.5, x[1]), x[1] <= 3], -entropy),
+        "power cone": (-x[2], [cp.PowCone3D(*x, 0.25), x[:2] <= [9, 1]], -root),
         "huber": (cp.sum(cp.huber(x, 0.1)), [x[0] >= 1], 2 * tenth - tenth**2),
         "logistic": (2 * cp.logistic(x[0]) + cp.logistic(-x[0]), [], logistic),
         "softmax": (cp.log_sum_exp(x) - np.array([0.5, 0.25, 0.25]) @ x, [], entropy),
@@ -191,12 +197,23 @@ def test_folded_coefficients_are_proved_as_stored():
     assert prove(result).upper == Fraction(0.1 * 3) != Fraction(0.1) * 3
 
 
-def test_an_atom_with_no_exact_form_is_named():
-    x = cp.Variable(2)
-    with pytest.raises(ValueError, match="ExponentialCone, from 'growth'"):
-        prove(solved(cp.sum(cp.exp(x)).set_label("growth") - cp.sum(x)))
-    with pytest.raises(ValueError, match="SemidefiniteCone, from constraint 1"):
-        prove(solved(cp.sum(x), x <= 5, cp.diag(x) >> 1))
+def test_semidefinite_programs_are_proved():
+    G = np.random.default_rng(0).standard_normal((8, 8))
+    X, A, eye = cp.Variable((8, 8), symmetric=True), G - 4 * np.eye(8), np.eye(8)
+    assert_as_tight_as_the_certificate(solved(cp.trace(G @ X), cp.diag(X) == 1, X >> 0))
+    assert_as_tight_as_the_certificate(solved(cp.trace(X), A.T @ X + X @ A << -eye, X >> 0))
+    assert prove(solved(0, A.T @ X + X @ A >> eye, X >> eye)).lower == inf
+    assert prove(solved(-cp.trace(X), X >> 0)).upper == -inf
+
+
+def test_what_cannot_be_proved_is_named():
+    class Other(atoms.Hinge):
+        pass
+
+    with pytest.raises(ValueError, match="Other, from 'growth'"):
+        exact_atom(Block(Other(np.ones(1)), "growth"))
+    with pytest.raises(ValueError, match="order 301, and prove takes at most 300"):
+        exact_atom(Block(atoms.SemidefiniteCone(1, 301), 0))
     with pytest.raises(TypeError, match="result is a Problem"):
         prove(cp.Problem(cp.Minimize(0)))
 

@@ -13,6 +13,7 @@ from lupi_cvx.convex.linalg.maps import LinearMap, Panel
 from lupi_cvx.convex.proof import lifting
 from lupi_cvx.convex.proof.atoms import OutsideError, exact_atom
 from lupi_cvx.convex.proof.checker import ExactForm
+from lupi_cvx.convex.proof.definiteness import is_semidefinite, pivots
 from lupi_cvx.convex.proof.elimination import solve_exactly
 from lupi_cvx.convex.proof.matrix import ExactMatrix
 from lupi_cvx.convex.proof.rationals import above, exact, exp_above, log_above, sqrt_above
@@ -103,6 +104,16 @@ EDGES = [
     (atoms.Ball(2, 5.0), "value", [3, -4], [1, 0]),
     (atoms.SecondOrderCone(1, 3), "value", [-5, 3, 4], [1, 0, 0]),
     (atoms.SecondOrderCone(1, 3), "conjugate", [0, 0, 0], [-1, 0, 0]),
+    (atoms.SemidefiniteCone(1, 2), "value", [-1, -3, -9], [0, 0, 1]),
+    (atoms.SemidefiniteCone(1, 2), "value", [0, 0, -9], [0, 1, 0]),
+    (atoms.SemidefiniteCone(1, 2), "conjugate", [1, 6, 9], [0, 1, 0]),
+    (atoms.ExponentialCone(1), "value", [0, -2, -2], [-1, 0, 0]),
+    (atoms.ExponentialCone(1), "value", [1, 0, -2], [0, 1, 0]),
+    (atoms.ExponentialCone(1), "conjugate", [-2, -2, 2], [0, 0, -1]),
+    (atoms.ExponentialCone(1), "conjugate", [0, 0, 2], [0, -1, 0]),
+    (atoms.PowerCone(1, np.array([0.25])), "value", [-2, -2, 2], [0, 0, 1]),
+    (atoms.PowerCone(1, np.array([0.25])), "value", [0, -2, 0], [0, 0, 1]),
+    (atoms.PowerCone(1, np.array([0.25])), "conjugate", [1, 3, -4], [0, 0, -1]),
     (atoms.Quadratic(S[:1]), "slope", [0], [-1]),
     (atoms.Ball(2, 5.0), "slope", [0, 0], [0, 1]),
 ]
@@ -114,6 +125,20 @@ def test_a_domain_ends_exactly_at_its_edge(atom, method, edge, outward):
     assert isinstance(f(fractions(*edge)), Fraction)
     with pytest.raises(OutsideError):
         f(fractions(*edge) + TINY * fractions(*outward))
+
+
+@pytest.mark.parametrize("rank", [1, 5, 6])
+def test_definiteness_is_decided_at_any_scale(rank):
+    G = table(np.random.default_rng(rank).standard_normal((6, rank)))
+    G = G / 3 * exact(np.logspace(-150, 150, 6))[:, None]
+    S = G @ G.T
+    assert is_semidefinite(S) and not is_semidefinite(-S)
+    if rank < 6:
+        assert pivots(S) is None and not is_semidefinite(S - TINY * np.diag(S.diagonal()))
+    else:
+        lengths = np.logspace(-150, 150, 6)
+        root = mpmath.det([[mp(x) / mp(d) for x in row] for row, d in zip(G, lengths, strict=True)])
+        assert_just_above(-np.prod(pivots(S)), -((root * mp(np.prod(exact(lengths)))) ** 2))
 
 
 def test_the_checker_refuses_the_least_imbalance_and_false_rays():

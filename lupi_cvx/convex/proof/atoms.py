@@ -1,7 +1,8 @@
 """Upper bounds on each atom and on its conjugate, in rational arithmetic.
 
 Every method takes a vector of fractions and returns a fraction that is at least the true value.
-Where that value is +∞ it raises :class:`OutsideError`; membership is always decided exactly.
+Where that value is +∞ it raises :class:`OutsideError`; so it does for a point
+too near a curved boundary to be told from one outside.
 """
 
 from __future__ import annotations
@@ -18,6 +19,7 @@ import numpy as np
 from .. import atoms
 from ..arrays import Array
 from ..form import Block
+from .definiteness import MOST_ORDER, is_semidefinite
 from .rationals import ONE, ZERO, exact, exp_above, log_above, sqrt_above, sum_above, sum_of_squares
 
 
@@ -131,22 +133,88 @@ class Ball(ExactAtom):
         return Ball(ZERO).value(d)
 
 
-@dataclass(frozen=True)
-class SecondOrderCone(ExactAtom):
-    """The constraint ``−t ∈ K``, with ``u ∈ K``, for ``K = {s : ‖s[1:]‖ ≤ s[0]}``."""
+class Cone(ExactAtom):
+    """The constraint ``−t ∈ K``, whose conjugate is the constraint ``u ∈ K*``."""
 
-    length: int
+    @abstractmethod
+    def contains(self, s: Array) -> bool:
+        """True only if ``s ∈ K``."""
+
+    def to_primal(self, u: Array) -> Array:
+        """A linear map that takes ``K*`` onto ``K``."""
+        return u
 
     def value(self, t: Array) -> Fraction:
-        return self.conjugate(-t)
+        require(self.contains(-t))
+        return ZERO
 
     def conjugate(self, u: Array) -> Fraction:
-        cones = u.reshape(-1, self.length)
-        require(all(s[0] >= 0 and sum_of_squares(s[1:]) <= s[0] ** 2 for s in cones))
-        return ZERO
+        return self.value(-self.to_primal(u))
 
     def slope(self, d: Array) -> Fraction:
         return self.value(d)
+
+
+@dataclass(frozen=True)
+class SecondOrderCone(Cone):
+    """``‖s[1:]‖ ≤ s[0]``."""
+
+    length: int
+
+    def contains(self, s: Array) -> bool:
+        cones = s.reshape(-1, self.length)
+        return all(x[0] >= 0 and sum_of_squares(x[1:]) <= x[0] ** 2 for x in cones)
+
+
+@dataclass(frozen=True)
+class SemidefiniteCone(Cone):
+    """``S ⪰ 0``, from its lower triangle by rows; ``u`` holds off-diagonal entries doubled."""
+
+    order: int
+
+    def matrices(self, s: Array) -> Array:
+        i, j = np.tril_indices(self.order)
+        S = np.empty((len(s) // len(i), self.order, self.order), dtype=object)
+        S[:, i, j] = S[:, j, i] = s.reshape(-1, len(i))
+        return S
+
+    def contains(self, s: Array) -> bool:
+        return all(map(is_semidefinite, self.matrices(s)))
+
+    def to_primal(self, u: Array) -> Array:
+        i, j = np.tril_indices(self.order)
+        return (u.reshape(-1, len(i)) * np.where(i == j, ONE, ONE / 2)).ravel()
+
+
+class ExponentialCone(Cone):
+    """``x + y log(y/z) ≤ 0`` with ``y, z > 0``, and its closure."""
+
+    def contains(self, s: Array) -> bool:
+        return all(
+            z > 0 and x + y * log_above(y / z) <= 0 if y > 0 else y == 0 and x <= 0 <= z
+            for x, y, z in s.reshape(-1, 3)
+        )
+
+    def to_primal(self, u: Array) -> Array:
+        return np.column_stack([u[::3] - u[1::3], -u[::3], u[2::3]]).ravel()
+
+
+@dataclass(frozen=True)
+class PowerCone(Cone):
+    """``|z| ≤ x^α y^(1−α)`` with ``x, y ≥ 0``."""
+
+    alpha: Array
+
+    def contains(self, s: Array) -> bool:
+        return all(
+            min(x, y) > 0 and a * log_above(abs(z) / x) + (1 - a) * log_above(abs(z) / y) <= 0
+            if z
+            else min(x, y) >= 0
+            for a, (x, y, z) in zip(self.alpha, s.reshape(-1, 3), strict=True)
+        )
+
+    def to_primal(self, u: Array) -> Array:
+        return np.column_stack([u[::3] / self.alpha, u[1::3] / (1 - self.alpha), u[2::3]]).ravel()
 
 
 def _positive(x: Array | float, or_zero: bool = False) -> Array:
@@ -154,6 +222,20 @@ def _positive(x: Array | float, or_zero: bool = False) -> Array:
     x = np.atleast_1d(x)
     require(bool((np.isfinite(x) & (x >= 0 if or_zero else x > 0)).all()))
     return exact(x)
+
+
+def _share(x: Array) -> Array:
+    require(bool((x < 1).all()))
+    return _positive(x)
+
+
+def _order(order: int) -> int:
+    if order > MOST_ORDER:
+        raise ValueError(
+            f"result has a matrix of order {order}, and prove takes at most {MOST_ORDER}. "
+            "Use result.certificate."
+        )
+    return order
 
 
 def _huber(atom: atoms.Huber) -> Piecewise:
@@ -175,6 +257,9 @@ _EXACT: dict[type, Callable[[Any], ExactAtom]] = {
     atoms.LogSumExp: lambda f: LogSumExp(_positive(f.weight), f.classes),
     atoms.Ball: lambda f: Ball(*_positive(f.radius, or_zero=True)),
     atoms.SecondOrderCone: lambda f: SecondOrderCone(f.length),
+    atoms.SemidefiniteCone: lambda f: SemidefiniteCone(_order(f.order)),
+    atoms.ExponentialCone: lambda f: ExponentialCone(),
+    atoms.PowerCone: lambda f: PowerCone(_share(f.alpha)),
 }
 
 

@@ -115,8 +115,7 @@ def prove(result: Any) -> Proof:
     Raises
     ------
     ValueError
-        If the form has an atom with no exact counterpart: an exponential, power or semidefinite
-        cone.
+        If the form has a matrix of order above 300.
     """
     result = getattr(result, "result", result)
     if not isinstance(result, Result):
