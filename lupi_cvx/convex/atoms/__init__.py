@@ -5,6 +5,7 @@ from .base import Atom, Constraint, Rowwise
 from .cones import Cone, SecondOrderCone, SemidefiniteCone
 from .entropic import Entropic, Logistic, LogSumExp
 from .nonsymmetric import ExponentialCone, PowerCone
+from .norms import Norm
 from .piecewise import (
     Absolute,
     Hinge,
@@ -17,6 +18,7 @@ from .piecewise import (
     SquaredHinge,
     Zero,
 )
+from .spectral import MatrixNorm, NegativeLogDet, NuclearNorm, SpectralNorm
 
 __all__ = [
     "Absolute",
@@ -32,13 +34,18 @@ __all__ = [
     "LinearConstraint",
     "LogSumExp",
     "Logistic",
+    "MatrixNorm",
+    "NegativeLogDet",
     "Nonpositive",
+    "Norm",
+    "NuclearNorm",
     "Piecewise",
     "PowerCone",
     "Quadratic",
     "Rowwise",
     "SecondOrderCone",
     "SemidefiniteCone",
+    "SpectralNorm",
     "SquaredHinge",
     "Zero",
 ]

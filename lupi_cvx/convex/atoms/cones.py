@@ -18,6 +18,7 @@ from scipy.linalg import lapack
 from ..arrays import EPS, Array
 from ..intervals import EVALUATION, TINY, Interval, length, total
 from ..linalg.factor import Factor
+from ..linalg.frames import frames
 from .base import Atom, Constraint, Spelling, lowest_at_ends
 
 
@@ -73,9 +74,9 @@ class Cone(Constraint):
         return self._encloses(-t.table(self.dim))
 
     def admits(self, u: Interval) -> bool:
-        return bool(self._encloses(self._in_primal(u.table(self.dim))).all())
+        return bool(self._encloses(self.in_primal(u.table(self.dim))).all())
 
-    def _in_primal(self, u: Interval) -> Interval:
+    def in_primal(self, u: Interval) -> Interval:
         """:meth:`to_primal` on a box. The signs turn the exponential cone's difference to a sum."""
         signs = (-1.0) ** np.arange(self.dim)
         mid, radius = self.to_primal(u.mid), np.abs(self.to_primal(u.radius * signs))
@@ -147,6 +148,16 @@ def in_second_order_cone(s: Interval) -> Array:
     return inside
 
 
+def cholesky_diagonals(stack: Array) -> Array:
+    """The diagonal of each matrix's Cholesky factor; zeros where the method fails."""
+    diagonals = np.zeros(stack.shape[:2])
+    for k in np.flatnonzero(np.isfinite(stack).all(axis=(1, 2))):
+        L, failed = lapack.dpotrf(stack[k])
+        if not failed and np.isfinite(L).all():
+            diagonals[k] = L.diagonal()
+    return diagonals
+
+
 def _power(x: Array, exponent: int) -> Array:
     """``x ** exponent`` where ``x`` is positive, and zero elsewhere."""
     return np.power(x, exponent, out=np.zeros_like(x), where=x > 0)
@@ -165,7 +176,7 @@ class SecondOrderCone(Cone):
     def _encloses(self, s: Interval) -> Array:
         return in_second_order_cone(s)
 
-    def _in_primal(self, u: Interval) -> Interval:
+    def in_primal(self, u: Interval) -> Interval:
         return u
 
     def _nearest(self, s: Array) -> Array:
@@ -188,38 +199,21 @@ class SecondOrderCone(Cone):
         return self._frame(s, -1)
 
     def _frame(self, s: Array, exponent: int) -> Factor:
-        """The eigenvectors of the inverse barrier Hessian, each times a power of its radius.
-
-        The tangent vectors come from a tree of plane rotations, which keeps them sparse.
-        """
-        tail = self.dim - 1
-        width = 1 << (tail - 1).bit_length()
-        norms = np.zeros((self.count, width))
-        norms[:, :tail] = s[:, 1:]
-        unit, position = np.ones_like(norms), np.arange(width)
-        columns, values, span = [], [], 1
-        while span < width:
-            angle = np.arctan2(norms[:, 1::2], norms[:, ::2])
-            pair, is_right = position // (2 * span), position // span % 2 == 1
-            cos, sin = np.cos(angle)[:, pair], np.sin(angle)[:, pair]
-            has_right = (2 * pair + 1) * span < tail
-            columns.append(1 + width // (2 * span) + pair)
-            values.append(np.where(is_right, cos, -sin) * unit * has_right)
-            unit = unit * np.where(is_right, sin, cos)
-            norms, span = np.hypot(norms[:, ::2], norms[:, 1::2]), 2 * span
-
+        """The eigenvectors of the inverse barrier Hessian, each times a power of its radius."""
+        columns, (unit, *tangents), width = frames(s[:, 1:])
+        norms = length(s[:, 1:])[:, None]
         plus, minus = _power(s[:, :1] + norms, exponent), _power(s[:, :1] - norms, exponent)
         first_row = self.dim * np.arange(self.count)[:, None]
         first_column = (width + 1) * np.arange(self.count)[:, None]
-        body, half = first_row + 1 + position[:tail], np.sqrt(0.5)
+        body, half = first_row + np.arange(1, self.dim), np.sqrt(0.5)
         entries = [
             (first_row, first_column, half * plus),
             (first_row, first_column + 1, half * minus),
-            (body, first_column, half * plus * unit[:, :tail]),
-            (body, first_column + 1, -half * minus * unit[:, :tail]),
+            (body, first_column, half * plus * unit),
+            (body, first_column + 1, -half * minus * unit),
         ] + [
-            (body, first_column + column[:tail], np.sqrt(plus * minus) * value[:, :tail])
-            for column, value in zip(columns, values, strict=True)
+            (body, first_column + 1 + column, np.sqrt(plus * minus) * value)
+            for column, value in zip(columns[1:], tangents, strict=True)
         ]
         flat = ([a.ravel() for a in np.broadcast_arrays(*entry)] for entry in entries)
         i, j, v = map(np.concatenate, zip(*flat, strict=True))
@@ -264,14 +258,27 @@ class SemidefiniteCone(Cone):
         return self.count * self.order**2
 
     def _encloses(self, s: Interval) -> Array:
-        """``S ≻ 0`` if Cholesky's method ends on ``S − cI``, with ``c`` above its error (Rump)."""
-        S, R, eye = s.mid[:, self.layout], s.radius[:, self.layout], np.eye(self.order)
-        S = S + eye * ~((S != 0) | (R != 0)).any(axis=2, keepdims=True)  # exact zeros are a face
+        S, R = s.mid[:, self.layout], s.radius[:, self.layout]
+        face = ~((S != 0) | (R != 0)).any(axis=2, keepdims=True)  # of exact zeros
+        return self._roots(S + np.eye(self.order) * face, R).all(axis=1)
+
+    def log_det_below(self, s: Interval) -> Array:
+        """At most ``log det S`` on the whole box; −∞ unless it is all positive definite."""
+        logs = 2 * np.log(self._roots(s.mid[:, self.layout], s.radius[:, self.layout]))
+        return np.where(
+            np.isfinite(logs).all(axis=1), total(logs - EVALUATION * np.abs(logs)), -np.inf
+        )
+
+    def _roots(self, S: Array, R: Array) -> Array:
+        """The diagonal of a triangular ``L`` with ``LL'`` below every matrix in ``S ± R``, or zeros.
+
+        It is the Cholesky factor of ``S − cI``, with ``c`` above the method's error (Rump).
+        """
         half = -(np.frexp(np.diagonal(S, axis1=1, axis2=2))[1] // 2)
         S, R = (np.ldexp(X, half[:, :, None] + half[:, None, :]) for X in (S, R))
         error = (self.order + 2) * EPS * np.trace(np.abs(S), axis1=1, axis2=2)
-        S -= eye * (2 * total(R) + error[:, None])[:, None, :]
-        return np.array([np.isfinite(X).all() and not lapack.dpotrf(X)[1] for X in S])
+        S -= np.eye(self.order) * (2 * total(R) + error[:, None])[:, None, :]
+        return np.ldexp(cholesky_diagonals(S), -half)
 
     def _triangle(self, S: Array) -> Array:
         i, j = np.tril_indices(self.order)

@@ -66,7 +66,9 @@ class Factor:
 
     def times(self, scale: float) -> Factor:
         """``scale * F``."""
-        return replace(self, diagonal=scale * self.diagonal, values=scale * self.values)
+        congruences = tuple((rows, np.sqrt(scale) * R) for rows, R in self.congruences)
+        diagonal, values = scale * self.diagonal, scale * self.values
+        return replace(self, diagonal=diagonal, values=values, congruences=congruences)
 
     def matvec(self, y: Array) -> Array:
         """``F @ y``."""

@@ -9,9 +9,19 @@ import cvxpy as cp
 import numpy as np
 
 from ..arrays import Array
-from ..atoms import Atom, LogSumExp, Quadratic, Rowwise
+from ..atoms import (
+    Atom,
+    LogSumExp,
+    NegativeLogDet,
+    Norm,
+    NuclearNorm,
+    Quadratic,
+    Rowwise,
+    SpectralNorm,
+)
 from . import internals as cv
 from .affine import Affine
+from .cones import cone_of
 from .expressions import groups_along
 from .rules import Match, match
 from .squares import Factoring, as_squares
@@ -74,10 +84,36 @@ def _squares(found: Match, s: Array, read: Read) -> Loss | None:
     return loss and replace(loss, factorings=factorings)
 
 
+def _norm(found: Match, s: Array, read: Read) -> Loss:
+    (expr,), (p,) = found.arguments, found.constants
+    groups = groups_along(expr.shape, found.axis).max() + 1
+    s = np.broadcast_to(s, groups)  # a mixed norm has one weight for all
+    atom = Norm(s[s != 0], np.full(np.count_nonzero(s), float(p)), int(expr.size // groups))
+    return Loss(atom, *grouped(found, s, read))
+
+
+def _matrix_norm(found: Match, s: Array, read: Read) -> Loss | None:
+    if len(shape := found.arguments[0].shape) != 2:
+        return None
+    return Loss(found.family(s[s != 0], *shape), *grouped(found, s, read))  # type: ignore[call-arg]
+
+
+def _log_det(found: Match, s: Array, read: Read) -> Loss | None:
+    """Of the symmetric part, as in CVXPY. With no weight, the conic form keeps the domain."""
+    if not s.any():
+        return None
+    cone, minus_t, shaped = cone_of(cp.PSD(found.arguments[0]))  # type: ignore[misc]
+    return Loss(NegativeLogDet(s, cone.rank), -read(minus_t), shaped)
+
+
 # For the families that are not built row by row.
 BUILDERS: dict[type[Atom], Callable[[Match, Array, Read], Loss | None]] = {
     Quadratic: _squares,
     LogSumExp: _log_sum_exp,
+    Norm: _norm,
+    NuclearNorm: _matrix_norm,
+    SpectralNorm: _matrix_norm,
+    NegativeLogDet: _log_det,
 }
 
 

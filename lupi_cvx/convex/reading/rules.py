@@ -60,7 +60,24 @@ def _hinge(node: cp.Expression) -> Match | None:
 def _absolute(expr: cp.Expression, axis: Axis) -> Match:
     if (t := _hinge_argument(expr)) is not None:
         return Match(atoms.Hinge, (t,), axis=axis)
+    if isinstance(expr, cv.Pnorm) and axis is None and (norms := _norm(expr)):  # a mixed norm
+        return norms
     return Match(atoms.Absolute, (expr,), axis=axis)
+
+
+def _norm(node: cp.Expression) -> Match | None:
+    (t,), p = node.args, node.original_p
+    if not (p > 1 and node.is_atom_convex()):
+        return None
+    return (
+        _absolute(t, node.axis)
+        if t.size == node.size
+        else Match(atoms.Norm, (t,), (p,), axis=node.axis)
+    )
+
+
+def _of_matrix(family: type[atoms.Atom], factor: float = 1.0) -> Callable[[Any], Match]:
+    return lambda node: Match(family, (node.args[0],), (), factor, None)
 
 
 def _squares(expr: cp.Expression, factor: float, axis: Axis) -> Match:
@@ -96,4 +113,8 @@ RULES: list[tuple[Any, Callable[[Any], Match | None]]] = [
     (cp.abs, lambda node: _absolute(node.args[0], ())),
     (cp.norm1, lambda node: _absolute(node.args[0], node.axis)),
     (cp.maximum | cp.minimum, _hinge),
+    (cv.Pnorm, _norm),
+    (cp.normNuc, _of_matrix(atoms.NuclearNorm)),
+    (cp.sigma_max, _of_matrix(atoms.SpectralNorm)),
+    (cp.log_det, _of_matrix(atoms.NegativeLogDet, -1.0)),
 ]

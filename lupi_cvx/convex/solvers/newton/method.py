@@ -18,6 +18,7 @@ from ...linalg.factor import Factor
 from ...linalg.plans import Plan, factorize_once, plan
 from ...linalg.systems import System, Weighted
 from ..answer import Answer
+from .lifting import lifted
 from .parts import Equality, Smooth
 from .shortcuts import Shortcuts
 from .start import start
@@ -53,10 +54,10 @@ def iterate(form: BlockForm, careful: bool = False, accuracy: float = ACCURACY) 
             break
         waited = 0 if error < 0.9 * least else waited + 1
         if error < least:
-            best, least = Answer(method.theta, method.multipliers(), "stalled"), error
+            best, least = Answer(*method.answer(), "stalled"), error
         vanishes = value + error <= resolution  # an infimum of zero that is never attained
         if error <= min(accuracy * value, offered / 30) or (vanishes and offered == np.inf):
-            yield Answer(method.theta, method.multipliers(), "optimal")
+            yield Answer(*method.answer(), "optimal")
             if offered <= 1e-6 * accuracy * value or not error:
                 return
             best, offered = None, error
@@ -73,10 +74,10 @@ def steps(form: BlockForm) -> Iterator[tuple[Array, Array]]:
     while True:
         with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError, ArithmeticError):
             error = np.nan
-            error = method.step(ACCURACY * abs(form.objective(method.t)) / 3)
+            error = method.step(ACCURACY * abs(method.form.objective(method.t)) / 3)
         if not np.isfinite(error):
             return
-        yield method.theta, method.multipliers()
+        yield method.answer()
 
 
 class _Direction(NamedTuple):
@@ -88,7 +89,8 @@ class _Direction(NamedTuple):
 
 class _Method:
     def __init__(self, form: BlockForm, careful: bool) -> None:
-        self.form, self.careful = form, careful
+        self.lifted, self.careful = lifted(form), careful
+        self.form = form = self.lifted.form
         self.theta, self.t = np.zeros(form.A.shape[1]), form.a
         self.plan: Plan | None = None
         size, self.scale, mu = start(form, bold=careful)
@@ -99,6 +101,9 @@ class _Method:
         self.shortcuts = Shortcuts(form, allowed=not (careful or self.pairs or self.has_equalities))
         self.closeness = 1.0  # the last error, relative to the objective
         self.value = 0.0  # the objective's size after the last step
+
+    def answer(self) -> tuple[Array, Array]:
+        return self.lifted.restored(self.theta, self.multipliers())
 
     def multipliers(self) -> Array:
         u = np.empty(len(self.t))

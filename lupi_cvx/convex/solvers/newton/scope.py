@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from ...atoms import Linear, SecondOrderCone, SemidefiniteCone
+from ...atoms import Linear, Norm, SecondOrderCone, SemidefiniteCone
 from ...form import BlockForm
 from ...linalg.factor import Factor
 from ...linalg.plans import plan
 from ...linalg.systems import Weighted
+from .lifting import lifted
 from .table import PARTS
 
 LONGEST = 500  # rows of a second-order cone, whose scaling is a dense matrix
@@ -14,15 +15,17 @@ LONGEST = 500  # rows of a second-order cone, whose scaling is a dense matrix
 
 def unsupported(form: BlockForm) -> str:
     """Name a block that the method cannot take, or return an empty string."""
-    for block in form.blocks:
+    for block in lifted(form).form.blocks:
         is_long = isinstance(block.atom, SecondOrderCone) and block.atom.dim > LONGEST
-        if is_long or type(block.atom) not in PARTS:
+        is_skewed = isinstance(block.atom, Norm) and not block.atom.is_euclidean
+        if is_long or is_skewed or type(block.atom) not in PARTS:
             return f"the {type(block.atom).__name__} in {block.owner!r}"
     return ""
 
 
 def is_faster(form: BlockForm) -> bool:
     """Whether the data are dense, or so tall that the dense system is small beside them."""
+    form = lifted(form).form
     if form.mask(SecondOrderCone).any():
         return False
     if form.A.panels or form.A.shape[1] <= 32:
@@ -37,7 +40,7 @@ def is_faster(form: BlockForm) -> bool:
 
 def is_affordable(form: BlockForm) -> bool:
     """Whether it is worth trying on a sparse problem that another solver could not finish."""
-    return _order(form) <= 1500
+    return _order(lifted(form).form) <= 1500
 
 
 def _order(form: BlockForm) -> int:

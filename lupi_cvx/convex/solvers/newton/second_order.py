@@ -1,73 +1,169 @@
-"""Second-order cones' share of a Newton step, with Nesterov–Todd scaling."""
+"""Second-order cones' share of a Newton step, with Nesterov–Todd scaling.
+
+A ball is such a cone whose slack has a fixed head, and a Euclidean norm one whose multiplier has.
+"""
 
 from __future__ import annotations
 
 import numpy as np
 
 from ...arrays import Array
-from ...atoms import SecondOrderCone
+from ...atoms import Ball, Norm, SecondOrderCone
 from ...linalg.factor import Factor
+from ...linalg.frames import spheroids
 from .parts import Conic
 
 
-class SecondOrder(Conic):
-    """One row of the slack ``S = −t`` and of the multiplier ``Z`` for each cone.
+class Lorentz(Conic):
+    """One row of the slack ``S`` and of the multiplier ``Z`` for each cone.
 
-    The scaling ``W`` brings them to one point, ``λ = WZ = W⁻¹S``. It is held whole, so this suits
-    short cones; a ball has its own part.
+    The scaling ``W = η boost(w)`` brings them to one point, ``λ = WZ = W⁻¹S``. A step has
+    ``W⁻¹ΔS + WΔZ = −λ + correction``.
     """
 
+    reach = 0.99  # nearer than this to the boundary, S and Z fall out of line and the steps shrink
+
+    def _scale(self) -> None:
+        self.sizes = _size(np.array([self.S, self.Z]))
+        s, z = np.array([self.S, self.Z]) / self.sizes
+        self.inverses = _flip(np.array([s, z]))
+        self.w = (s + self.inverses[1]) / np.sqrt(2 + 2 * _dot(s, z))
+        self.eta = np.sqrt(self.sizes[0] / self.sizes[1])
+        self.lam = self.eta * _boost(self.w, self.Z)
+
+    def _correction(self, mu: float) -> Array:
+        """Solve ``λ ∘ x = μe − W⁻¹ΔS ∘ WΔZ`` in the Jordan product; zero for ``μ = 0``."""
+        if not mu:
+            return np.zeros(self.S.shape)
+        ds, dz = _boost(_flip(self.w), self.dS), _boost(self.w, self.dZ)
+        aim = -(ds[:, :1] * dz + dz[:, :1] * ds)
+        aim[:, :1] = mu - _dot(ds, dz)
+        head = _dot(_flip(self.lam), aim) / (self.sizes[0] * self.sizes[1])
+        x = (aim - head * self.lam) / self.lam[:, :1]
+        x[:, :1] = head
+        return x
+
+    def _pace(self) -> float:
+        seen = _boost(self.inverses, np.array([self.dS, self.dZ])) / self.sizes
+        return max(0.0, (_length(seen) - seen[..., :1]).max()) / self.reach
+
+    def _rows(self) -> Array:
+        return self.Z[:, 1:].ravel()
+
+
+class SecondOrder(Lorentz):
+    """``S = −t`` and ``Z = u``. ``W⁻¹`` is held whole, so this suits short cones."""
+
+    reach = 0.98
+
     def __init__(self, atom: SecondOrderCone, size: Array, mu: float) -> None:
-        self.pairs, self.axis = atom.count, atom.centre
-        self.flip = 2 * self.axis - 1
-        self.S = np.linalg.norm(size.reshape(atom.count, -1), axis=1, keepdims=True) * self.axis
-        self.Z = mu / self.S[:, :1] * self.axis
-        self.u = self.Z.ravel()
+        self.pairs = atom.count
+        self.S = np.linalg.norm(size.reshape(atom.count, -1), axis=1, keepdims=True) * atom.centre
+        self.Z = mu / self.S[:, :1] * atom.centre
+        self.u = self._rows()
 
     def linearise(self, t: Array) -> Factor:
-        size_s, size_z = _size(self.S), _size(self.Z)
-        s, z = self.S / size_s, self.Z / size_z
-        w = (s + self.flip * z) / np.sqrt(2 + 2 * _dot(s, z))
-        eta = np.sqrt(size_s / size_z)[:, :, None]
-        self.W, self.inverse = self._boost(w) * eta, self._boost(self.flip * w) / eta
-        self.lam, self.size = _times(self.W, self.Z), size_s * size_z
+        self._scale()
         self.residual = t.reshape(self.S.shape) + self.S
-        return Factor.from_blocks(self.inverse)
-
-    def _boost(self, w: Array) -> Array:
-        """The hyperbolic rotations that take the axis to each ``w``, of size one."""
-        half = w + self.axis
-        return half[:, :, None] * half[:, None, :] / half[:, :1, None] - np.diag(self.flip)
+        inverse = _boost(_flip(self.w)[:, None], np.eye(self.S.shape[1])) / self.eta[:, None]
+        return Factor.from_blocks(inverse)
 
     def offset(self, mu: float) -> Array:
-        free = -self.lam
-        if mu:  # solve λ ∘ x = μe − Δs ∘ Δz, in the cone's Jordan product
-            aim = -(self.ds[:, :1] * self.dz + self.dz[:, :1] * self.ds)
-            aim[:, :1] = mu - _dot(self.ds, self.dz)
-            head = _dot(self.flip * self.lam, aim) / self.size
-            free = free + np.hstack([head, (aim - head * self.lam)[:, 1:] / self.lam[:, :1]])
-        return np.append(0 * self.u, free + _times(self.inverse, self.residual))
+        g = self._correction(mu) - self.lam + _boost(_flip(self.w), self.residual) / self.eta
+        return np.append(0 * self.u, g)
 
     def follow(self, dt: Array, du: Array) -> float:
         self.dS, self.dZ = -dt.reshape(self.S.shape) - self.residual, du.reshape(self.S.shape)
-        self.ds, self.dz = _times(self.inverse, self.dS), _times(self.W, self.dZ)
-        root = np.sqrt(self.size)
-        seen = _times(self._boost(self.flip * self.lam / root), np.array([self.ds, self.dz])) / root
-        return max(0.0, (np.linalg.norm(seen[..., 1:], axis=-1) - seen[..., 0]).max()) / 0.98
+        return self._pace()
 
     def _rows(self) -> Array:
         return self.Z.ravel()
 
 
+class Spherical(Lorentz):
+    """A ball, with ``S = (r, −t)`` and ``Z = (z₀, u)``."""
+
+    pairs, has_diagonal = 1, True
+
+    def __init__(self, atom: Ball, size: Array, mu: float) -> None:
+        self.S, self.Z = np.zeros((2, 1, atom.size + 1))
+        self.S[0, 0], self.Z[0, 0] = atom.radius, mu / atom.radius
+        self.u = self._rows()
+
+    def linearise(self, t: Array) -> Factor:
+        self._scale()
+        self.residual, eta = t + self.S[0, 1:], self.eta.item()
+        rows, tail = np.arange(len(t)), np.sqrt(2) * self.w[0, 1:] / eta
+        self.F = Factor(np.full(len(t), 1 / eta), rows, np.zeros_like(rows), tail, 1)
+        return self.F
+
+    def offset(self, mu: float) -> Array:
+        (w,), eta = self.w, self.eta.item()
+        # The step in Z if S did not move.
+        (self.free,) = _boost(_flip(self.w), self._correction(mu)) / eta - self.Z if mu else -self.Z
+        # Split this step between the two parts of F, so that neither has to cancel the other.
+        along = w[1:] @ self.free[1:] / (2 * w[0] ** 2 - 1)
+        plain = eta * (self.free[1:] - 2 * along * w[1:]) + self.residual / eta
+        return np.append(plain, eta * np.sqrt(2) * along + self.F.values @ self.residual)
+
+    def follow(self, dt: Array, du: Array) -> float:
+        (w,) = self.w
+        head = self.free[0] + 2 * w[0] * (w[1:] @ (self.free[1:] - du)) / (2 * w[0] ** 2 - 1)
+        self.dS, self.dZ = np.append(0.0, -dt - self.residual)[None], np.append(head, du)[None]
+        return self._pace()
+
+
+class Euclidean(Lorentz):
+    """Norms, with ``S = (τ, −t)`` and ``Z = (s, u)``. The tail of ``W²`` is ``η²(I + 2ww')``."""
+
+    def __init__(self, atom: Norm, size: Array, mu: float) -> None:
+        self.pairs = atom.units
+        self.S, self.Z = np.zeros((2, atom.units, atom.dim + 1))
+        self.S[:, 0], self.Z[:, 0] = np.maximum(mu, atom.value(size)) / atom.weight, atom.weight
+        self.u = self._rows()
+
+    def linearise(self, t: Array) -> Factor:
+        self._scale()
+        self.t, along = t.reshape(self.pairs, -1), 1 / np.sqrt(1 + 2 * _length(self.w) ** 2)
+        self.F = spheroids(self.w[:, 1:], along / self.eta, 1 / self.eta)
+        return self.F
+
+    def offset(self, mu: float) -> Array:
+        self.aim = self.eta * _boost(self.w, self._correction(mu))  # S + ΔS, if Z did not move
+        return self.F.rmatvec((self.t + self.aim[:, 1:]).ravel())
+
+    def follow(self, dt: Array, du: Array) -> float:
+        w, du = self.w, du.reshape(self.t.shape)
+        head = self.aim[:, :1] - 2 * self.eta**2 * w[:, :1] * _dot(w[:, 1:], du)
+        self.dS = np.hstack([head, -self.t - dt.reshape(self.t.shape)]) - self.S
+        self.dZ = np.hstack([0 * head, du])
+        return self._pace()
+
+
 def _dot(x: Array, y: Array) -> Array:
-    return np.sum(x * y, axis=1, keepdims=True)
+    return np.vecdot(x, y)[..., None]
+
+
+def _length(x: Array) -> Array:
+    """The length of the tail."""
+    return np.sqrt(_dot(x[..., 1:], x[..., 1:]))
 
 
 def _size(x: Array) -> Array:
     """``√(x₀² − ‖x₁‖²)``."""
-    length = np.linalg.norm(x[:, 1:], axis=1, keepdims=True)
-    return np.sqrt((x[:, :1] - length) * (x[:, :1] + length))
+    length = _length(x)
+    return np.sqrt((x[..., :1] - length) * (x[..., :1] + length))
 
 
-def _times(M: Array, x: Array) -> Array:
-    return (M @ x[..., None])[..., 0]
+def _flip(x: Array) -> Array:
+    flipped = -x
+    flipped[..., 0] = x[..., 0]
+    return flipped
+
+
+def _boost(w: Array, x: Array) -> Array:
+    """Apply the hyperbolic rotation that takes the cone's axis to ``w``, of size one."""
+    along = _dot(w[..., 1:], x[..., 1:])
+    rotated = x + (x[..., :1] + along / (1 + w[..., :1])) * w
+    rotated[..., :1] = w[..., :1] * x[..., :1] + along
+    return rotated

@@ -1,13 +1,12 @@
-"""The part that takes each atom. The method refuses an atom that is not here."""
+"""The part that takes each atom. The method refuses an atom that is not here, or lifted."""
 
 from collections.abc import Callable
 from typing import Any
 
 from ... import atoms
 from ...arrays import Array
-from .ball import Spherical
 from .parts import Boxed, Equality, Part, Smooth
-from .second_order import SecondOrder
+from .second_order import Euclidean, SecondOrder, Spherical
 from .semidefinite import Semidefinite
 
 # By exact type. A part starts from its atom, the size of each argument, and that of each pair.
@@ -23,6 +22,7 @@ PARTS: dict[type[atoms.Atom], Callable[[Any, Array, float], Part]] = {
     atoms.Nonpositive: Boxed,
     atoms.Zero: Equality,
     atoms.Ball: Spherical,
+    atoms.Norm: Euclidean,
     atoms.SecondOrderCone: SecondOrder,
     atoms.SemidefiniteCone: Semidefinite,
 }
