@@ -3,6 +3,7 @@
 from .ball import Ball
 from .base import Atom, Constraint, Rowwise
 from .cones import Cone, SecondOrderCone, SemidefiniteCone
+from .divergence import RelativeEntropy
 from .entropic import Entropic, Logistic, LogSumExp
 from .nonsymmetric import ExponentialCone, PowerCone
 from .norms import Norm
@@ -18,15 +19,19 @@ from .piecewise import (
     SquaredHinge,
     Zero,
 )
+from .powers import AbsolutePower, Power
+from .separable import Exponential, NegativeEntropy, NegativeLog, Separable, Steep
 from .spectral import MatrixNorm, NegativeLogDet, NuclearNorm, SpectralNorm
 
 __all__ = [
     "Absolute",
+    "AbsolutePower",
     "Atom",
     "Ball",
     "Cone",
     "Constraint",
     "Entropic",
+    "Exponential",
     "ExponentialCone",
     "Hinge",
     "Huber",
@@ -35,17 +40,23 @@ __all__ = [
     "LogSumExp",
     "Logistic",
     "MatrixNorm",
+    "NegativeEntropy",
+    "NegativeLog",
     "NegativeLogDet",
     "Nonpositive",
     "Norm",
     "NuclearNorm",
     "Piecewise",
+    "Power",
     "PowerCone",
     "Quadratic",
+    "RelativeEntropy",
     "Rowwise",
     "SecondOrderCone",
     "SemidefiniteCone",
+    "Separable",
     "SpectralNorm",
     "SquaredHinge",
+    "Steep",
     "Zero",
 ]
