@@ -270,7 +270,7 @@ class SemidefiniteCone(Cone):
         )
 
     def _roots(self, S: Array, R: Array) -> Array:
-        """The diagonal of a triangular ``L`` with ``LL'`` below every matrix in ``S ± R``, or zeros.
+        """The diagonal of a triangular ``L`` with ``LL'`` below all of ``S ± R``; or zeros.
 
         It is the Cholesky factor of ``S − cI``, with ``c`` above the method's error (Rump).
         """

@@ -33,7 +33,7 @@ class Lift(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class MatrixNorm(Normed):
-    """A norm of the singular values, for matrices of one ``shape`` that are stored by rows."""
+    """A norm of the singular values, for matrices of one shape that are stored by rows."""
 
     height: int
     width: int
@@ -228,6 +228,9 @@ class NegativeLogDet(Atom):
     def magnitude(self, t: Array) -> Array:
         logs = _finite(_log_pivots(self._matrices(t)))
         return self.weight * (1 + np.abs(logs)).sum(axis=1)
+
+    def typical(self, size: Array) -> Array:
+        return self.weight * self.order
 
     def sensitivity(self, t: Array, size: Array) -> Array:
         moves = np.abs(self.gradient(t)) * size

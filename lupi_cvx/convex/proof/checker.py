@@ -15,9 +15,9 @@ from fractions import Fraction
 import numpy as np
 
 from ..arrays import Array
-from ..atoms import Constraint
 from ..form import BlockForm
-from .atoms import ExactAtom, OutsideError, described, exact_atom, require
+from .atoms import described, exact_atom
+from .base import ExactAtom, OutsideError
 from .matrix import ExactMatrix
 from .rationals import ZERO, exact, sum_above
 
@@ -42,12 +42,7 @@ class ExactForm:
 
     def lower_bound(self, u: Array) -> Fraction:
         """At most the dual objective at u, which must be dual feasible."""
-        conjugates = self._total(
-            lambda f, rows: f.conjugate(u[rows]), "the multipliers of {} are out of range"
-        )
-        if self.A.T.matvec(u).any():
-            raise OutsideError("the equations A'u = 0 do not hold exactly")
-        return -sum_above(-self.a * u) - conjugates
+        return self._dual_value(u, lambda f, rows: f.conjugate(u[rows]))
 
     def check_descent_ray(self, d: Array) -> None:
         """Require that from any feasible point the objective falls without end along ``d``."""
@@ -58,19 +53,23 @@ class ExactForm:
     def check_farkas_ray(self, u: Array) -> None:
         """Require that ``u`` rules out every point.
 
-        A point that met the constraints would make their indicators sum to 0, so no lower bound
-        on that sum could be positive.
+        Any point in all the domains has ``a'u = u't``, which is at most the sum of their supports.
         """
-        require(all(isinstance(block.atom, Constraint) for block in self.form.blocks))
-        if not self.lower_bound(u) > 0:
+        if not self._dual_value(u, lambda f, rows: f.support(u[rows])) > 0:
             raise OutsideError("the ray shows no contradiction")
+
+    def _dual_value(self, u: Array, term: Callable[[ExactAtom, slice], Fraction]) -> Fraction:
+        terms = self._total(term, "the multipliers of {} are out of range")
+        if self.A.T.matvec(u).any():
+            raise OutsideError("the equations A'u = 0 do not hold exactly")
+        return -sum_above(-self.a * u) - terms
 
     def _total(self, term: Callable[[ExactAtom, slice], Fraction], complaint: str) -> Fraction:
         total = ZERO
         for atom, (block, rows) in zip(self.atoms, self.form, strict=True):
             try:
                 total += term(atom, rows)
-            except OutsideError:
+            except (OutsideError, OverflowError):
                 raise OutsideError(complaint.format(described(block))) from None
         return total
 

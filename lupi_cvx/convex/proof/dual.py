@@ -14,7 +14,7 @@ from ..certificates.matrix import Matrix, Sparse
 from ..form import BlockForm
 from ..linalg.systems import System, Weighted
 from ..repair.dual import affordable, multipliers
-from . import atoms
+from . import losses
 from .checker import ExactForm
 from .elimination import solve_exactly
 from .matrix import ExactMatrix
@@ -106,10 +106,10 @@ def _inside(problem: ExactForm, u: Array) -> Array:
     """``u`` as fractions, in the domains that rounding may have left it just outside."""
     x = exact(u)
     for atom, rows in zip(problem.atoms, problem.form.rows, strict=True):
-        if isinstance(atom, atoms.Piecewise):
+        if isinstance(atom, losses.Piecewise):
             boxes = zip(x[rows], atom.rows, strict=True)
             x[rows] = [min(max(entry, low), high) for entry, (low, high, _) in boxes]
-        elif isinstance(atom, atoms.LogSumExp):
+        elif isinstance(atom, losses.LogSumExp):
             for s, unit in zip(atom.weight, x[rows].reshape(-1, atom.classes), strict=True):
                 unit[unit.argmax()] += s - sum(unit, ZERO)
     return x

@@ -16,7 +16,7 @@ import scipy.linalg as la
 
 from ..arrays import Array, quotient
 from . import lifting
-from .atoms import OutsideError
+from .base import OutsideError
 from .matrix import ExactMatrix
 from .rationals import ZERO, over_one_denominator
 

@@ -13,7 +13,7 @@ from ..form import BlockForm
 from ..linalg.factor import Factor
 from ..linalg.plans import factorize
 from ..linalg.systems import System, Weighted
-from ..repair.primal import metric, points
+from ..repair.primal import metric, points, with_domains
 from .checker import ExactForm
 from .elimination import solve_exactly
 from .rationals import exact
@@ -27,7 +27,11 @@ def primal_points(problem: ExactForm, theta: Array, u: Array) -> Iterator[Array]
     """Candidates for the checker, the most promising first. ``u`` says which moves are dear."""
     form = problem.form
     yield exact(theta)
-    for start in chain([theta], islice(points(form, theta, u), 2)):
+    starts = chain([theta], islice(points(form, theta, u), 2))
+    if form.has_domain.any():
+        form, u = with_domains(form, u)
+        problem = ExactForm(form)
+    for start in starts:
         yield from _on_faces(problem, start, u)
         for margin in MARGINS:
             yield from _on_faces(problem, _pushed_inside(form, start, u, margin), u)

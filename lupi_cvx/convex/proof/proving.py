@@ -13,12 +13,13 @@ import numpy as np
 
 from ..arrays import Array
 from ..atoms import Constraint
-from ..certificates.rays import feasibility_form, recession_form
+from ..certificates.rays import feasibility_form, from_feasibility, recession_form, to_feasibility
 from ..form import BlockForm
 from ..reports.table import text_fields
 from ..result import Result
 from ..wording import listed
-from .atoms import OutsideError, described
+from .atoms import described
+from .base import OutsideError
 from .checker import ExactForm
 from .dual import dual_points, idle_multipliers
 from .primal import primal_points
@@ -145,7 +146,7 @@ def _sides(problem: ExactForm, result: Result) -> tuple[_Side, _Side]:
     theta, u = _hint(outcome.bounds.theta, n), _hint(outcome.bounds.u, m)
     upper = _first(problem.upper_bound, primal_points(problem, theta, u))
     if outcome.ray is not None and upper.point is None:
-        if (farkas := _infeasible(problem.form, u)).point is not None:
+        if (farkas := _infeasible(problem, u)).point is not None:
             return farkas._replace(bound=inf), _Side(inf)
         upper = upper._replace(reason=f"{upper.reason}; for the Farkas ray, {farkas.reason}")
 
@@ -168,15 +169,11 @@ def _shortened(side: _Side, outward: int, complaint: str) -> _Side:
     return side._replace(bound=outward * above(outward * side.bound))
 
 
-def _infeasible(form: BlockForm, u: Array) -> _Side:
-    constraints, rows = ExactForm(feasibility_form(form)), form.mask(Constraint)
-    rays = dual_points(constraints, np.zeros(form.A.shape[1]), u[rows])
-    side = _first(constraints.check_farkas_ray, rays)
-    if side.point is None:
-        return side
-    ray = np.full(len(u), ZERO)
-    ray[rows] = side.point
-    return side._replace(point=tuple(ray))
+def _infeasible(problem: ExactForm, u: Array) -> _Side:
+    form = problem.form
+    constraints = ExactForm(feasibility_form(form))
+    rays = dual_points(constraints, np.zeros(form.A.shape[1]), to_feasibility(form, u))
+    return _first(problem.check_farkas_ray, (from_feasibility(form, ray) + ZERO for ray in rays))
 
 
 def _unbounded(problem: ExactForm, ray: Array) -> _Side:

@@ -16,7 +16,7 @@ import numpy as np
 from ..arrays import Array
 
 BITS = 160  # kept when a fraction is rounded, so that sums of many stay short
-LEAST_EXPONENT = Fraction(-800)  # exp of this is below every float
+MOST_EXPONENT = Fraction(800)  # exp of ± this is beyond every float
 ZERO, ONE = Fraction(0), Fraction(1)
 
 _UPWARD = Context(prec=40, rounding=ROUND_CEILING, Emin=MIN_EMIN, Emax=MAX_EMAX, traps=[])
@@ -65,10 +65,12 @@ def sqrt_above(x: Fraction) -> Fraction:
 
 
 def exp_above(x: Fraction) -> Fraction:
-    """At least ``exp x``, for ``x ≤ 0``."""
+    """At least ``exp x``."""
     if not x:
         return ONE
-    return Fraction(_UPWARD.next_plus(_UPWARD.exp(_decimal_above(max(x, LEAST_EXPONENT)))))
+    if x > MOST_EXPONENT:
+        raise OverflowError
+    return Fraction(_UPWARD.next_plus(_UPWARD.exp(_decimal_above(max(x, -MOST_EXPONENT)))))
 
 
 def log_above(x: Fraction) -> Fraction:
@@ -76,6 +78,11 @@ def log_above(x: Fraction) -> Fraction:
     if abs(x - 1) < 1e-20:
         return x - 1  # the tangent, which is the tighter bound here
     return Fraction(_UPWARD.next_plus(_UPWARD.ln(_decimal_above(x))))
+
+
+def power_above(x: Fraction, p: Fraction) -> Fraction:
+    """At least ``x^p``, for ``x > 0``."""
+    return sqrt_above(x) if 2 * p == 1 else exp_above(abs(p) * log_above(x if p > 0 else 1 / x))
 
 
 def _decimal_above(x: Fraction) -> Decimal:

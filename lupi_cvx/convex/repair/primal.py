@@ -22,7 +22,7 @@ MANY = 500  # unknowns
 
 def ways(form: BlockForm, theta: Array, u: Array, is_vertex: bool = False) -> list[Iterator[Array]]:
     """Ways to repair θ, each with its cheapest candidates first. ``u`` prices the moves."""
-    form, u = _with_domains(form, u)
+    form, u = with_domains(form, u)
     if not form.constraints:
         return []
     walk, faces = _walk(form, theta, u, form.mask(Zero)), _on_faces(form, theta, u, is_vertex)
@@ -33,7 +33,7 @@ def ways(form: BlockForm, theta: Array, u: Array, is_vertex: bool = False) -> li
     return [islice(walk, 1 if is_flat else None), faces, walk, sparser(form, theta)]
 
 
-def _with_domains(form: BlockForm, u: Array) -> tuple[BlockForm, Array]:
+def with_domains(form: BlockForm, u: Array) -> tuple[BlockForm, Array]:
     """Each domain as a constraint, priced like the cost that it belongs to."""
     return form.with_domains(), np.concatenate([u, -u[form.has_domain]])
 
@@ -84,7 +84,7 @@ def off_kinks(form: BlockForm, theta: Array, u: Array) -> Iterator[Array]:
     """
     if not form.mask(Hinge).any():
         return
-    form, u = _with_domains(form, u)
+    form, u = with_domains(form, u)
     a, t, error = form.a.copy(), form.arguments(theta), form.rounding(theta)
     for atom, rows in form.costs:
         if isinstance(atom, Hinge):
