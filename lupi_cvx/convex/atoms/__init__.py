@@ -6,6 +6,7 @@ from .cones import Cone, SecondOrderCone, SemidefiniteCone
 from .divergence import RelativeEntropy
 from .entropic import Entropic, Logistic, LogSumExp
 from .nonsymmetric import ExponentialCone, PowerCone
+from .norms import Norm
 from .piecewise import (
     Absolute,
     Hinge,
@@ -20,6 +21,7 @@ from .piecewise import (
 )
 from .powers import AbsolutePower, Power
 from .separable import Exponential, NegativeEntropy, NegativeLog, Separable, Steep
+from .spectral import MatrixNorm, NegativeLogDet, NuclearNorm, SpectralNorm
 
 __all__ = [
     "Absolute",
@@ -37,9 +39,13 @@ __all__ = [
     "LinearConstraint",
     "LogSumExp",
     "Logistic",
+    "MatrixNorm",
     "NegativeEntropy",
     "NegativeLog",
+    "NegativeLogDet",
     "Nonpositive",
+    "Norm",
+    "NuclearNorm",
     "Piecewise",
     "Power",
     "PowerCone",
@@ -49,6 +55,7 @@ __all__ = [
     "SecondOrderCone",
     "SemidefiniteCone",
     "Separable",
+    "SpectralNorm",
     "SquaredHinge",
     "Steep",
     "Zero",
