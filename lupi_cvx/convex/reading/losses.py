@@ -68,6 +68,8 @@ def _rowwise(found: Match, s: Array, read: Read) -> Loss | None:
     """One unit for each entry of the arguments, whose fields are its weight and the constants."""
     shape = np.broadcast_shapes(*(t.shape for t in found.arguments))
     s = s if found.axis == () else s[groups_along(shape, found.axis)]
+    if (s < 0).any():  # no atom is concave
+        return None
     numbers = (cv.dense(getattr(c, "value", c)).item() for c in found.constants)
     atom = found.family(s[s != 0], *(np.full(np.count_nonzero(s), x) for x in numbers))  # type: ignore[call-arg]
     t = Affine.stack([read(argument, shape) for argument in found.arguments])

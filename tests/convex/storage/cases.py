@@ -10,6 +10,7 @@ import cvxpy as cp
 import numpy as np
 
 VERSION_1 = Path(__file__).parent / "version1"
+VERSION_3 = Path(__file__).parent / "version3"
 
 
 def losses():
@@ -56,6 +57,29 @@ def unbounded():
 
 
 PROBLEMS = {f.__name__: f for f in (losses, cones, infeasible, unbounded)}
+
+
+def steep():
+    """Every separable cost of version 3."""
+    x = cp.Variable(3, name="x")
+    costs = [cp.exp(x), -cp.log(x), -cp.entr(x), cp.kl_div(x, 2), cp.rel_entr(x, x[::-1])]
+    costs += [x**3, -cp.sqrt(x), cp.inv_pos(x), cp.abs(x - 1) ** 1.5]
+    return cp.Problem(cp.Minimize(sum(map(cp.sum, costs))), [np.array([1, 2, 3]) @ x == 2])
+
+
+def norms():
+    """Every norm and function of a matrix of version 3."""
+    S, C = cp.Variable((2, 2), name="S", symmetric=True), np.array([[2.0, 1.0], [0.5, 3.0]])
+    cost = cp.norm(S[0] + 1, 3) + cp.normNuc(S + C) + cp.sigma_max(S - C) - cp.log_det(S)
+    return cp.Problem(cp.Minimize(cost))
+
+
+def outside():
+    x = cp.Variable(2, name="x")
+    return cp.Problem(cp.Maximize(cp.sum(cp.log(x))), [cp.sum(x) <= -1])
+
+
+LATER_PROBLEMS = {f.__name__: f for f in (steep, norms, outside)}
 
 
 def unpack(path):

@@ -1,4 +1,3 @@
-import inspect
 import os
 import stat
 from dataclasses import replace
@@ -10,7 +9,6 @@ import pytest
 from sklearn.datasets import load_wine
 
 import lupi_cvx as lc
-from lupi_cvx.convex import atoms
 from lupi_cvx.convex.certificates.bounds import Bounds, Outcome
 from lupi_cvx.convex.certificates.check import Checker
 from lupi_cvx.convex.reading import read
@@ -18,7 +16,7 @@ from lupi_cvx.convex.solvers import external
 from lupi_cvx.convex.storage import archive, catalogue
 from problems.suites.hard_cases import hard_cases, problem
 from tests import samples
-from tests.convex.storage.cases import PROBLEMS, VERSION_1, unpack
+from tests.convex.storage.cases import LATER_PROBLEMS, PROBLEMS, VERSION_1, VERSION_3, unpack
 
 
 @pytest.fixture
@@ -176,11 +174,21 @@ def test_version_1_files_open_whole_and_with_no_solver(name, monkeypatch):
         assert loaded.certificate.lower <= exact <= loaded.certificate.upper
 
 
-def test_every_atom_has_a_name_and_a_version_1_file():
-    classes = [getattr(atoms, name) for name in atoms.__all__]
-    assert {c for c in classes if not inspect.isabstract(c)} == set(catalogue.NAMES)
-    headers = [unpack(VERSION_1 / f"{name}.npz")["header"] for name in PROBLEMS]
-    assert {b["atom"] for header in headers for b in header["blocks"]} == set(catalogue.ATOMS)
+@pytest.mark.parametrize("name", LATER_PROBLEMS)
+def test_version_3_files_open(name, path):
+    # These files are a promise to users. Never write them again.
+    fresh, loaded = LATER_PROBLEMS[name](), lc.load(VERSION_3 / f"{name}.npz")
+    assert loaded.value == pytest.approx(fresh.solve("CLARABEL"), rel=1e-6)
+    assert loaded.status == fresh.status
+    lc.solve(fresh, atol=1e-9).save(path)
+    assert unpack(path)["version"] == 3 and lc.load(path).atol == 1e-9
+
+
+def test_every_atom_has_a_file_of_its_version():
+    files = [unpack(path) for folder in (VERSION_1, VERSION_3) for path in folder.glob("*.npz")]
+    headers = [file["header"] for file in files]
+    found = {(b["atom"], int(file["version"])) for file in files for b in file["header"]["blocks"]}
+    assert found >= {(name, entry.version) for name, entry in catalogue.ATOMS.items()}
     assert any(header["panels"] for header in headers)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.linalg import eigvalsh, norm
 
-from tests.convex.storage.cases import VERSION_1, unpack
+from tests.convex.storage.cases import VERSION_1, VERSION_3, unpack
 
 
 def symmetric(triangle, off_diagonal):
@@ -19,6 +19,12 @@ def huber(t, s, delta):
 
 def power(z, alpha):
     return abs(z[2]) - z[0] ** alpha * z[1] ** (1 - alpha)
+
+
+def power_cost(t, u, s, p):
+    sign, slope = -1 if 0 < p < 1 else 1, u.clip(0) if p > 1 else -u
+    conjugate = sign * s * (p - 1) * (slope / s / abs(p)) ** (p / (p - 1))
+    return sign * s * t**p, conjugate, [-t, -slope]
 
 
 # For one unit: f(t), f*(u), and what must not be positive.
@@ -54,6 +60,16 @@ ATOMS = {
         [t[2] - t[1] * np.exp(t[0] / t[1]), -u[0] * np.exp(u[1] / u[0] - 1) - u[2]],
     ),
     "power_cone": lambda t, u, a: (0, 0, [power(-t, a), power(u / [a, 1 - a, 1], a)]),
+    "exponential": lambda t, u, s: (s * np.exp(t), u * np.log(u / s) - u, [-u]),
+    "negative_log": lambda t, u, s: (-s * np.log(t), -s - s * np.log(-u / s), [-t, u]),
+    "negative_entropy": lambda t, u, s: (s * t * np.log(t), s * np.exp(u / s - 1), [-t]),
+    "relative_entropy": lambda t, u, s, k: (
+        s * t[0] * np.log(t[0] / t[1]) - s * k * (t[0] - t[1]),
+        0,
+        [-t, u[1] / s - k + np.exp(u[0] / s + k - 1)],
+    ),
+    "power": power_cost,
+    "absolute_power": lambda t, u, s, p: power_cost(abs(t), abs(u), s, p),
 }
 
 
@@ -71,9 +87,11 @@ def the_map(file):
     return A
 
 
-@pytest.mark.parametrize("name", ["losses", "cones"])
-def test_an_independent_checker_finds_the_same_bounds(name):
-    file = unpack(VERSION_1 / f"{name}.npz")
+@pytest.mark.parametrize(
+    "path", [VERSION_1 / "losses.npz", VERSION_1 / "cones.npz", VERSION_3 / "steep.npz"]
+)
+def test_an_independent_checker_finds_the_same_bounds(path):
+    file = unpack(path)
     A, a, u = the_map(file), file["offset"], file["multipliers"]
     t, parameters = A @ file["point"] + a, iter(file["parameters"])
     upper, lower, row = 0.0, a @ u, 0
