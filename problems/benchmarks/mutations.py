@@ -126,7 +126,17 @@ MUTATIONS = {
         ("((S != 0) | (R != 0))", "(S != 0)"),
         ("(self.order + 2) * EPS", "0"),
         ("2 * total(R)", "0 * total(R)"),
-        ("np.isfinite(X).all() and ", ""),
+        ("logs - EVALUATION * np.abs(logs)", "logs"),
+    ],
+    "../atoms/norms.py": [
+        ("np.maximum(*np.abs(x.ends))", "np.abs(x.mid)"),
+        ("norm * (1 + error)", "norm"),
+        ("(0 * self.weight, u.radius)", "(0 * self.weight, 0 * u.radius)"),
+    ],
+    "../atoms/spectral.py": [
+        (" + T.radius", ""),
+        ("np.abs(T.mid - scaled @ Vt) + ", ""),
+        ("stretch[:, None] * sigma", "sigma"),
     ],
     "../atoms/nonsymmetric.py": [
         ("for y in (y_low, y_high)", "for y in (y_low,)"),

@@ -11,7 +11,8 @@ from lupi_cvx.convex import atoms
 from lupi_cvx.convex.form import Block, BlockForm
 from lupi_cvx.convex.linalg.maps import LinearMap, Panel
 from lupi_cvx.convex.proof import lifting
-from lupi_cvx.convex.proof.atoms import OutsideError, exact_atom
+from lupi_cvx.convex.proof.atoms import exact_atom
+from lupi_cvx.convex.proof.base import OutsideError
 from lupi_cvx.convex.proof.checker import ExactForm
 from lupi_cvx.convex.proof.definiteness import is_semidefinite, pivots
 from lupi_cvx.convex.proof.elimination import solve_exactly

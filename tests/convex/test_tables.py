@@ -30,8 +30,11 @@ TABLES = {
     "file": (NAMES, set()),
     "specification": ({f for f, name in NAMES.items() if f"| `{name}`" in SPECIFICATION}, set()),
     "tests": ({type(atom) for atom in ATOMS}, set()),
-    "newton": (PARTS, {"ExponentialCone", "PowerCone"}),
-    "proof": (_EXACT, {"ExponentialCone", "PowerCone", "SemidefiniteCone"}),
+    "newton": (
+        {*PARTS, *descendants(atoms.MatrixNorm)},
+        {"ExponentialCone", "PowerCone", "NegativeLogDet"},
+    ),
+    "proof": (_EXACT, set()),
 }
 
 

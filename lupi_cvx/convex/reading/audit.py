@@ -293,7 +293,8 @@ class _Evaluator:
         if id(expr) not in self.reading.epigraphs:
             args = [self.value(a) for a in expr.args]
             if not (self.reading.domains and _ends_at_zero(expr)):
-                return np.reshape(cv.dense(expr.numeric(args)), expr.shape)
+                typed = cv.as_typed(expr) if isinstance(expr, cv.Pnorm) else expr
+                return np.reshape(cv.dense(typed.numeric(args)), expr.shape)
             # The checker decides on the domain. Like the atom, take the nearest point of it.
             value = cv.dense(expr.numeric([np.maximum(cv.dense(x), 0) for x in args]))
             self.in_domain &= bool(np.isfinite(value).all())

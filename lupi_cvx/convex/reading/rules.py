@@ -35,7 +35,7 @@ def match(node: cp.Expression) -> Match | None:
 
 
 def is_euclidean_norm(node: cp.Expression) -> bool:
-    return isinstance(node, cv.Pnorm) and node.p == 2
+    return isinstance(node, cv.Pnorm) and node.original_p == 2
 
 
 def _hinge_argument(expr: cp.Expression) -> cp.Expression | None:

@@ -13,6 +13,7 @@ import numpy as np
 
 from .. import atoms
 from ..arrays import Array
+from .errors import require
 
 MOST_CLASSES = 256
 
@@ -48,6 +49,7 @@ PRICE = Parameter("price", "non-negative", lambda x: x >= 0)
 ALPHA = Parameter("alpha", "between 0 and 1", lambda x: (x > 0) & (x < 1))
 EXPONENT = Parameter("exponent", "other than 0 and 1", lambda x: (x != 0) & (x != 1))
 DEGREE = Parameter("exponent", "above 1", lambda x: x > 1)
+HEIGHT = Parameter("height", "a positive integer", lambda x: (x >= 1) & (x % 1 == 0))
 TILT = Parameter("tilt", "0 or 1", lambda x: (x == 0) | (x == 1))
 
 
@@ -65,6 +67,27 @@ def _separable(kind: Any, *parameters: Parameter, rows: int = 1) -> Entry:
         lambda units, dim: dim == rows,
         version=3,
     )
+
+
+def _matrix_norm(kind: Any) -> Entry:
+    def build(units: int, dim: int, weight: Array, height: Array) -> atoms.Atom:
+        rows = int(height[0])
+        require((height == rows).all() and dim % rows == 0, "a matrix's height does not fit it")
+        return kind(weight, rows, dim // rows)
+
+    return Entry(
+        kind,
+        build,
+        (WEIGHT, HEIGHT),
+        lambda atom: (atom.weight, np.full(atom.units, float(atom.height))),
+        lambda units, dim: units >= 1,
+        mixed=None,
+        version=3,
+    )
+
+
+def _are_triangles(units: int, dim: int) -> bool:
+    return units >= 1 and math.comb(_order(dim) + 1, 2) == dim >= 1
 
 
 def _order(dim: int) -> int:
@@ -98,6 +121,26 @@ ATOMS: dict[str, Entry] = {
     "relative_entropy": _separable(atoms.RelativeEntropy, TILT, rows=2),
     "power": _separable(atoms.Power, EXPONENT),
     "absolute_power": _separable(atoms.AbsolutePower, DEGREE),
+    "norm": Entry(
+        atoms.Norm,
+        lambda units, dim, weight, exponent: atoms.Norm(weight, exponent, dim),
+        (WEIGHT, DEGREE),
+        lambda atom: (atom.weight, atom.exponent),
+        lambda units, dim: units >= 1,
+        mixed=None,
+        version=3,
+    ),
+    "nuclear_norm": _matrix_norm(atoms.NuclearNorm),
+    "spectral_norm": _matrix_norm(atoms.SpectralNorm),
+    "negative_log_det": Entry(
+        atoms.NegativeLogDet,
+        lambda units, dim, weight: atoms.NegativeLogDet(weight, _order(dim)),
+        (WEIGHT,),
+        lambda atom: (atom.weight,),
+        _are_triangles,
+        mixed=np.minimum,
+        version=3,
+    ),
     "zero": Entry(atoms.Zero, lambda units, dim: atoms.Zero(units)),
     "nonpositive": Entry(atoms.Nonpositive, lambda units, dim: atoms.Nonpositive(units)),
     "ball": Entry(
@@ -117,7 +160,7 @@ ATOMS: dict[str, Entry] = {
     "semidefinite_cone": Entry(
         atoms.SemidefiniteCone,
         lambda units, dim: atoms.SemidefiniteCone(units, _order(dim)),
-        allows=lambda units, dim: units >= 1 and math.comb(_order(dim) + 1, 2) == dim >= 1,
+        allows=_are_triangles,
         mixed=np.minimum,
     ),
     "exponential_cone": Entry(

@@ -224,10 +224,8 @@ def test_exact(path, capsys):
     proof = json.loads(capsys.readouterr().out)["proof"]
     assert Fraction(proof["lower"]) <= Fraction(1, 3) <= Fraction(proof["upper"])
     lc.solve(cp.Problem(cp.Minimize(cp.square(3 * x - 1)))).save(path)
-    for file in path, LOSSES, VERSION_1 / "infeasible.npz", VERSION_1 / "unbounded.npz":
+    for file in path, *VERSION_1.glob("*.npz"):
         assert main(["check", str(file), "--exact"]) == 0
-    assert main(["check", str(VERSION_1 / "cones.npz"), "--exact"]) == 2
-    assert "Cone" in capsys.readouterr().err
 
 
 def test_the_process_exits_with_one_line(path):
