@@ -108,6 +108,26 @@ MUTATIONS = {
         (" + self.weight * (1 + np.abs(self._table(high).max(axis=1)))", ""),
         ("value + EVALUATION * size", "value"),
     ],
+    "../atoms/separable.py": [
+        ("t.ends[0] >= 0", "t.ends[1] >= 0"),
+        ("(1 + self.weight) * (t.size > 0)", "0"),
+        ("t, 1 + self.weight)", "t, 0)"),
+        ("np.abs(own) + np.abs(weighted) + u", "0"),
+        ("s * (np.abs(logs[0]) + np.abs(logs[1]) + 1)", "0"),
+        ("(2 + np.abs(u / self.weight))", "1"),
+        (" + self._underflow()", ""),
+    ],
+    "../atoms/powers.py": [
+        ("2 * EVALUATION * terms", "EVALUATION"),
+        (" + self._underflow()", ""),
+    ],
+    "../atoms/divergence.py": [
+        ("np.maximum(x / np.abs(y), TINY)", "x / np.abs(y)"),
+        ("value + EVALUATION * size", "value"),
+        ("(low >= 0).all", "(high >= 0).all"),
+        ("u.ends[1]", "u.mid"),
+        ("second <= edge - error", "second <= edge"),
+    ],
     "../atoms/ball.py": [
         ("length(u.size) * (1 + EVALUATION)", "length(u.size)"),
         ("length(u.size) * (1", "length(u.mid) * (1"),

@@ -152,7 +152,7 @@ def test_a_result_can_be_read_pickled_and_judged():
     assert all(set(result.kkt(name)["role"]) == {"smooth"} for name in result.terms)
     assert lc.verify(problem, result.values, result.multipliers).violations == []
     assert lc.verify(problem, {"x": [1, 0.2, 0.2]}).status == "suboptimal"
-    assert [run.status for run in lc.compare(problem, ["CLARABEL"], tol=1e-5).runs] == ["optimal"]
+    assert [run.verified for run in lc.compare(problem, ["CLARABEL"], tol=1e-5).runs] == ["optimal"]
 
 
 @pytest.mark.parametrize("cost", [-cp.log(v), cp.inv_pos(v), v**3, -cp.entr(v), cp.kl_div(1, v)])

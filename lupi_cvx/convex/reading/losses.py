@@ -39,14 +39,14 @@ Read = Callable[..., Affine]
 class Loss:
     """An atom, its argument, and where its multipliers go in an array shaped as written.
 
-    ``idle`` are the arguments of weight zero. They cost nothing, but must stay in the domain.
+    The node's domain may ask that more be ``nonnegative``, such as its arguments of weight zero.
     """
 
     atom: Atom
     argument: Affine
     layout: Array
     factorings: tuple[Factoring, ...] = ()
-    idle: Affine | None = None
+    nonnegative: tuple[Affine, ...] = ()
 
 
 def recognize(node: cp.Expression, s: Array, read: Read) -> Loss | None:
@@ -76,9 +76,20 @@ def _rowwise(found: Match, s: Array, read: Read) -> Loss | None:
     if atom.dim == 1 and s.all():
         return Loss(atom, t, layout(np.arange(len(s)), shape))
     rows = np.arange(t.size).reshape(atom.dim, -1).T
-    idle = None if atom.domain is None or s.all() else t.take(rows[s == 0].ravel())
+    idle = () if atom.domain is None or s.all() else (t.take(rows[s == 0].ravel()),)
     places = layout(np.flatnonzero(np.repeat(s, atom.dim)), shape + (atom.dim,) * (atom.dim > 1))
-    return Loss(atom, t.take(rows[s != 0].ravel()), places, idle=idle)
+    return Loss(atom, t.take(rows[s != 0].ravel()), places, nonnegative=idle)
+
+
+def _divergence(found: Match, s: Array, read: Read) -> Loss | None:
+    """Where ``y`` is the constant 0, so must ``x`` be, which no iteration finds by itself."""
+    if (loss := _rowwise(found, s, read)) is None:
+        return None
+    t = loss.argument
+    is_zero = (t.offset == 0) & (np.bincount(t.rows, minlength=t.size) == 0)
+    if not len(at := 2 * np.flatnonzero(is_zero[1::2])):
+        return loss
+    return replace(loss, nonnegative=(*loss.nonnegative, -t.take(at)))
 
 
 def grouped(found: Match, s: Array, read: Read) -> tuple[Affine, Array]:
@@ -128,7 +139,7 @@ def _log_det(found: Match, s: Array, read: Read) -> Loss | None:
 # For the families that are not built row by row.
 BUILDERS: dict[type[Atom], Callable[[Match, Array, Read], Loss | None]] = {
     Quadratic: _squares,
-    RelativeEntropy: _rowwise,
+    RelativeEntropy: _divergence,
     LogSumExp: _log_sum_exp,
     Norm: _norm,
     NuclearNorm: _matrix_norm,

@@ -42,7 +42,7 @@ class _Reader:
         self.expressions = LiteralReader(problem) if literally else ExpressionReader()
         self.blocks: list[Block] = []
         self.arguments: list[Affine] = []
-        self.idle: list[int] = []
+        self.domains: list[int] = []
         self.checks: list[Check] = []
         self.epigraphs: dict[int, Epigraph] = {}
         self.names: set[Name] = {c.label for c in problem.constraints}
@@ -81,7 +81,7 @@ class _Reader:
             self.epigraphs,
             self.factorings,
             self.expressions.absorbs,
-            self.idle + [k for k, b in enumerate(self.blocks) if b.atom.domain is not None],
+            self.domains + [k for k, b in enumerate(self.blocks) if b.atom.domain is not None],
         )
 
     def _add(
@@ -114,8 +114,7 @@ class _Reader:
             if loss is not None:
                 unread[at] = False
                 self.factorings += loss.factorings
-                if loss.idle is not None:
-                    self.idle.append(self._add(Nonpositive(loss.idle.size), -loss.idle))
+                self.domains += [self._add(Nonpositive(x.size), -x) for x in loss.nonnegative]
                 if loss.atom.size:
                     name = self._fresh(cv.label(term) or cv.label(node) or self.owner)
                     blocks.append(self._add(loss.atom, loss.argument, name, loss.layout))
