@@ -22,6 +22,8 @@ class Chord(Part):
     has the multiplier ``z``, so that ``u = w − z``.
     """
 
+    dz: Array
+
     def __init__(self, atom: Steep, size: Array, mu: float) -> None:
         self.atom, self.x = atom, np.zeros(len(size)) if atom.own_size else size.copy()
         self.pairs = 0 if atom.domain is None else len(size)
