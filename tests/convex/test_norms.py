@@ -205,8 +205,10 @@ def test_closed_forms_are_certified_and_proved(case, scale):
         assert bounds.lower - rounding <= optimum <= bounds.upper + rounding and bounds.gap <= 1e-6
 
 
-@pytest.mark.parametrize("case", ["p=2", "mixed", "slices", "nested", "low rank", "spectral"])
-def test_the_newton_method_takes_euclidean_and_matrix_norms(case):
+@pytest.mark.parametrize(
+    "case", ["p=2", "mixed", "slices", "nested", "low rank", "spectral", "inverse"]
+)
+def test_the_newton_method_takes_euclidean_norms_and_functions_of_a_matrix(case):
     cost, constraints, _, optimum = closed_forms(1)[case]
     result = lc.solve(cp.Problem(cp.Minimize(cost), constraints), "newton")
     assert result.status == "optimal" and result.value == pytest.approx(optimum, rel=1e-8)

@@ -59,6 +59,13 @@ def known_optima():
         "semidefinite": (x[0], [cp.bmat([[x[0], 3], [3, x[1]]]) >> 0, 3 * x[1] <= 1], 27),
         "exponential cone": (-x[0], [cp.ExpCone(x[0], 1.5, x[1]), x[1] <= 3], -entropy),
         "power cone": (-x[2], [cp.PowCone3D(*x, 0.25), x[:2] <= [9, 1]], -root),
+        "cubes": (cp.sum(x**3), [x[0] + x[1] == 1], "1/4"),
+        "reciprocals": (cp.sum(cp.inv_pos(x)), [cp.sum(x) <= 7], "9/7"),
+        "roots": (-cp.sum(cp.sqrt(x)), [cp.sum(x) <= 1], -root),
+        "entropy": (-1.5 * cp.sum(cp.entr(x)), [x[0] + x[1] == 1, x[2] == 0], -entropy),
+        "logarithm": (-1.5 * cp.sum(cp.log(x)), [x <= [2, 1, 1]], -entropy),
+        "exponential": (cp.sum(cp.exp(x)), [cp.sum(x) == 0], 3),
+        "divergence": (1.5 * cp.rel_entr(x[0], x[1]), [x[0] == 1, x[1] <= 0.5], entropy),
         "huber": (cp.sum(cp.huber(x, 0.1)), [x[0] >= 1], 2 * tenth - tenth**2),
         "logistic": (2 * cp.logistic(x[0]) + cp.logistic(-x[0]), [], logistic),
         "softmax": (cp.log_sum_exp(x) - np.array([0.5, 0.25, 0.25]) @ x, [], entropy),
@@ -180,6 +187,12 @@ def test_rays_are_proved(sign):
     for cost in (cp.sum_squares(X[:2] @ w) + b, cp.log_sum_exp(w) + cp.abs(b) / 2 + b):
         proof = prove(lc.solve(cp.Problem(goal(cost), [X[2] @ w == b + 1])))
         assert (proof.lower, proof.upper, proof.reason) == (-sign * inf, -sign * inf, "")
+
+
+def test_rays_respect_domains():
+    x = cp.Variable(2)
+    assert prove(solved(-cp.sum(cp.log(x)), cp.sum(x) <= -1)).lower == inf
+    assert prove(solved(cp.exp(-x[0]) - cp.sqrt(x[1]) - x[0], x[0] == 3 * x[1])).upper == -inf
 
 
 def test_what_holds_only_to_rounding_is_not_proved():

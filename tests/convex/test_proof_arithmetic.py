@@ -85,6 +85,40 @@ def test_a_loss_and_its_conjugate_meet_fenchels_equality(atom, f, slope, t):
     assert_just_above(conjugate, sum(x * row[1] for x, row in zip(u, rows, strict=True)) - value)
 
 
+def power(p):
+    sign = -1 if 0 < p < 1 else 1
+    return atoms.Power(S[:1], np.array([p])), lambda t: sign * t**p
+
+
+STEEP = [
+    (atoms.Exponential(S[:1]), mpmath.exp),
+    (atoms.NegativeLog(S[:1]), lambda t: -mpmath.log(t)),
+    (atoms.NegativeEntropy(S[:1]), lambda t: t * mpmath.log(t)),
+    *map(power, (3.0, 1.1, 0.5, 0.3, -1.0, -2.5)),
+    (atoms.AbsolutePower(S[:1], np.array([2.5])), lambda t: abs(t) ** 2.5),
+]
+
+
+@pytest.mark.parametrize(("atom", "f"), STEEP, ids=lambda x: type(x).__name__)
+@pytest.mark.parametrize("t", [1e-9, 0.3, 70.0])
+def test_a_steep_cost_and_its_conjugate_meet_fenchels_equality(atom, f, t):
+    exactly, t = exact_atom(Block(atom, "cost")), t if atom.domain else -t
+    value, u = S[0] * f(mp(t)), S[0] * mpmath.diff(f, mp(t))
+    assert_just_above(exactly.value(fractions(t)), value)
+    assert_just_above(exactly.conjugate(fractions(Fraction(*u.as_integer_ratio()))), u * t - value)
+
+
+@pytest.mark.parametrize("k", [0, 1])
+def test_a_relative_entropy_has_its_gradients_on_the_edge_of_the_dual_set(k):
+    f, (x, y) = exact_atom(Block(atoms.RelativeEntropy(S[1:], np.array([k])), 0)), map(mp, (2, 7))
+    assert_just_above(f.value(fractions(2, 7)), 3 * (x * mpmath.log(x / y) - k * (x - y)))
+    gradient = 3 * (mpmath.log(x / y) + 1 - k), 3 * (k - x / y)
+    u = fractions(*(Fraction(*entry.as_integer_ratio()) for entry in gradient))
+    assert f.conjugate(u - Fraction(1e-30)) == 0
+    with pytest.raises(OutsideError):
+        f.conjugate(u + TINY)
+
+
 HUBER_EDGE = Fraction(0.1) * Fraction(0.7)
 EDGES = [
     (atoms.Linear(S[:1]), "conjugate", [0.1], [1]),
@@ -115,6 +149,28 @@ EDGES = [
     (atoms.PowerCone(1, np.array([0.25])), "value", [-2, -2, 2], [0, 0, 1]),
     (atoms.PowerCone(1, np.array([0.25])), "value", [0, -2, 0], [0, 0, 1]),
     (atoms.PowerCone(1, np.array([0.25])), "conjugate", [1, 3, -4], [0, 0, -1]),
+    (atoms.Exponential(S[:1]), "conjugate", [0], [-1]),
+    (atoms.Exponential(S[:1]), "slope", [0], [1]),
+    (atoms.Exponential(S[:1]), "support", [0], [-1]),
+    (atoms.NegativeLog(S[:1]), "value", [TINY], [-1]),
+    (atoms.NegativeLog(S[:1]), "conjugate", [-TINY], [1]),
+    (atoms.NegativeLog(S[:1]), "slope", [0], [-1]),
+    (atoms.NegativeLog(S[:1]), "support", [0], [1]),
+    (atoms.NegativeEntropy(S[:1]), "value", [0], [-1]),
+    (atoms.NegativeEntropy(S[:1]), "slope", [0], [1]),
+    (atoms.RelativeEntropy(S[:1], np.ones(1)), "value", [0, 0], [1, 0]),
+    (atoms.RelativeEntropy(S[:1], np.ones(1)), "value", [0, 0], [0, -1]),
+    (power(3.0)[0], "value", [0], [-1]),
+    (power(3.0)[0], "slope", [0], [1]),
+    (power(0.5)[0], "conjugate", [-1], [1 / TINY]),
+    (power(-1.0)[0], "conjugate", [0], [1]),
+    (power(-1.0)[0], "slope", [0], [-1]),
+    (atoms.Norm(np.array([5.0]), np.array([2.0]), 2), "conjugate", [3, -4], [1, 0]),
+    (atoms.NegativeLogDet(S[:1], 2), "slope", [1, 3, 9], [0, 1, 0]),
+    (atoms.NegativeLogDet(S[:1], 2), "support", [-1, 6, -9], [0, 1, 0]),
+    (atoms.Hinge(S[:1]), "support", [0], [1]),
+    (atoms.Quadratic(S[:1]), "support", [0], [1]),
+    (atoms.Nonpositive(1), "support", [0], [-1]),
     (atoms.Quadratic(S[:1]), "slope", [0], [-1]),
     (atoms.Ball(2, 5.0), "slope", [0, 0], [0, 1]),
 ]

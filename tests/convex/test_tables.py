@@ -32,7 +32,7 @@ TABLES = {
     "tests": ({type(atom) for atom in ATOMS}, set()),
     "newton": (
         {*PARTS, *descendants(atoms.MatrixNorm)},
-        {"ExponentialCone", "PowerCone", "NegativeLogDet"},
+        {"ExponentialCone", "PowerCone"},
     ),
     "proof": (_EXACT, set()),
 }

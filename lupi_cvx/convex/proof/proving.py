@@ -116,7 +116,7 @@ def prove(result: Any) -> Proof:
     Raises
     ------
     ValueError
-        If the form has a matrix of order above 300.
+        If the form has a semidefinite matrix, or a matrix in a norm, of order above 300.
     """
     result = getattr(result, "result", result)
     if not isinstance(result, Result):

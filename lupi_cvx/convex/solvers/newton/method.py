@@ -20,6 +20,7 @@ from ...linalg.systems import System, Weighted
 from ..answer import Answer
 from .lifting import lifted
 from .parts import Equality, Smooth
+from .semidefinite import Determinant
 from .shortcuts import Shortcuts
 from .start import start
 from .steep import Chord
@@ -101,7 +102,9 @@ class _Method:
         self.parts = [(PARTS[type(atom)](atom, size[rows], mu), rows) for atom, rows in form.atoms]
         self.pairs = sum(part.pairs for part, _ in self.parts)
         self.curved = [(atom, rows) for atom, rows in form.atoms if isinstance(atom, Entropic)]
-        self.steep = [(part, rows) for part, rows in self.parts if isinstance(part, Chord)]
+        self.steep = [
+            (part, rows) for part, rows in self.parts if isinstance(part, Chord | Determinant)
+        ]
         self.has_equalities = any(isinstance(part, Equality) for part, _ in self.parts)
         is_smooth = all(isinstance(part, Smooth) for part, _ in self.parts)
         self.shortcuts = Shortcuts(form, allowed=is_smooth and not careful)

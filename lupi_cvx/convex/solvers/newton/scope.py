@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...atoms import Linear, Norm, SecondOrderCone, SemidefiniteCone
+from ...atoms import Linear, NegativeLogDet, Norm, SecondOrderCone, SemidefiniteCone
 from ...form import BlockForm
 from ...linalg.factor import Factor
 from ...linalg.plans import plan
@@ -28,10 +28,14 @@ def is_faster(form: BlockForm) -> bool:
     form = lifted(form).form
     if form.mask(SecondOrderCone).any():
         return False
-    if form.A.panels or form.A.shape[1] <= 32:
+    m, n = form.A.shape
+    # These are dense once scaled, and other solvers take log det as a cone of twice its order.
+    cones = int(form.mask(SemidefiniteCone).sum() + 4 * form.mask(NegativeLogDet).sum())
+    if form.mask(Norm).any() and not cones and n > 32 and n**2 > 10 * form.A.widths.sum():
+        return False  # a norm couples its rows, so wide data has no small system in the dual space
+    if form.A.panels or n <= 32:
         return True
-    if cones := int(form.mask(SemidefiniteCone).sum()):  # which are dense once scaled
-        m, n = form.A.shape
+    if cones:
         return n <= 1500 and m * n <= 2e7 and 2 * cones >= m
     order, entries = _order(form), form.A.sparse.nnz
     coupled = int(np.count_nonzero(form.A.widths > 1))

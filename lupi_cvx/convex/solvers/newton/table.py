@@ -7,7 +7,7 @@ from ... import atoms
 from ...arrays import Array
 from .parts import Boxed, Equality, Part, Smooth
 from .second_order import Euclidean, SecondOrder, Spherical
-from .semidefinite import Semidefinite
+from .semidefinite import Determinant, Semidefinite
 from .steep import Chord
 
 # By exact type. A part starts from its atom, the size of each argument, and that of each pair.
@@ -28,6 +28,7 @@ PARTS: dict[type[atoms.Atom], Callable[[Any, Array, float], Part]] = {
     atoms.Huber: Boxed,
     atoms.Nonpositive: Boxed,
     atoms.Zero: Equality,
+    atoms.NegativeLogDet: Determinant,
     atoms.Ball: Spherical,
     atoms.Norm: Euclidean,
     atoms.SecondOrderCone: SecondOrder,
