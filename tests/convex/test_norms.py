@@ -172,6 +172,7 @@ def closed_forms(k):
             for p in (2, 3, 1.25, np.pi, 2.0001)
         },
         "mixed": (fit + by_row * cp.mixed_norm(T, 2, 1), [], Norm, groups),
+        "one column": (cp.mixed_norm(T[:, :1], 2, 1), [T == M], atoms.Absolute, abs(M[:, 0]).sum()),
         "slices": (fit + by_row * slices, [], Norm, groups),
         "axis": (fit + weights @ cp.norm(T.T, axis=0), [], Norm, thresholded(rows, weights)),
         "frobenius": (cp.norm(T, "fro"), pairing, Norm, 1 / np.linalg.norm(M)),

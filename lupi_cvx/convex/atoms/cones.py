@@ -260,7 +260,7 @@ class SemidefiniteCone(Cone):
     def _encloses(self, s: Interval) -> Array:
         S, R = s.mid[:, self.layout], s.radius[:, self.layout]
         face = ~((S != 0) | (R != 0)).any(axis=2, keepdims=True)  # of exact zeros
-        return self._roots(S + np.eye(self.order) * face, R).all(axis=1)
+        return self._roots(S + np.eye(self.order) * face, R).min(axis=1) > 0
 
     def log_det_below(self, s: Interval) -> Array:
         """At most ``log det S`` on the whole box; −∞ unless it is all positive definite."""

@@ -11,14 +11,7 @@ import numpy as np
 from ..arrays import Array
 from .base import ExactConstraint, require
 from .definiteness import is_semidefinite
-from .rationals import (
-    ONE,
-    ZERO,
-    log_above,
-    sqrt_above,
-    sum_above,
-    sum_of_squares,
-)
+from .rationals import ZERO, exact, log_above, sqrt_above, sum_above, sum_of_squares
 
 
 @dataclass(frozen=True)
@@ -88,7 +81,7 @@ class SemidefiniteCone(Cone):
 
     def to_primal(self, u: Array) -> Array:
         i, j = np.tril_indices(self.order)
-        return (u.reshape(-1, len(i)) * np.where(i == j, ONE, ONE / 2)).ravel()
+        return (u.reshape(-1, len(i)) / exact(1 + (i != j))).ravel()
 
 
 class ExponentialCone(Cone):

@@ -12,12 +12,7 @@ import numpy as np
 
 from ..arrays import Array
 from .base import ExactAtom, require
-from .rationals import (
-    ZERO,
-    exp_above,
-    log_above,
-    sum_above,
-)
+from .rationals import ZERO, exp_above, log_above, sum_above
 
 
 @dataclass(frozen=True)

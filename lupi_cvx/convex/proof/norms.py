@@ -13,14 +13,7 @@ from ..arrays import Array
 from .base import ExactAtom, require
 from .cones import SemidefiniteCone
 from .definiteness import pivots
-from .rationals import (
-    ZERO,
-    log_above,
-    power_above,
-    sqrt_above,
-    sum_above,
-    sum_of_squares,
-)
+from .rationals import ZERO, log_above, power_above, sqrt_above, sum_above, sum_of_squares
 
 
 @dataclass(frozen=True)

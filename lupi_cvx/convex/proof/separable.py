@@ -10,14 +10,7 @@ import numpy as np
 
 from ..arrays import Array
 from .base import ExactAtom, require
-from .rationals import (
-    ONE,
-    ZERO,
-    exp_above,
-    log_above,
-    power_above,
-    sum_above,
-)
+from .rationals import ONE, ZERO, exp_above, log_above, power_above, sum_above
 
 
 @dataclass(frozen=True)
@@ -107,7 +100,7 @@ class Power(OnOrthant):
         return sum_above(_monomial(-s if 0 < p < 1 else s, x, p) for s, p, x in self._units(t))
 
     def conjugate(self, u: Array) -> Fraction:
-        v = np.where(self.exponent > 1, np.maximum(u, ZERO), -u)
+        v = np.where(self.exponent > 1, np.maximum(u, 0), -u)
         return sum_above(
             _monomial(s * abs(p - 1) * p / abs(p), x / (s * abs(p)), p / (p - 1))
             for s, p, x in self._units(v)

@@ -60,20 +60,19 @@ def _hinge(node: cp.Expression) -> Match | None:
 def _absolute(expr: cp.Expression, axis: Axis) -> Match:
     if (t := _hinge_argument(expr)) is not None:
         return Match(atoms.Hinge, (t,), axis=axis)
-    if isinstance(expr, cv.Pnorm) and axis is None and (norms := _norm(expr)):  # a mixed norm
+    norms = _norm(expr) if isinstance(expr, cv.Pnorm) and axis is None else None
+    if norms and norms.family is atoms.Norm:  # a mixed norm
         return norms
     return Match(atoms.Absolute, (expr,), axis=axis)
 
 
 def _norm(node: cp.Expression) -> Match | None:
     (t,), p = node.args, node.original_p
-    if not (p > 1 and node.is_atom_convex()):
+    if not (p > 1 and t.size):
         return None
-    return (
-        _absolute(t, node.axis)
-        if t.size == node.size
-        else Match(atoms.Norm, (t,), (p,), axis=node.axis)
-    )
+    if t.size == node.size:  # each group has one entry
+        return _absolute(t, node.axis)
+    return Match(atoms.Norm, (t,), (p,), axis=node.axis)
 
 
 def _of_matrix(family: type[atoms.Atom], factor: float = 1.0) -> Callable[[Any], Match]:
