@@ -150,7 +150,7 @@ class Reading:
                 return Audit(f"the answer breaks {check.name!r} as written")
             worst = check.written(cv.dense(raised.value(check.expression))) if raised else written
             differences.append((check, np.abs(written - read) + np.abs(worst - written)))
-            if (worst != written).any():
+            if raised and _has_quad_form(check.expression):
                 factored.add(check.name)
             if isinstance(check, TermCheck):
                 value += form.sign * written.item()
@@ -309,6 +309,10 @@ class _Evaluator:
             self.in_domain &= bool(inside.all())
             self.theta[columns] = np.where(inside, true, self.theta[columns])
         return self.theta[columns].reshape(expr.shape)
+
+
+def _has_quad_form(expr: cp.Expression) -> bool:
+    return isinstance(expr, cv.QuadForm) or any(map(_has_quad_form, expr.args))
 
 
 def _ends_at_zero(node: cp.Expression) -> bool:
