@@ -199,7 +199,7 @@ def test_a_conic_form_that_is_too_high_away_from_the_answer_is_caught(monkeypatc
         return conic(node, [10 * args[0]])
 
     monkeypatch.setattr(reader.cv, "conic", too_steep)
-    result = solve(cp.Problem(cp.Minimize(cp.norm(x - 1) - 2 * cp.sum(x))))
+    result = solve(cp.Problem(cp.Minimize(cp.norm_inf(x - 1) - 2 * cp.sum(x))))
     assert (result.status, result.certificate.lower) == ("uncertified", -np.inf)
 
 
