@@ -172,6 +172,7 @@ def closed_forms(k):
             for p in (2, 3, 1.25, np.pi, 2.0001)
         },
         "mixed": (fit + by_row * cp.mixed_norm(T, 2, 1), [], Norm, groups),
+        "one column": (cp.mixed_norm(T[:, :1], 2, 1), [T == M], atoms.Absolute, abs(M[:, 0]).sum()),
         "slices": (fit + by_row * slices, [], Norm, groups),
         "axis": (fit + weights @ cp.norm(T.T, axis=0), [], Norm, thresholded(rows, weights)),
         "frobenius": (cp.norm(T, "fro"), pairing, Norm, 1 / np.linalg.norm(M)),
@@ -205,8 +206,10 @@ def test_closed_forms_are_certified_and_proved(case, scale):
         assert bounds.lower - rounding <= optimum <= bounds.upper + rounding and bounds.gap <= 1e-6
 
 
-@pytest.mark.parametrize("case", ["p=2", "mixed", "slices", "nested", "low rank", "spectral"])
-def test_the_newton_method_takes_euclidean_and_matrix_norms(case):
+@pytest.mark.parametrize(
+    "case", ["p=2", "mixed", "slices", "nested", "low rank", "spectral", "inverse"]
+)
+def test_the_newton_method_takes_euclidean_norms_and_functions_of_a_matrix(case):
     cost, constraints, _, optimum = closed_forms(1)[case]
     result = lc.solve(cp.Problem(cp.Minimize(cost), constraints), "newton")
     assert result.status == "optimal" and result.value == pytest.approx(optimum, rel=1e-8)
