@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...atoms import Linear, NegativeLogDet, Norm, SecondOrderCone, SemidefiniteCone
+from ...atoms import Linear, NegativeLogDet, Norm, SecondOrderCone, SemidefiniteCone, Steep
 from ...form import BlockForm
 from ...linalg.factor import Factor
 from ...linalg.plans import plan
@@ -11,6 +11,7 @@ from .lifting import lifted
 from .table import PARTS
 
 LONGEST = 500  # rows of a second-order cone, whose scaling is a dense matrix
+AFFORDABLE = 1500  # the order of a dense system
 
 
 def unsupported(form: BlockForm) -> str:
@@ -38,13 +39,15 @@ def is_faster(form: BlockForm) -> bool:
     if cones:
         return n <= 1500 and m * n <= 2e7 and 2 * cones >= m
     order, entries = _order(form), form.A.sparse.nnz
+    if form.mask(Steep).any() and order <= AFFORDABLE:  # a conic solver often stalls on these
+        return True
     coupled = int(np.count_nonzero(form.A.widths > 1))
     return entries >= coupled * order / 4 or (order <= 1000 and coupled >= max(20 * order, 2000))
 
 
 def is_affordable(form: BlockForm) -> bool:
     """Whether it is worth trying on a sparse problem that another solver could not finish."""
-    return _order(lifted(form).form) <= 1500
+    return _order(lifted(form).form) <= AFFORDABLE
 
 
 def _order(form: BlockForm) -> int:
