@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
+from functools import cache, cached_property
 from types import UnionType
 from typing import Any
 
@@ -102,7 +102,7 @@ class BlockForm:
         """Mark the rows whose atom is of the given class."""
         marked = np.zeros(len(self.a), dtype=bool)
         for atom, rows in self.atoms:
-            marked[rows] = isinstance(atom, kind)
+            marked[rows] = _is_subclass(type(atom), kind)
         return marked
 
     def where(self, holds: Callable[[Atom], Any]) -> Array:
@@ -180,7 +180,7 @@ class BlockForm:
 
     def nearest(self, t: Array) -> Array:
         """``t`` with each constrained block moved into its set, and each cost into its domain."""
-        t = t.copy() if len(self.limited) else t
+        t = t.copy() if self.constraints or self.has_domain.any() else t
         for atom, rows in self.constraints:
             t[rows] = atom.nearest(t[rows])
         for cost, rows in self.costs:
@@ -290,6 +290,9 @@ class BlockForm:
                     f"values[{name!r}] lacks the symmetry or the zeros declared for that variable."
                 )
         return theta
+
+
+_is_subclass = cache(issubclass)  # the test is slow on abstract classes, and a solve makes many
 
 
 def shaped(given: Any, shape: tuple[int, ...], what: str) -> Array:

@@ -149,7 +149,7 @@ def test_a_large_sparse_problem_is_solved_without_a_dense_matrix(monkeypatch):
 def test_a_cone_that_it_lacks_is_refused_by_name():
     x = cp.Variable(2)
     with pytest.raises(ValueError, match="ExponentialCone in 'growth'"):
-        solve(cp.Problem(cp.Minimize(cp.sum(cp.exp(x)).set_label("growth"))), "newton")
+        solve(cp.Problem(cp.Minimize(0), [(cp.exp(x) <= 2).set_label("growth")]), "newton")
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")

@@ -151,7 +151,7 @@ def test_a_result_can_be_read_pickled_and_judged():
     np.testing.assert_allclose(result.multipliers["term 0"], np.exp(result.values["x"]))
     assert all(set(result.kkt(name)["role"]) == {"smooth"} for name in result.terms)
     assert lc.verify(problem, result.values, result.multipliers).violations == []
-    assert lc.verify(problem, {"x": [1, 0.2, 0.2]}).status == "suboptimal"
+    assert lc.verify(problem, {"x": [1, 0.2, 0.1]}).status == "suboptimal"
     assert [run.verified for run in lc.compare(problem, ["CLARABEL"], tol=1e-5).runs] == ["optimal"]
 
 

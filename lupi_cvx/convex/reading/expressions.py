@@ -79,8 +79,6 @@ class ExpressionReader:
     def _read(self, expr: cp.Expression) -> Affine:
         if isinstance(expr, cp.Variable):
             return self.aliases.get(expr.id) or Affine.select(self.place(expr))
-        if any(not arg.size for arg in expr.args) and isinstance(expr, cv.MulExpression):
-            return Affine.constant(np.zeros(expr.shape))
         if expr.is_constant():
             return Affine.constant(cv.dense(expr.value))
         if isinstance(expr, cv.AddExpression):
@@ -111,6 +109,8 @@ class ExpressionReader:
         return self.read(inner, expr.shape).times(1 / scale if divide else scale)
 
     def _matrix_product(self, left: cp.Expression, right: cp.Expression) -> Affine:
+        if not left.shape[-1]:  # empty sums
+            return Affine.constant(np.zeros(left.shape[:-1] + right.shape[1:]))
         if left.is_constant():
             M = left.value.reshape(1, -1) if left.ndim == 1 else left.value
             return self._multiplied(M, self.read(right))
@@ -228,7 +228,9 @@ def reduction_groups(expr: cp.Expression) -> Array:
 
 def groups_along(shape: tuple[int, ...], axis: Any) -> Array:
     """The number of each entry's group, where a group runs along ``axis``."""
-    axes = range(len(shape)) if axis is None else np.atleast_1d(axis) % len(shape)
+    if axis is None:
+        return np.zeros(math.prod(shape), dtype=int)
+    axes = np.atleast_1d(axis) % len(shape)
     kept = [1 if k in axes else length for k, length in enumerate(shape)]
     return np.broadcast_to(np.arange(math.prod(kept)).reshape(kept), shape).ravel()
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 import cvxpy as cp
@@ -30,8 +31,15 @@ class Match(NamedTuple):
 
 def match(node: cp.Expression) -> Match | None:
     """The first rule's answer that applies, or None if the node has no atom."""
-    found = (rule(node) for kind, rule in RULES if isinstance(node, kind))
-    return next((x for x in found if x is not None), None)
+    for rule in _rules_for(type(node)):
+        if (found := rule(node)) is not None:
+            return found
+    return None
+
+
+@cache
+def _rules_for(kind: type) -> list[Callable[[Any], Match | None]]:
+    return [rule for base, rule in RULES if issubclass(kind, base)]
 
 
 def is_euclidean_norm(node: cp.Expression) -> bool:

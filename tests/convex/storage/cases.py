@@ -64,7 +64,7 @@ def steep():
     x = cp.Variable(3, name="x")
     costs = [cp.exp(x), -cp.log(x), -cp.entr(x), cp.kl_div(x, 2), cp.rel_entr(x, x[::-1])]
     costs += [x**3, -cp.sqrt(x), cp.inv_pos(x), cp.abs(x - 1) ** 1.5]
-    return cp.Problem(cp.Minimize(sum(map(cp.sum, costs))), [np.array([1, 2, 3]) @ x == 2])
+    return cp.Problem(cp.Minimize(sum(map(cp.sum, costs))), [np.array([1, 2, 3]) @ x <= 2])
 
 
 def norms():

@@ -1,6 +1,6 @@
 """Second-order cones' share of a Newton step, with Nesterov–Todd scaling.
 
-A ball is such a cone whose slack has a fixed head, and a Euclidean norm one whose multiplier has.
+A Euclidean norm is such a cone whose multiplier has a fixed head.
 """
 
 from __future__ import annotations
@@ -8,7 +8,7 @@ from __future__ import annotations
 import numpy as np
 
 from ...arrays import Array
-from ...atoms import Ball, Norm, SecondOrderCone
+from ...atoms import Norm, SecondOrderCone
 from ...linalg.factor import Factor
 from ...linalg.frames import spheroids
 from .parts import Conic
@@ -78,39 +78,6 @@ class SecondOrder(Lorentz):
 
     def _rows(self) -> Array:
         return self.Z.ravel()
-
-
-class Spherical(Lorentz):
-    """A ball, with ``S = (r, −t)`` and ``Z = (z₀, u)``."""
-
-    pairs, has_diagonal = 1, True
-
-    def __init__(self, atom: Ball, size: Array, mu: float) -> None:
-        self.S, self.Z = np.zeros((2, 1, atom.size + 1))
-        self.S[0, 0], self.Z[0, 0] = atom.radius, mu / atom.radius
-        self.u = self._rows()
-
-    def linearise(self, t: Array) -> Factor:
-        self._scale()
-        self.residual, eta = t + self.S[0, 1:], self.eta.item()
-        rows, tail = np.arange(len(t)), np.sqrt(2) * self.w[0, 1:] / eta
-        self.F = Factor(np.full(len(t), 1 / eta), rows, np.zeros_like(rows), tail, 1)
-        return self.F
-
-    def offset(self, mu: float) -> Array:
-        (w,), eta = self.w, self.eta.item()
-        # The step in Z if S did not move.
-        (self.free,) = _boost(_flip(self.w), self._correction(mu)) / eta - self.Z if mu else -self.Z
-        # Split this step between the two parts of F, so that neither has to cancel the other.
-        along = w[1:] @ self.free[1:] / (2 * w[0] ** 2 - 1)
-        plain = eta * (self.free[1:] - 2 * along * w[1:]) + self.residual / eta
-        return np.append(plain, eta * np.sqrt(2) * along + self.F.values @ self.residual)
-
-    def follow(self, dt: Array, du: Array) -> float:
-        (w,) = self.w
-        head = self.free[0] + 2 * w[0] * (w[1:] @ (self.free[1:] - du)) / (2 * w[0] ** 2 - 1)
-        self.dS, self.dZ = np.append(0.0, -dt - self.residual)[None], np.append(head, du)[None]
-        return self._pace()
 
 
 class Euclidean(Lorentz):

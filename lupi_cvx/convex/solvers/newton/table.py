@@ -5,8 +5,9 @@ from typing import Any
 
 from ... import atoms
 from ...arrays import Array
+from .ball import Spherical
 from .parts import Boxed, Equality, Part, Smooth
-from .second_order import Euclidean, SecondOrder, Spherical
+from .second_order import Euclidean, SecondOrder
 from .semidefinite import Determinant, Semidefinite
 from .steep import Chord
 
