@@ -1,6 +1,6 @@
 """A ball's share of a Newton step, as a second-order cone with Nesterov–Todd scaling.
 
-It is apart from the other cones because a step on one vector takes half the time of one on a stack.
+It is apart from the other cones because a step on one vector is quicker than one on a stack.
 """
 
 from __future__ import annotations
