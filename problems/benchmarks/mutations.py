@@ -115,11 +115,10 @@ MUTATIONS = {
         ("np.abs(own) + np.abs(weighted) + u", "0"),
         ("s * (np.abs(logs[0]) + np.abs(logs[1]) + 1)", "0"),
         ("(2 + np.abs(u / self.weight))", "1"),
-        (" + self._underflow()", ""),
+        (" + underflow", ""),
     ],
     "../atoms/powers.py": [
         ("2 * EVALUATION * terms", "EVALUATION"),
-        (" + self._underflow()", ""),
     ],
     "../atoms/divergence.py": [
         ("np.maximum(x / np.abs(y), TINY)", "x / np.abs(y)"),

@@ -61,7 +61,7 @@ class Power(Separable):
         conjugate = np.sign(p) * np.exp(s + below + q * (v - s - above))
         terms = 1 + np.abs(s) + np.abs(below) + np.abs(q) * np.abs([v, s, above]).sum(axis=0)
         error = np.abs(conjugate) * np.expm1(2 * EVALUATION * terms)
-        return conjugate, np.where(slope > 0, error / EVALUATION + self._underflow(), 0.0)
+        return conjugate, np.where(slope > 0, error / EVALUATION, 0.0)
 
     def gradient(self, t: Array) -> Array:
         p = self.exponent

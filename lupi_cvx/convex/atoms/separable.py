@@ -76,10 +76,6 @@ class Separable(Steep, Rowwise):
         low, high = self.limits
         return np.minimum(np.maximum(u, low + depth), high - depth)
 
-    def _underflow(self) -> Array:
-        """A size that covers a conjugate that underflows before it is weighted."""
-        return TINY / EVALUATION * (1 + self.weight)
-
 
 class Exponential(Separable):
     """``Σ s_i exp t_i``, with conjugate ``u log(u/s) − u`` on ``u ≥ 0``."""
@@ -181,7 +177,8 @@ class NegativeEntropy(Separable):
 
     def _conjugate_terms(self, u: Array) -> tuple[Array, Array]:
         conjugate = self.weight * self.argument(u)
-        return conjugate, conjugate * (2 + np.abs(u / self.weight)) + self._underflow()
+        underflow = TINY / EVALUATION * (1 + self.weight)
+        return conjugate, conjugate * (2 + np.abs(u / self.weight)) + underflow
 
     def gradient(self, t: Array) -> Array:
         return self.weight * (np.log(t) + 1)

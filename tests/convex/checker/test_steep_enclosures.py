@@ -99,6 +99,12 @@ def test_a_conjugate_is_the_maximum(name, t):
     assert atom.argument(u).item() == pytest.approx(t)
 
 
+def test_a_heavy_weight_scales_up_a_conjugate_that_underflows():
+    s = 2.0**700
+    atom, u = atoms.NegativeEntropy(np.array([s])), Interval.exact(np.array([-800 * s]))
+    assert atom.lagrangian_below(u, np.zeros(1)).item() <= -s * mp.exp(-801)
+
+
 def divergence(s, k, x, y):
     if min(x, y) < 0 or (x and not y):
         return mp.inf
