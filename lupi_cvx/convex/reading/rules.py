@@ -31,7 +31,8 @@ class Match(NamedTuple):
 
 def match(node: cp.Expression) -> Match | None:
     """The first rule's answer that applies, or None if the node has no atom."""
-    for rule in _rules_for(type(node)):
+    kind: type = type(node)
+    for rule in _rules_for(kind):
         if (found := rule(node)) is not None:
             return found
     return None
