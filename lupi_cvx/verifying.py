@@ -30,10 +30,10 @@ def verify(
 
 
 def verify(*args: Any, **kwargs: Any) -> Verdict:
-    """Bound ``objective(answer) − optimum`` for an answer from anywhere.
+    """verify(problem, values=None, multipliers=None, tol=1e-6, feasibility_tol=1e-6, atol=None)
+    verify(estimator, X, y, sample_weight=None, tol=1e-6)
 
-    Call it as ``verify(problem, values=None, multipliers=None, tol=1e-6, feasibility_tol=1e-6,
-    atol=None)`` or as ``verify(estimator, X, y, sample_weight=None, tol=1e-6)``.
+    Bound ``objective(answer) − optimum`` for an answer from anywhere.
 
     Parameters
     ----------

@@ -53,7 +53,7 @@ class SVMPlusClassifier(Classifier):
     max_rows, random_state
         As in `Kernel`.
     solver, tol
-        As in `fit`.
+        As in `lupi_cvx.fit`.
     keep_fits : bool
         As in `FormulationClassifier`.
 

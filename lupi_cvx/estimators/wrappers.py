@@ -92,7 +92,7 @@ class FormulationClassifier(_Wrapper, Classifier):
     class_weight : dict or "balanced", optional
         Multiplies ``sample_weight``.
     solver, tol
-        As in `fit`.
+        As in `lupi_cvx.fit`.
     keep_fits : bool
         Whether to keep each whole `Fit`, which holds the rows of Z. By default nothing of Z stays.
 
