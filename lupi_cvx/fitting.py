@@ -186,7 +186,8 @@ def fit(
     solver : str
         "auto", "newton", or the name of an installed CVXPY solver.
     tol : float
-        The largest relative duality gap that counts as optimal. Such a teacher gets both of these.
+        The largest relative duality gap that counts as optimal. A teacher that is a formulation
+        is fitted with the same ``solver`` and ``tol``.
 
     Raises
     ------
