@@ -1,7 +1,8 @@
 """Fit every built-in formulation at its defaults, with each feature stage, beside its baseline.
 
 Run as ``python -m problems.benchmarks.sweep``. The columns are standardized and the targets raw.
-Each figure is a test accuracy or R², less that of the baseline on the same features.
+Each figure is a test accuracy or R², less that of the baseline on the same features. Where it is
+far below, the figure in brackets is the same with a perfect Z: a loss that stays is the default's.
 """
 
 import warnings
@@ -15,22 +16,27 @@ from sklearn.preprocessing import StandardScaler
 import lupi_cvx as lc
 
 STAGES = {"none": None, "Standardize": lc.Standardize(), "CCA": lc.CCA(), "Kernel": lc.Kernel()}
-# For each data set, the columns of X (the rest are Z) and the targets.
+# For each task, the data set, the columns of X (the rest are Z) and the targets.
 SETS = {
-    "diabetes": (slice(0, 4), lambda y: y),
-    "iris": (slice(0, 2), lambda y: y == 2),
-    "wine": (slice(0, 6), lambda y: y == 1),
-    "breast_cancer": (slice(0, 10), lambda y: y),
-    "digits": (slice(0, 32), lambda y: y >= 5),
+    "diabetes": ("diabetes", slice(0, 4), lambda y: y),
+    "iris": ("iris", slice(0, 2), lambda y: y == 2),
+    "wine": ("wine", slice(0, 6), lambda y: y == 1),
+    "breast_cancer": ("breast_cancer", slice(0, 10), lambda y: y),
+    "digits": ("digits", slice(0, 32), lambda y: y >= 5),
+    # Imbalanced: the positive class is 10%, 90% and 15% of the rows.
+    "digit 8": ("digits", slice(0, 32), lambda y: y == 8),
+    "not digit 3": ("digits", slice(0, 32), lambda y: y != 3),
+    "severe diabetes": ("diabetes", slice(0, 4), lambda y: y > 250),
 }
 FAR = 0.05
 MOST_ROWS = 300
+SEEDS = (200, 201, 202)
 
 
 def bundled(name, seed):
     """Return training data, and the test rows of X and Z with their targets."""
-    table, y = getattr(datasets, f"load_{name}")(return_X_y=True)
-    columns, targets = SETS[name]
+    source, columns, targets = SETS[name]
+    table, y = getattr(datasets, f"load_{source}")(return_X_y=True)
     size = min(MOST_ROWS, int(0.7 * len(y)))
     train, test, y, y_test = train_test_split(table, targets(y), train_size=size, random_state=seed)
     scale = StandardScaler().fit(train).transform
@@ -68,29 +74,51 @@ def formulations(is_regression):
     ]
 
 
-def gain(formulation, stage, name, seed):
+def with_perfect_Z(data, alone):
+    """Z becomes the target, for a teacher or a view, and the baseline's slacks, for SVM+."""
+    f = alone.decision_function(data.X)
+    if alone.classes is None:
+        slacks = np.maximum(0, np.outer(data.y - f, [1, -1]))
+    else:
+        slacks = np.maximum(0, 1 - np.where(data.y == alone.classes[1], f, -f))
+    Z = StandardScaler().fit_transform(np.column_stack([data.y, slacks]))
+    return lc.Data(data.X, data.y, Z, groups=data.groups)
+
+
+def gain(formulation, stage, name, seed, perfect=False):
     """Return the score less the baseline's, and what the fit itself reported."""
     data, X, Z, y = bundled(name, seed)
     baseline = formulation.baseline()
     if baseline is formulation:  # a model with no Z meets the ridge
         baseline = lc.RegularizedERM(loss="squared" if name == "diabetes" else "logistic")
     with warnings.catch_warnings(action="ignore", category=lc.FitWarning):
-        fit, alone = (lc.fit(each, data, STAGES[stage]) for each in (formulation, baseline))
+        alone = lc.fit(baseline, data, STAGES[stage])
+        fit = lc.fit(formulation, with_perfect_Z(data, alone) if perfect else data, STAGES[stage])
     notes = {finding.code for finding in fit.findings} | {fit.result.status} - {"optimal"}
-    # Only the corrections of SVMPlusMTL read the groups and Z.
-    return fit.score(X, y, groups=np.arange(len(y)) % 2, Z=Z) - alone.score(X, y), notes
+    # Only the corrections of SVMPlusMTL read the groups and Z, and no test row has a perfect Z.
+    model = fit.student if perfect else fit
+    return model.score(X, y, groups=np.arange(len(y)) % 2, Z=Z) - alone.score(X, y), notes
 
 
-def main(seeds=3):
-    for name in SETS:
-        print(f"\n{name:<26}" + "".join(f"{stage:>13}" for stage in STAGES))
+def cell(formulation, stage, name):
+    """Return the mean gain over the splits as text, and all that the fits reported."""
+    gains, notes = zip(*(gain(formulation, stage, name, seed) for seed in SEEDS), strict=True)
+    text = f"{np.mean(gains):+.3f}"
+    if np.mean(gains) < -FAR:
+        again = [gain(formulation, stage, name, seed, perfect=True)[0] for seed in SEEDS]
+        text += f"* ({np.mean(again):+.3f})"
+    return text, set().union(*notes)
+
+
+def main(names=SETS):
+    for name in names:
+        print(f"\n{name:<26}" + "".join(f"{stage:<18}" for stage in STAGES))
         for formulation in formulations(name == "diabetes"):
-            work = [(formulation, stage, name, seed) for stage in STAGES for seed in range(seeds)]
-            gains, notes = zip(*Parallel(-1)(delayed(gain)(*each) for each in work), strict=True)
-            means = np.reshape(gains, (len(STAGES), seeds)).mean(axis=1)
-            cells = "".join(f"{mean:>+12.3f}{'*' if mean < -FAR else ' '}" for mean in means)
-            print(f"{type(formulation).__name__:<26}{cells}  {' '.join(set().union(*notes))}")
-    print(f"\n* more than {FAR} below the baseline, in the mean of {seeds} splits")
+            work = (delayed(cell)(formulation, stage, name) for stage in STAGES)
+            texts, notes = zip(*Parallel(-1)(work), strict=True)
+            cells = "".join(f"{text:<18}" for text in texts)
+            print(f"{type(formulation).__name__:<26}{cells}{' '.join(set().union(*notes))}")
+    print(f"\n* more than {FAR} below the baseline, in the mean of {len(SEEDS)} splits")
 
 
 if __name__ == "__main__":
