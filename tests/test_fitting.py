@@ -1,5 +1,5 @@
 import pickle
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cvxpy as cp
 import numpy as np
@@ -35,6 +35,8 @@ FORMULATIONS[3] = lc.HardAnchoredERM(lc.SVM(C=0.1), 1.3, radius=4, loss="squared
 @pytest.mark.parametrize("stage", STAGES)
 @pytest.mark.parametrize("formulation", FORMULATIONS, ids=name)
 def test_every_formulation_works_with_every_stage_and_predicts_from_raw_X(formulation, stage):
+    if isinstance(formulation, lc.RankTransfer):  # so that its intercept is the variable b
+        formulation = replace(formulation, threshold="midpoint")
     fit = lc.fit(formulation, dataset(), features=STAGES[stage])
     assert fit.result.status == "optimal"
     new, _, labels, _ = views(200, seed=5)

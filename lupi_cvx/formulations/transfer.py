@@ -6,12 +6,14 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
+from lupi_cvx.convex import Result, solve
 from lupi_cvx.data import Data
 from lupi_cvx.formulations.svm import SVM
 from lupi_cvx.formulations.teachers import Taught
 from lupi_cvx.formulations.terms import problem, variables
+from lupi_cvx.model import Model
 from lupi_cvx.training import TrainingData, training_data
-from lupi_cvx.validation import check_count, check_positive
+from lupi_cvx.validation import check_choice, check_count, check_positive
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +58,7 @@ class RankTransfer(Taught):
     """``min ‖w‖²/2 + Σ Cᵢⱼ max(0, ρᵢⱼ − (xᵢ − xⱼ)'w)``, with ``ρᵢⱼ = max(ε, tᵢ − tⱼ)``.
 
     The sum runs over pairs of a positive row i and a negative row j. A ranking has no intercept,
-    so b puts the score zero midway between the two classes' mean scores.
+    so the student's is set afterwards: see ``threshold``.
 
     Parameters
     ----------
@@ -69,6 +71,10 @@ class RankTransfer(Taught):
         raised in proportion. The certificate is then for that sample.
     random_state : int, keyword only
         The seed of the draw.
+    threshold : {"calibrated", "midpoint"}, keyword only
+        Where the score is zero. "calibrated" is where a logistic fit to the training scores
+        (Platt, 1999) finds both classes equally probable. "midpoint" is midway between the
+        classes' mean scores, however rare one class is; it is the problem's variable b.
     """
 
     task = "binary"
@@ -78,6 +84,7 @@ class RankTransfer(Taught):
     epsilon: float = 0.1
     max_pairs: int = field(default=10_000, kw_only=True)
     random_state: int = field(default=0, kw_only=True)
+    threshold: str = field(default="calibrated", kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -85,6 +92,7 @@ class RankTransfer(Taught):
         check_positive("epsilon", self.epsilon)
         check_count("max_pairs", self.max_pairs)
         check_count("random_state", self.random_state, least=0)
+        check_choice("threshold", self.threshold, ("calibrated", "midpoint"))
 
     def build(self, data: TrainingData) -> cp.Problem:
         (w, b), (i, j) = variables(data.X), self.pairs(data)
@@ -97,6 +105,12 @@ class RankTransfer(Taught):
             {"ridge": cp.sum_squares(w) / 2, "margin": C @ xi}, {"threshold": midpoint @ w + b == 0}
         )
 
+    def model(self, data: TrainingData, result: Result) -> Model:
+        w, b = result.values["w"], float(result.values["b"])
+        if self.threshold == "calibrated":
+            b = -_even_odds(data.X @ w, data.y > 0, data.weights)
+        return Model(w, b, data.classes)
+
     def baseline(self) -> SVM:
         return SVM(self.C)
 
@@ -108,6 +122,20 @@ class RankTransfer(Taught):
         rng = np.random.default_rng(self.random_state)
         drawn = np.sort(rng.choice(count, min(count, self.max_pairs), replace=False))
         return positive[drawn // len(negative)], negative[drawn % len(negative)]
+
+
+def _even_odds(f: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> float:
+    """The score at which Platt's logistic fit to the scores f gives a probability of one half."""
+    high, low, s = weights @ positive, weights @ ~positive, weights / weights.sum()
+    if np.ptp(f):
+        # Targets short of 0 and 1 keep the slope finite where the scores part the classes.
+        p = np.where(positive, (high + 1) / (high + 2), 1 / (low + 2))
+        slope, offset = cp.Variable(name="slope"), cp.Variable(name="offset")
+        odds = slope * ((f - f.mean()) / f.std()) + offset
+        found = solve(cp.Problem(cp.Minimize(s @ cp.logistic(odds) - (s * p) @ odds))).values
+        if found["slope"] > 0:
+            return float(f.mean() - f.std() * found["offset"] / found["slope"])
+    return float(f.min() - 1 if high > low else f.max() + 1)  # no ranking: the larger class
 
 
 def _scores(data: TrainingData) -> np.ndarray:

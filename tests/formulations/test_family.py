@@ -94,6 +94,7 @@ def test_whole_weights_act_as_repeated_rows(formulation, data):
         (lambda: lc.SVRPlus(epsilon=-1), "epsilon"),
         (lambda: lc.MarginTransfer(epsilon=0), "epsilon"),
         (lambda: lc.RankTransfer(max_pairs=0), "max_pairs"),
+        (lambda: lc.RankTransfer(threshold=0), "threshold"),
         (lambda: lc.RankTransfer(random_state=None), "random_state"),
         (lambda: lc.SVMPlusMTL(view="Y"), "view"),
     ],

@@ -2,12 +2,15 @@ import numpy as np
 import pytest
 from numpy.linalg import norm
 from numpy.testing import assert_allclose
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.svm import SVC, LinearSVC
 
 import lupi_cvx as lc
+from problems.benchmarks import sweep
 from tests.samples import HAS_Z, TEACHER, dataset, views
 
-X, Z, y, _ = views()
+X, Z, y, target = views()
 
 
 def test_the_dual_of_margin_transfer():
@@ -31,10 +34,47 @@ def test_rank_transfer_with_equal_margins_is_an_svm_on_differences():
     flips = np.resize([1, -1], len(differences))
     peer = LinearSVC(C=0.01, loss="hinge", fit_intercept=False, tol=1e-9, max_iter=10**6)
     peer.fit(differences * flips[:, None], flips)
-    fit = lc.fit(lc.RankTransfer([0.5], C=0.01), lc.Data(X, y, y))
+    fit = lc.fit(lc.RankTransfer([0.5], C=0.01, threshold="midpoint"), lc.Data(X, y, y))
     assert_allclose(fit.coef, *peer.coef_, atol=1e-5)
     scores = fit.decision_function(X)
     assert scores[y > 0].mean() == pytest.approx(-scores[y < 0].mean())
+
+
+class Scores(ClassifierMixin, BaseEstimator):
+    """A classifier whose one column is its score."""
+
+    def fit(self, f, y, sample_weight=None):
+        self.classes_ = np.unique(y)
+        return self
+
+    def decision_function(self, f):
+        return f[:, 0]
+
+    def predict(self, f):
+        return f[:, 0] > 0
+
+
+@pytest.mark.parametrize("labels", [target > 1.5, target > -1.5, X[:, 0] > 1], ids=range(3))
+def test_the_threshold_is_where_platt_scaling_gives_one_half(labels):
+    weights = dataset(weighted=True).weights
+    data = lc.Data(X, labels, Z, weights=weights)
+    fit, midway = (lc.fit(lc.RankTransfer(threshold=t), data) for t in ("calibrated", "midpoint"))
+    peer = CalibratedClassifierCV(Scores(), ensemble=False, cv=2)
+    peer.fit(fit.decision_function(X)[:, None], labels, sample_weight=weights)
+    assert_allclose(peer.predict_proba(np.zeros((1, 1))), 0.5, atol=1e-4)
+    assert fit.result.value == midway.result.value and (fit.coef == midway.coef).all()
+
+
+def test_rank_transfer_keeps_up_with_an_svm_on_a_rare_class():
+    data, X, _, y = sweep.bundled("digit 8", 0)
+    peer = SVC(kernel="linear").fit(data.X, data.y)
+    assert lc.fit(lc.RankTransfer(), data).score(X, y) > peer.score(X, y) - sweep.FAR
+
+
+@pytest.mark.parametrize("larger", [True, False])
+def test_with_nothing_to_rank_by_it_predicts_the_larger_class(larger):
+    data = lc.Data(np.ones(60), (target < 1.5) == larger, Z)
+    assert (lc.fit(lc.RankTransfer(), data).predict(np.ones(3)) == larger).all()
 
 
 def test_the_dual_of_rank_transfer():
