@@ -1,4 +1,4 @@
-"""What "auto" stands for: radii that follow the scale of the data, and a ridge where needed."""
+"""What "auto" stands for: numbers that follow the scale of the data, and a ridge where needed."""
 
 import math
 
@@ -15,6 +15,7 @@ MARGIN_SCALE = 3.0  # margin losses want larger scores than least squares on ±1
 ROWS_PER_COLUMN = 5  # with this many, least squares is stable without a ridge
 ROOM = 0.25  # the share of the scores' spread by which a student may leave the closest one
 AGREEMENT = 0.75  # the share that remains of the disagreement of two separate models
+TUBE = 0.1  # SVR's ε in scikit-learn, which suits standardized targets
 
 
 def radius(
@@ -60,6 +61,19 @@ def ridge(given: float | str, bound: float | None, data: TrainingData) -> float:
     # It charges the reference weights what 0.01 charges them in standardized units.
     w, _, scale = _ridge_fit(data.X, data.y, data.weights, data.is_kernel, True)
     return RIDGE * float(np.average(scale**2, weights=w**2 if (w**2).any() else None))
+
+
+def cost_and_tube(C: float | str, epsilon: float | str, data: TrainingData) -> tuple[float, float]:
+    """``C`` and ``ε`` of a support vector regression: as given, or ``sd(y)`` and ``sd(y)/10``.
+
+    Both are in the units of y, since ``‖w‖²`` grows as their square and the loss only as they do.
+    """
+    variance = np.cov(data.y, aweights=data.weights, ddof=0)
+    spread = math.sqrt(variance) if np.ptp(data.y) else 1.0
+    return (
+        spread if isinstance(C, str) else C,
+        TUBE * spread if isinstance(epsilon, str) else epsilon,
+    )
 
 
 def teacher_radius(data: TrainingData, bound: float, intercept: bool) -> float:

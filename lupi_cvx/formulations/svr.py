@@ -9,6 +9,7 @@ from lupi_cvx.contract import Formulation
 from lupi_cvx.convex import Result
 from lupi_cvx.diagnostics.collapse import wide_tube, zero_weights
 from lupi_cvx.findings import Finding
+from lupi_cvx.formulations.defaults import check_setting, cost_and_tube
 from lupi_cvx.formulations.terms import problem, variables
 from lupi_cvx.model import Model
 from lupi_cvx.training import TrainingData
@@ -21,29 +22,30 @@ class SVR(Formulation):
 
     Parameters
     ----------
-    C : float
-        Row i costs ``Cᵢ = C · weights[i]``.
-    epsilon : float
-        ε ≥ 0, the half-width of the tube within which errors are free, in the units of y.
+    C : float or "auto"
+        Row i costs ``Cᵢ = C · weights[i]``. "auto" is the standard deviation of y.
+    epsilon : float or "auto"
+        ε ≥ 0, the half-width of the tube within which errors are free, in the units of y. "auto"
+        is a tenth of the standard deviation of y.
     """
 
     task = "regression"
     accepts_missing_Z = True
-    C: float = 1.0
-    epsilon: float = 0.1
+    C: float | str = "auto"
+    epsilon: float | str = "auto"
 
     def __post_init__(self) -> None:
-        check_positive("C", self.C)
-        check_positive("epsilon", self.epsilon, zero=True)
+        check_setting("C", self.C)
+        check_setting("epsilon", self.epsilon, zero=True)
 
     def build(self, data: TrainingData) -> cp.Problem:
-        w, b = variables(data.X)
-        C, error = self.C * data.weights, data.y - (data.X @ w + b)
+        (w, b), (C, epsilon) = variables(data.X), cost_and_tube(self.C, self.epsilon, data)
+        error = data.y - (data.X @ w + b)
         return problem(
             {
                 "ridge": cp.sum_squares(w) / 2,
-                "above": C @ cp.pos(error - self.epsilon),
-                "below": C @ cp.pos(-error - self.epsilon),
+                "above": C * data.weights @ cp.pos(error - epsilon),
+                "below": C * data.weights @ cp.pos(-error - epsilon),
             }
         )
 
@@ -51,7 +53,7 @@ class SVR(Formulation):
         return self
 
     def diagnose(self, data: TrainingData, result: Result) -> list[Finding]:
-        return wide_tube(self.epsilon, data, result)
+        return wide_tube(cost_and_tube(self.C, self.epsilon, data)[1], data, result)
 
 
 @dataclass(frozen=True)
@@ -64,17 +66,17 @@ class SVRPlus(Formulation):
 
     Parameters
     ----------
-    C, gamma : float
-        As in `SVMPlus`.
-    epsilon : float
+    C, epsilon : float or "auto"
         As in `SVR`.
+    gamma : float
+        As in `SVMPlus`.
     """
 
     task = "regression"
     accepts_missing_Z = True
-    C: float = 1.0
+    C: float | str = "auto"
     gamma: float = 1.0
-    epsilon: float = 0.1
+    epsilon: float | str = "auto"
 
     def __post_init__(self) -> None:
         check_positive("gamma", self.gamma)
@@ -82,7 +84,8 @@ class SVRPlus(Formulation):
 
     def build(self, data: TrainingData) -> cp.Problem:
         e, (w, b) = data.require_Z(type(self).__name__).shape[1], variables(data.X)
-        if np.ptp(data.y) <= 2 * self.epsilon:  # every slack is zero, so there is nothing to learn
+        C, epsilon = cost_and_tube(self.C, self.epsilon, data)
+        if np.ptp(data.y) <= 2 * epsilon:  # every slack is zero, so there is nothing to learn
             return self.baseline().build(data)
         data, rest = data.split()
         # In b and c the problem is flat along a diagonal, where the Newton method stalls on
@@ -92,14 +95,14 @@ class SVRPlus(Formulation):
         terms = {
             "ridge": cp.sum_squares(w) / 2,
             "privileged_ridge": self.gamma / 2 * cp.sum_squares(v),
-            "slack_cost": self.C * data.weights @ (top - bottom),
+            "slack_cost": C * data.weights @ (top - bottom),
         }
         if rest is not None:  # rows with no Z pay the ordinary loss
-            C, error = self.C * rest.weights, rest.y - (rest.X @ w + b)
-            terms["above_without_Z"] = C @ cp.pos(error - self.epsilon)
-            terms["below_without_Z"] = C @ cp.pos(-error - self.epsilon)
+            error = rest.y - (rest.X @ w + b)
+            terms["above_without_Z"] = C * rest.weights @ cp.pos(error - epsilon)
+            terms["below_without_Z"] = C * rest.weights @ cp.pos(-error - epsilon)
         residual = data.y - data.X @ w
-        tube = {"above": residual <= top + self.epsilon, "below": residual >= bottom - self.epsilon}
+        tube = {"above": residual <= top + epsilon, "below": residual >= bottom - epsilon}
         return problem(terms, tube | {"slack_above": top >= b, "slack_below": bottom <= b})
 
     def model(self, data: TrainingData, result: Result) -> Model | tuple[Model, Model | None]:
@@ -117,4 +120,4 @@ class SVRPlus(Formulation):
 
     def diagnose(self, data: TrainingData, result: Result) -> list[Finding]:
         remedy = "Raise gamma, so that the slack functions explain less of y, or use SVR."
-        return wide_tube(self.epsilon, data, result) or zero_weights(self, data, result, remedy)
+        return self.baseline().diagnose(data, result) or zero_weights(self, data, result, remedy)

@@ -175,7 +175,7 @@ def _around(formulation: Formulation, multiples: Mapping[str, Any]) -> dict[str,
     grid = {}
     for name, factors in multiples.items():
         value = getattr(formulation, name, None)
-        if isinstance(value, str) and value == "auto" and name.endswith("radius"):
+        if isinstance(value, str) and value == "auto" and name != "gamma":
             grid[name] = ["auto", *factors]  # the study standardizes, so these are multiples of 1
         elif isinstance(value, Real) and 0 < float(value) < np.inf:
             most = 1.0 if name == "imitation" else np.inf

@@ -3,9 +3,11 @@ import pytest
 from numpy.linalg import norm
 from numpy.testing import assert_allclose
 from sklearn import svm
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.preprocessing import StandardScaler
 
 import lupi_cvx as lc
-from tests.samples import dataset, views
+from tests.samples import HAS_Z, dataset, views
 
 X, Z, signs, y = views()
 
@@ -18,6 +20,28 @@ def test_svr_is_libsvms(kernel, epsilon):
     fit = lc.fit(lc.SVR(2, epsilon), lc.Data(X, y, weights=weights), lc.Kernel(kernel))
     new = views(seed=3)[0]
     assert_allclose(fit.predict(new), peer.predict(new), atol=1e-4)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_the_default_is_libsvms_on_standardized_targets(kernel):
+    peer = TransformedTargetRegressor(
+        svm.SVR(kernel=kernel, tol=1e-9), transformer=StandardScaler()
+    )
+    raw = 80 * y + 150
+    fit = lc.fit(lc.SVR(), lc.Data(X, raw), lc.Kernel(kernel))
+    assert_allclose(fit.predict(X) / 80, peer.fit(X, raw).predict(X) / 80, atol=1e-4)
+
+
+@pytest.mark.parametrize("unit", [1e-3, 1e3])
+def test_the_default_svr_plus_follows_the_units_of_y(unit):
+    fits = [lc.fit(lc.SVRPlus(), lc.Data(X, k * y, Z, has_Z=HAS_Z)) for k in (1, unit)]
+    assert_allclose(fits[1].predict(X) / unit, fits[0].predict(X), atol=1e-4)
+
+
+@pytest.mark.parametrize("formulation", [lc.SVR(), lc.SVRPlus()], ids=str)
+def test_the_defaults_fit_a_constant_target(formulation):
+    with pytest.warns(lc.FitWarning, match="span 0"):
+        assert_allclose(lc.fit(formulation, lc.Data(X, np.full(60, 0.3), Z)).predict(X), 0.3)
 
 
 def test_the_dual_of_svr_plus():
@@ -37,13 +61,13 @@ def test_the_dual_of_svr_plus():
 
 
 def test_slack_functions_that_are_nearly_free_give_svr():
-    fit = lc.fit(lc.SVRPlus(gamma=1e-7), lc.Data(X, y, np.eye(60)))
+    fit = lc.fit(lc.SVRPlus(1, 1e-7, 0.1), lc.Data(X, y, np.eye(60)))
     assert_allclose(fit.coef, *svm.SVR(kernel="linear", tol=1e-9).fit(X, y).coef_, atol=1e-4)
 
 
 @pytest.mark.parametrize("solver", ["newton", "CLARABEL"])
 def test_of_the_optimal_intercepts_it_takes_the_unbiased_one(solver):
-    fit = lc.fit(lc.SVRPlus(), lc.Data(X, y, np.ones(60)), solver=solver)
+    fit = lc.fit(lc.SVRPlus(1, 1, 0.1), lc.Data(X, y, np.ones(60)), solver=solver)
     residual = y - fit.predict(X)
     assert residual.mean() == pytest.approx(0, abs=1e-9)
     # A constant Z charges every row for the widest residuals.
@@ -51,7 +75,7 @@ def test_of_the_optimal_intercepts_it_takes_the_unbiased_one(solver):
     assert fit.result.status == "optimal" and fit.result.value == pytest.approx(value)
 
 
-@pytest.mark.parametrize("formulation", [lc.SVR(), lc.SVRPlus()], ids=str)
+@pytest.mark.parametrize("formulation", [lc.SVR(epsilon=0.1), lc.SVRPlus(epsilon=0.1)], ids=str)
 def test_a_tube_that_holds_every_target_is_reported(formulation):
     with pytest.warns(lc.FitWarning, match="Lower epsilon"):
         fit = lc.fit(formulation, lc.Data(X, y / 100, Z))
