@@ -16,7 +16,7 @@ def default_model(
     check_shapes(name, data, {variable: value.shape for variable, value in values.items()})
     if fault := misreading(data, result.form):
         raise ValueError(
-            f"{name}.build {fault}, so X @ w + b does not seem to be its prediction. Write the "
+            f"{name}.build {fault}, so X @ w + b may not be its prediction. Write the "
             "scores as data.X @ w + b, with the variables named 'w' and 'b', or override "
             "model(data, result) to return the lc.Model that you mean."
         )

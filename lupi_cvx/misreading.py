@@ -1,169 +1,196 @@
-"""Evidence, in a problem's own rows, that it scores the training rows by something but ``Xw + b``.
+"""Whether a problem scores the training rows by ``Xw + b``, as its own rows must show.
 
 A row that holds s times a score moves by ``s·x'r`` as w moves along a random r, and by s as the
 intercept moves by 1. Their ratio is an entry of ``Xr``, whatever s is and wherever the row stands.
-Rows that hold no score are no evidence either way.
+With no intercept, the moves along two random directions tell which x the row holds.
 """
-
-from functools import lru_cache
 
 import numpy as np
 
+from lupi_cvx.convex.atoms import LinearConstraint
 from lupi_cvx.convex.form import BlockForm
 from lupi_cvx.training import TrainingData
-from lupi_cvx.validation import dense
 
-SAME = 1e-9  # numbers that differ by less than this share of the largest are the same
-EQUAL = 1e-12  # a stricter share, for finding a number among many
+EQUAL = 1e-12  # numbers that differ by less than this share of the largest are the same
+SAMPLE = 15  # rows tried as differences of scores, at one sort each
 
 
 def misreading(data: TrainingData, form: BlockForm) -> str | None:
-    """Say how the problem's scores differ from ``Xw + b``, where its rows show that they do."""
+    """Say why ``Xw + b`` may not be the problem's scores, or None if its rows show that it is."""
     probe = _Probe(data, form)
-    for name, positions in form.variables.items():
-        if name != "w" and positions.size == probe.outputs.size:
-            fault = probe.fault_of_b() if name == "b" else probe.fault_of_scalar(name)
-            if fault:
-                return fault
-        if name != "w" and positions.shape == probe.shape and probe.adds_to_w(name):
+    if not probe.scores.any():
+        return None  # no reading of w could matter
+    by_b = probe.moves("b") if "b" in form.variables else np.zeros(len(form.a))
+    added, subtracted = probe.signs(by_b)
+    if subtracted.sum() > 1:  # one such row may be a mean that happens to equal some −x
+        return "subtracts 'b' from scores"
+    if not (added.sum() >= probe.enough if probe.is_common(by_b) else probe.holds_X()):
+        return "does not score the rows of X as they are"
+    others = {name: at for name, at in form.variables.items() if name not in ("w", "b")}
+    for name, at in others.items():
+        is_on_Z = name == "v" and any(at.shape[:1] == Z.shape[1:] for Z in data.Z_blocks)
+        is_scalar = at.size in (1, probe.w[0].size) and not is_on_Z
+        if is_scalar and probe.is_intercept(name, added & probe.remains):
+            return f"has an intercept named {name!r}"
+        if at.shape == probe.w.shape and probe.adds_to_w(name):
             return f"has further weights on X, named {name!r}"
-    if probe.by_b is None and probe.rescales_without_b():
-        return "centres or scales X in its scores"
     return None
 
 
 class _Probe:
-    """How the rows of a problem move as each variable does."""
+    """How the rows of a problem move as each variable does, in the last of any several outputs."""
 
     def __init__(self, data: TrainingData, form: BlockForm) -> None:
-        self.data, self.form, self.n = data, form, data.X.shape[0]
-        self.shape = form.variables["w"].shape
-        widths = [blocks[0].shape[1] for blocks in (data.X_blocks, data.Z_blocks) if blocks]
-        self.r = _generic(max(widths))
-        # Unequal moves for several outputs, since only their differences may appear.
-        self.outputs = _generic(self.shape[1]) if self.shape[1:] else np.array(1.0)
-        self.by_w, self.scores = self.along_r("w"), data.X @ self.r[: self.shape[0]]
-        has_b = "b" in form.variables and form.variables["b"].size == self.outputs.size
-        self.by_b = self.moves("b", self.outputs) if has_b else None
+        self.data, self.form, self.w = data, form, form.variables["w"]
+        width = max(blocks[0].shape[1] for blocks in (data.X_blocks, data.Z_blocks) if blocks)
+        self.r = np.random.default_rng(0).standard_normal((width, 2))
+        r = self.r[: len(self.w)]
+        self.scores = np.vstack([X @ r for X in data.X_blocks])
+        self.pivots: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+        self.remains = np.ones(len(form.a), dtype=bool)
+        while self._eliminate():
+            pass
+        self.by_w = np.column_stack([self.moves("w", along) for along in r.T])
+        self.rows = _on_data(self.by_w, r)
+        self.enough = min(len(data.y), self.rows.sum() or np.inf) / 2
 
-    def moves(self, name: str, direction: np.ndarray) -> np.ndarray:
-        theta, positions = np.zeros(self.form.A.shape[1] + 1), self.form.variables[name]
-        theta[positions] = direction.reshape(positions.shape)
-        return self.form.A.matvec(theta[:-1])  # the last entry takes the positions of fixed zeros
+    def _eliminate(self) -> bool:
+        """Solve each constraint on w for any unknown of its own, as in ``f == X @ w``."""
+        form = self.form
+        is_free = np.zeros(form.A.shape[1] + 1, dtype=bool)
+        for name, at in form.variables.items():
+            is_free[at] = name != "w" and at.size not in (1, self.w[0].size)
+        if not (is_open := form.mask(LinearConstraint) & self.remains).any():
+            return False
+        rows = np.flatnonzero(is_open & (self.moves("w", self.r[: len(self.w), 0]) != 0))
+        for _, columns, _ in self.pivots:
+            is_free[columns] = False
+        S = form.A.sparse[rows].tocoo()
+        is_own = is_free[S.col] & (np.bincount(S.col)[S.col] == 1) & (S.data != 0)
+        first = np.flatnonzero(is_own)[np.unique(S.row[is_own], return_index=True)[1]]
+        if len(first):
+            self.pivots.append((rows[S.row[first]], S.col[first], S.data[first]))
+            self.remains[rows[S.row[first]]] = False
+        return bool(len(first))
 
-    def along_r(self, name: str) -> np.ndarray:
-        r = self.r[: len(self.form.variables[name])]
-        return self.moves(name, np.multiply.outer(r, self.outputs))
+    def moves(self, name: str, along: np.ndarray | float = 1.0) -> np.ndarray:
+        """The move of each row as weights move ``along`` a vector, or an intercept moves by 1."""
+        A, at = self.form.A, self.form.variables[name]
+        theta = np.zeros(A.shape[1] + 1)  # the last entry takes the positions of fixed zeros
+        theta[at.reshape(np.size(along), -1)[:, -1]] = along
+        moves = A.matvec(theta[:-1])
+        for rows, columns, coefficients in self.pivots:
+            theta[:], held = 0, moves[rows]
+            theta[columns] = -held / coefficients
+            moves += A.matvec(theta[:-1])
+            moves[rows] = held
+        return moves
 
-    def fault_of_b(self) -> str | None:
-        shift = np.asarray(self.by_b)
-        rows = np.flatnonzero((shift != 0) & (self.by_w != 0))
-        first = rows[: self.n]
-        if len(first) == self.n and _are_close(self.by_w[first] / shift[first], self.scores):
-            return None
-        plus, minus = self.signs(shift, rows)
-        if plus >= self.n / 2 and not minus:
-            return None
-        if minus >= self.n / 2 and not plus:
-            return "subtracts 'b' from its scores"
-        if len(rows) >= self.n / 2 and self.of_other_weights(shift)[rows].all():
-            return "uses 'b' as the intercept of other weights than w"
-        is_unmatched = len(rows) >= self.n > 2 * (plus + minus)
-        return (
-            "centres or scales X or 'b' in its scores"
-            if is_unmatched and self.rescales(shift, rows)
-            else None
-        )
+    def is_common(self, shift: np.ndarray) -> bool:
+        return bool(np.count_nonzero(shift) >= max(self.enough, 2))
 
-    def fault_of_scalar(self, name: str) -> str | None:
-        shift = self.moves(name, self.outputs)
-        if self.by_b is not None:
-            scored = (self.by_b != 0) & (self.by_w != 0)
-            if scored.any() and not _are_proportional(shift[scored], self.by_b[scored]):
-                return None  # it shifts the scores unequally, as a slack or a threshold does
-        rows = np.flatnonzero((shift != 0) & (self.by_w != 0) & ~self.of_other_weights(shift))
-        plus, minus = self.signs(shift, rows)
-        if minus >= self.n / 2 and not plus:
-            return f"subtracts {name!r} from its scores"
-        is_unmatched = len(rows) >= self.n > 2 * (plus + minus)
-        if (plus >= self.n / 2 and not minus) or (is_unmatched and self.rescales(shift, rows)):
-            return f"has an intercept named {name!r}"
-        return None
+    def signs(self, shift: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows in which ``shift`` is added to a score, and those in which it is subtracted."""
+        ratios = _ratios(self.by_w[:, 0], shift)
+        added = _find(ratios, self.scores[:, 0]) >= 0
+        return added, _find(np.where(added, np.nan, -ratios), self.scores[:, 0]) >= 0
 
-    def signs(self, shift: np.ndarray, rows: np.ndarray) -> tuple[int, int]:
-        """The numbers of ``rows`` in which ``shift`` is added to a score, and subtracted."""
-        ratios = self.by_w[rows] / shift[rows]
-        is_plus, is_minus = _among(ratios, self.scores), _among(-ratios, self.scores)
-        return int(np.sum(is_plus & ~is_minus)), int(np.sum(is_minus & ~is_plus))
+    def holds_X(self) -> bool:
+        """Whether enough rows hold scores with no intercept, or differences of scores."""
+        known = np.flatnonzero(_on_data(self.scores, self.r[: len(self.w)]))
+        if not len(known):  # rows with one entry each look like a penalty on w
+            return bool(self.by_w.any())
+        rows = np.flatnonzero(self.rows)
+        found = _find(_angles(self.by_w[rows]), _angles(self.scores[known]))
+        if np.sum(found >= 0) >= min(self.enough, len(known) / 2):
+            return self._has_one_unit(rows[found >= 0], known[found[found >= 0]])
+        sample = self.by_w[rows[:: len(rows) // SAMPLE + 1]]
+        hits = sum(_is_difference(move, self.scores) for move in sample)
+        return bool(hits and hits / len(sample) * len(rows) >= self.enough)
 
-    def of_other_weights(self, shift: np.ndarray) -> np.ndarray:
-        """The rows in which ``shift`` is the intercept of a second model, on Z or on X."""
-        found, rows = np.zeros(len(shift), dtype=bool), np.flatnonzero(shift)
+    def _has_one_unit(self, rows: np.ndarray, held: np.ndarray) -> bool:
+        """Whether ``rows`` scale the scores ``held`` alike, or each just as it scales its label."""
+        s = np.abs(self.by_w[rows, 1] / self.scores[held, 1])
+        if _is_mostly_one(s):
+            return True
+        # Which of two parallel rows of X is held cannot be told, so they are no evidence.
+        angles = _angles(self.scores)
+        _, kind, counts = np.unique(angles.round(9), return_inverse=True, return_counts=True)
+        held, first = np.unique(held, return_index=True)
+        held, first = (each[counts[kind[held]] == 1] for each in (held, first))
+        y = self.data.y.reshape(len(self.data.y), -1)[:, -1:].sum(axis=1)
+        labels = np.pad(y, (0, len(angles) - len(y)))[held]
+        by_label = np.abs(_ratios(s[first] * labels, self.form.a[rows[first]] * (labels != 0)))
+        return not len(held) or _is_mostly_one(s[first]) or _is_mostly_one(by_label)
+
+    def is_intercept(self, name: str, with_b: np.ndarray) -> bool:
+        """Whether this shifts scores all one way, and so is no slack, margin or other model's."""
+        shift = self.moves(name)
+        if not self.is_common(shift) or not shift[with_b].all():
+            return False
         for blocks in filter(None, (self.data.Z_blocks, self.data.X_blocks)):
-            width = blocks[0].shape[1]
-            for name, positions in self.form.variables.items():
-                if name != "w" and positions.shape == (width, *self.shape[1:]):
-                    scores = np.concatenate([block @ self.r[:width] for block in blocks])
-                    found[rows] |= _among(self.along_r(name)[rows] / shift[rows], scores)
-        return found
+            r = self.r[: blocks[0].shape[1], 0]
+            for other, at in self.form.variables.items():
+                if other != "w" and at.shape == (len(r), *self.w.shape[1:]):
+                    scores = np.concatenate([block @ r for block in blocks])
+                    shift[_find(_ratios(self.moves(other, r), shift), scores) >= 0] = 0
+        if not self.is_common(shift[self.by_w[:, 0] != 0]):
+            return False
+        ratios = np.abs(_ratios(self.by_w[:, 0], shift))
+        peak = np.nanmax(ratios, initial=0.0) / np.abs(self.scores[: len(self.data.y), 0]).max()
+        ways = (self.signs(unit * shift) for unit in (1, -1, peak, -peak))
+        return any(self.is_common(one) and not rest.any() for one, rest in ways)
 
     def adds_to_w(self, name: str) -> bool:
-        """Whether these weights stand beside w, in one proportion, in every score."""
-        is_score = (
-            _among(np.abs(self.by_w), np.abs(self.scores)) if self.by_b is None else self.by_b != 0
-        )
-        rows = np.flatnonzero(is_score & (self.by_w != 0))
-        by_other = self.along_r(name)
-        if len(rows) < self.n / 2 or not _are_proportional(by_other[rows], self.by_w[rows]):
-            return False
-        # Weights that also score the rows on their own are a second model.
-        return _among(np.abs(by_other[self.by_w == 0]), np.abs(self.scores)).sum() < self.n / 2
-
-    def column(self) -> tuple[np.ndarray, np.ndarray]:
-        """The widest column of X, and how the rows move with its weight."""
-        X = self.data.X
-        j = int(np.argmax(np.ravel(dense(X.max(axis=0) - X.min(axis=0)))))
-        unit = np.multiply.outer(np.arange(X.shape[1]) == j, self.outputs)
-        return np.ravel(dense(X[:, [j]])), self.moves("w", unit)
-
-    def rescales(self, shift: np.ndarray, rows: np.ndarray) -> bool:
-        """Whether ``rows`` hold the values of a column of X, but for their origin and unit."""
-        column, by_weight = self.column()
-        values = by_weight[rows] / shift[rows]
-        if not (np.ptp(values) and np.ptp(column)):
-            return False
-        values, column = ((x - x.min()) / np.ptp(x) for x in (values, column))
-        return bool(np.mean(_among(values, column)) > 0.9)
-
-    def rescales_without_b(self) -> bool:
-        """The same where no intercept gives s: a block of n rows must be the scores, in order."""
-        blocks = [rows for _, rows in self.form if len(self.by_w[rows]) == self.n]
-        blocks = [rows for rows in blocks if self.by_w[rows].any() and not self.shape[1:]]
-        signs = [1.0, self.data.y] if self.data.task == "binary" else [1.0]
-        ways = [(rows, s) for rows in blocks for s in signs]
-        if not ways or any(_are_proportional(s * self.by_w[rows], self.scores) for rows, s in ways):
-            return False
-        column, by_weight = self.column()
-        moved = (s * by_weight[rows] for rows, s in ways)
-        return any(_are_proportional(x - x.mean(), column - column.mean()) for x in moved)
+        """Whether these weights meet the data just where w does, and in one proportion."""
+        r = self.r[: len(self.w)]
+        by_other = np.column_stack([self.moves(name, along) for along in r.T])
+        rows = _on_data(by_other, r) | self.rows
+        if not (rows.any() or self.data.Z_blocks):  # one entry a row, and no view to confuse with X
+            rows = (by_other[:, 0] != 0) & (self.by_w[:, 0] != 0)
+        ratios = _ratios(by_other[rows, 0], self.by_w[rows, 0])
+        return self.is_common(ratios) and bool(np.allclose(ratios, ratios[0], 1e-6, 0))
 
 
-@lru_cache(8)
-def _generic(count: int) -> np.ndarray:
-    return np.random.default_rng(0).uniform(1, 2, count)
+def _ratios(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.divide(a, b, out=np.full(len(a), np.nan), where=b != 0)
 
 
-def _are_close(a: np.ndarray, b: np.ndarray) -> bool:
-    return bool(np.abs(a - b).max() <= SAME * np.abs(b).max())
+def _angles(moves: np.ndarray) -> np.ndarray:
+    """A number for each pair of moves, which its multiples share."""
+    return np.arctan(_ratios(moves[:, 0], moves[:, 1]))
 
 
-def _are_proportional(a: np.ndarray, b: np.ndarray) -> bool:
-    """Whether ``a = κb`` for some κ ≠ 0."""
-    k = np.argmax(np.abs(b))
-    return bool(a[k] and b[k]) and _are_close(a * (b[k] / a[k]), b)
+def _on_data(moves: np.ndarray, r: np.ndarray) -> np.ndarray:
+    """The rows that move with several weights, unlike those of a penalty."""
+    return (moves[:, 1] != 0) & (_find(_angles(moves), _angles(r)) < 0)
 
 
-def _among(values: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """Which ``values`` are entries of ``known``."""
-    known, error = np.sort(known), EQUAL * np.abs(known).max()
-    return np.searchsorted(known, values - error) < np.searchsorted(known, values + error, "right")
+def _find(values: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Where each of ``values`` is in ``known``, or −1."""
+    found, error = np.full(len(values), -1), EQUAL * np.nanmax(np.abs(known))
+    rest = np.flatnonzero(~np.isnan(values))
+    for is_sorted in False, True:  # most problems keep the rows in order, which spares a sort
+        if is_sorted and len(rest):
+            order = np.argsort(known)
+            at = order.take(np.searchsorted(known[order], values[rest] - error), mode="clip")
+        else:
+            at = np.resize(np.arange(len(known)), len(rest))
+        is_hit = np.abs(values[rest] - known[at]) <= error
+        found[rest[is_hit]], rest = at[is_hit], rest[~is_hit]
+    return found
+
+
+def _is_mostly_one(values: np.ndarray) -> bool:
+    values = np.sort(values[~np.isnan(values)])
+    half = len(values) // 2
+    return bool(len(values) and np.isclose(values, values[half], 1e-9, 0).sum() > half)
+
+
+def _is_difference(move: np.ndarray, scores: np.ndarray) -> bool:
+    """Whether two distinct ``scores`` differ by a multiple of ``move``."""
+    across, along = (scores @ [[move[1], move[0]], [-move[0], move[1]]]).T
+    order, error = np.argsort(across), EQUAL * np.abs(along).max()
+    return bool(
+        np.any((np.diff(across[order]) < error) & (abs(np.diff(along[order])) > 1e3 * error))
+    )

@@ -84,5 +84,9 @@ def every_formulation(**marks):
     ]
 
 
+def own(build, task="binary"):
+    return type("Own", (lc.Formulation,), {"task": task, "build": lambda _, data: build(data)})()
+
+
 def name(value):
     return type(value).__name__ if isinstance(value, lc.Formulation) else None

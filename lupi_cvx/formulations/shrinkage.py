@@ -15,6 +15,7 @@ from lupi_cvx.features import CCA, Stage
 from lupi_cvx.findings import Finding
 from lupi_cvx.formulations.erm import RegularizedERM, RiskMinimization
 from lupi_cvx.formulations.terms import problem, risk, variables
+from lupi_cvx.model import Model
 from lupi_cvx.training import TrainingData, training_data
 from lupi_cvx.validation import check_choice
 
@@ -63,6 +64,10 @@ class CanonicalShrinkage(RiskMinimization):
             scale = np.sqrt((1 - lam[shrunk]) / lam[shrunk])
             terms["shrinkage"] = cp.sum_squares(cp.multiply(scale, w[shrunk])) / 2
         return problem(terms, {"uncorrelated": w[dropped] == 0 if dropped.size else None})
+
+    def model(self, data: TrainingData, result: Result) -> Model:
+        # The closed form holds only sums over the rows, where the default finds no scores.
+        return Model(result.values["w"], result.values.get("b", 0.0), data.classes)
 
     def baseline(self) -> Formulation:
         return RegularizedERM(**self._loss_options)
