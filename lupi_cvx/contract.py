@@ -6,7 +6,7 @@ import dataclasses
 import functools
 import traceback
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -29,6 +29,7 @@ OPTIONAL = {
     "Z_only": ("Z", "Z_only=(Z_rows, labels)"),
     "groups": ("weights", "groups=groups"),
 }
+LIBRARIES = {"cvxpy", "numpy", "scipy", "sklearn"}  # where None and an object fail on other lines
 
 
 class Formulation(ABC):
@@ -75,7 +76,7 @@ class Formulation(ABC):
         """Return the student, or the student and a model on Z, on the columns that ``build`` saw.
 
         The default is ``Xw + b`` from the variables named "w" and "b", and ``Zv + c`` from those
-        named "v" and "c". It refuses a problem whose scores are plainly something else.
+        named "v" and "c". It refuses a problem in which it cannot find those scores.
         """
         return default_model(type(self).__name__, data, result, self.link)
 
@@ -163,11 +164,23 @@ def _on_prepared_data(build: Callable[..., cp.Problem]) -> Callable[..., cp.Prob
 
 
 def _cause(error: Exception, build: Callable[[Data], Any], data: Data) -> str | None:
-    """The absent rows that ``error`` came from: with a stand-in for them, it does not recur."""
+    """The absent rows that ``build`` was using when it raised ``error``.
 
-    def place(error: Exception) -> tuple[Any, ...]:
+    With rows in their place the error goes, and with a useless object it stays. A fault in a branch
+    for ``data.Z is None`` goes with either, and so is the builder's own.
+    """
+
+    def place(error: Exception, skipped: Collection[str]) -> list[tuple[Any, ...]]:
         frames = traceback.extract_tb(error.__traceback__)[1:]
-        return type(error), [(frame.filename, frame.lineno, frame.colno) for frame in frames]
+        kept = (frame for frame in frames if {*Path(frame.filename).parts}.isdisjoint(skipped))
+        return [(frame.filename, frame.lineno, frame.colno, frame.end_colno) for frame in kept]
+
+    def recurs(name: str, stand_in: Any, skipped: Collection[str] = ()) -> bool:
+        try:
+            build(data.replace(**{name: stand_in}))
+        except Exception as again:
+            return place(again, skipped) == place(error, skipped)
+        return False
 
     if isinstance(error, MissingZError):
         return "Z"
@@ -175,12 +188,8 @@ def _cause(error: Exception, build: Callable[[Data], Any], data: Data) -> str | 
     if isinstance(error, ValueError) and origin.is_relative_to(Path(__file__).parent):
         return None  # it names its cause already
     for name, (view, _) in OPTIONAL.items():
-        if getattr(data, name) is None and (stand_in := getattr(data, view)) is not None:
-            try:
-                build(data.replace(**{name: stand_in}))
-            except Exception as again:
-                if place(again) == place(error):
-                    continue
+        can_try = getattr(data, name) is None and (rows := getattr(data, view)) is not None
+        if can_try and not recurs(name, rows) and recurs(name, object(), LIBRARIES):
             return name
     return None
 

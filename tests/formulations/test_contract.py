@@ -8,11 +8,10 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
 from sklearn.linear_model import Ridge
 
 import lupi_cvx as lc
-from tests.samples import HAS_Z, TEACHER, dataset, name, three_classes, views
+from tests.samples import HAS_Z, TEACHER, dataset, name, own, views
 
 X, Z, y, target = views()
 FOUR = [
@@ -53,110 +52,6 @@ def test_data_is_frozen_and_has_no_scratch_fields():
     assert not {"task", "classes", "teacher", "teacher_scores", "correlations"} & {*dir(data)}
 
 
-def own(build, task="binary"):
-    return type("Own", (lc.Formulation,), {"task": task, "build": lambda _, data: build(data)})()
-
-
-def scored_as(scores):
-    def build(data):
-        w = cp.Variable(data.X.shape[1], name="w")
-        f = scores(data.X, w, lambda name, shape=(): cp.Variable(shape, name=name))
-        loss = "squared" if data.task == "regression" else "hinge"
-        return lc.problem({"loss": lc.risk(loss, f, data), "ridge": cp.sum_squares(w)})
-
-    return build
-
-
-@pytest.mark.parametrize("task", ["binary", "regression"])
-@pytest.mark.parametrize(
-    ("scores", "fault"),
-    [
-        (lambda X, w, new: X @ w + new("bias"), "intercept named 'bias'"),
-        (lambda X, w, new: X @ w + new("w0", 1), "intercept named 'w0'"),
-        (lambda X, w, new: X @ w + new("c"), "intercept named 'c'"),
-        (lambda X, w, new: X @ w + new("b") + new("shift"), "intercept named 'shift'"),
-        (lambda X, w, new: X @ w - new("b"), "subtracts 'b'"),
-        (lambda X, w, new: X @ w - new("rho"), "subtracts 'rho'"),
-        (lambda X, w, new: X @ w + 10 * new("b"), "centres or scales"),
-        (lambda X, w, new: (X - X.mean(axis=0)) @ w + new("b"), "centres or scales"),
-        (lambda X, w, new: X / X.std(axis=0) @ w + new("b"), "centres or scales"),
-        (lambda X, w, new: X @ (w + new("u", 4)) + new("b"), "further weights on X, named 'u'"),
-        (lambda X, w, new: X @ (w + new("v", 4)) + new("b"), "further weights on X, named 'v'"),
-        (lambda X, w, new: X @ w - X @ new("u", 4), "further weights on X, named 'u'"),
-        (lambda X, w, new: X / X.std(axis=0) @ w, "centres or scales"),
-        (lambda X, w, new: (X - X.mean(axis=0)) @ w, "centres or scales"),
-        (lambda X, w, new: (X - X.mean(axis=0)) @ w + new("bias"), "intercept named 'bias'"),
-    ],
-)
-def test_a_student_that_would_be_misread_is_refused(scores, fault, task):
-    with pytest.raises(ValueError, match=f"Own.build .*{fault}.*override model"):
-        lc.fit(own(scored_as(scores), task), lc.Data(X + 3, y))
-
-
-def test_a_misnamed_intercept_is_found_in_constraints_sparse_rows_kernels_and_softmax():
-    def by_class(data):
-        w, bias = lc.variables(data.X, ("w", "bias"))
-        xi, positive = cp.Variable(60, nonneg=True), data.y > 0
-        high = data.X[positive] @ w + bias >= 1 - xi[positive]
-        low = data.X[~positive] @ w + bias <= xi[~positive] - 1
-        return cp.Problem(cp.Minimize(cp.sum_squares(w) + cp.sum(xi)), [high, low])
-
-    def softmax(data):
-        w, bias = cp.Variable((4, 3), name="w"), cp.Variable((1, 3), name="bias")
-        f = data.X @ w + bias
-        loss = cp.sum(cp.log_sum_exp(f, axis=1) - f[np.arange(60), data.y])
-        return cp.Problem(cp.Minimize(loss + cp.sum_squares(w)))
-
-    for arguments in [
-        (own(by_class), lc.Data(sparse.csr_array(X), y)),
-        (own(by_class), lc.Data(X, y), lc.Kernel()),
-        (own(softmax, "multiclass"), three_classes()),
-    ]:
-        with pytest.raises(ValueError, match="intercept named 'bias'"):
-            lc.fit(*arguments)
-
-
-def two_views(f_intercept, g_weights, g_intercept, student_loss=True):
-    def build(data):
-        scalars = {name: cp.Variable(name=name) for name in f_intercept + g_intercept} | {"": 0}
-        w, v = cp.Variable(4, name="w"), cp.Variable(data.Z.shape[1], name=g_weights)
-        f, g = data.X @ w + scalars[f_intercept], data.Z @ v + scalars[g_intercept]
-        loss = lc.risk("squared", f, data) if student_loss else None
-        return lc.problem(
-            {"f": loss, "g": lc.risk("squared", g, data), "gap": cp.sum_squares(f - g)}
-        )
-
-    return own(build, "regression")
-
-
-@pytest.mark.parametrize("privileged", [Z, X], ids=["Z", "a copy of X"])
-def test_each_intercept_is_traced_to_its_own_view(privileged):
-    data = lc.Data(X, target, privileged)
-    for names in ("c", "v", "c"), ("c", "v", "b"), ("", "v", "b"):
-        with pytest.raises(ValueError, match="override model"):
-            lc.fit(two_views(*names), data)
-    for names in ("b", "u", "a", False), ("", "u", "a"), ("b", "v", "b"), ("b", "v", "c"):
-        fit = lc.fit(two_views(*names), data)
-        assert_allclose(fit.predict(X), X @ fit.result.values["w"] + fit.result.values.get("b", 0))
-
-
-def test_a_slack_function_is_no_part_of_the_student():
-    def tube(data):
-        (w, b), (u, a) = lc.variables(data.X), lc.variables(data.X, "ua")
-        error, width = data.X @ w + b - data.y, data.X @ u + a
-        return cp.Problem(cp.Minimize(cp.sum(width)), [error <= width, -error <= width])
-
-    def svm_plus(data):
-        w, (v, b) = cp.Variable(4, name="w"), lc.variables(data.Z, "vb")
-        xi = data.Z @ v + b
-        cost = cp.sum_squares(w) + cp.sum_squares(v) + cp.sum(xi)
-        return cp.Problem(cp.Minimize(cost), [cp.multiply(data.y, data.X @ w) >= 1 - xi, xi >= 0])
-
-    assert lc.fit(own(tube, "regression"), dataset("squared")).score(X, target) > 0.5
-    with pytest.raises(ValueError, match="'b' as the intercept of other weights"):
-        lc.fit(own(svm_plus), dataset())
-
-
 class Reversed(lc.Formulation):
     task, link, accepts_missing_Z = "binary", "logistic", True
 
@@ -180,21 +75,6 @@ def test_a_hooks_classes_and_the_link_reach_fits_and_estimators(has_Z):
         assert_allclose(model.predict_proba(X), expected, atol=1e-6)
 
 
-def test_other_scalars_are_not_taken_for_intercepts():
-    def nu_svm(data):
-        (w, b), rho = lc.variables(data.X), cp.Variable(name="rho")
-        xi = cp.pos(rho - cp.multiply(data.y, data.X @ w + b))
-        return cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 - 0.7 * rho + cp.mean(xi)))
-
-    def minimax(data):
-        w, t = lc.variables(data.X, "wt")
-        return cp.Problem(cp.Minimize(t), [data.X @ w - data.y <= t, data.y - data.X @ w <= t])
-
-    assert lc.fit(own(nu_svm), dataset()).score(X, y) > 0.7
-    fit = lc.fit(own(minimax, "regression"), dataset("squared"))
-    assert np.abs(fit.predict(X) - target).max() == pytest.approx(fit.result.value)
-
-
 @pytest.mark.parametrize("rows", ["Z", "X_unlabelled", "Z_unlabelled", "Z_only", "groups"])
 def test_the_rows_that_a_builder_lacks_are_named(rows):
     data = lc.Data(X, y, None if rows == "Z" else Z)
@@ -208,6 +88,53 @@ def test_a_builders_other_errors_are_its_own():
 
     with pytest.raises(KeyError):
         lc.fit(own(build), lc.Data(X, y))
+
+
+@pytest.mark.parametrize("has_Z", [None, np.zeros(60, bool)], ids=["no Z", "no row with Z"])
+def test_a_fault_in_a_branch_for_no_Z_does_not_give_the_baseline(has_Z):
+    class Branching(lc.SVM):
+        def build(self, data):
+            (w, b), v = lc.variables(data.X), None
+            if data.Z is not None:
+                v = cp.Variable(data.Z.shape[1], name="v")
+            loss = lc.risk("hinge", data.X @ w + b, data)
+            return lc.problem({"loss": loss, "ridge": cp.sum_squares(w) + (v**2).sum()})
+
+        def baseline(self):
+            return lc.SVM()
+
+    given = {} if has_Z is None else {"Z": Z, "has_Z": has_Z}
+    assert lc.fit(Branching(), lc.Data(X, y, Z)).result.status == "optimal"
+    with pytest.raises(TypeError, match="NoneType"):
+        lc.FormulationClassifier(Branching()).fit(X, y, **given)
+    with pytest.raises(TypeError, match="NoneType"):
+        lc.fit(Branching(), lc.Data(X, y, **given))
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda data: data.Z.shape[1],
+        lambda data: data.Z[:, 0],
+        lambda data: data.Z @ cp.Variable(4),
+        lambda data: cp.Variable(60) @ data.Z,
+        lambda data: np.hstack([data.X, data.Z]),
+        lambda data: np.linalg.norm(data.Z, axis=1),
+        lambda data: Ridge().fit(data.Z, data.y),
+        lambda data: lc.variables(data.Z, "vc"),
+        lambda data: data.require_Z("Needy"),
+    ],
+)
+def test_a_use_of_the_missing_Z_gives_the_baseline(use):
+    class Needy(lc.SVM):
+        def build(self, data):
+            use(data)
+            return super().build(data)
+
+        def baseline(self):
+            return lc.SVM(2)
+
+    assert lc.FormulationClassifier(Needy()).fit(X, y).formulation_ == lc.SVM(2)
 
 
 @dataclass(frozen=True)
