@@ -16,8 +16,12 @@ class OneClassSVMPlus(lc.Formulation):
     """``min ‖w‖²/2 − ρ + γ‖v‖²/2 + Σ sᵢ(ξᵢ + ζᵢ)/ν`` subject to ``Xw ≥ ρ − ξ`` and ``ξ + ζ ≥ 0``.
 
     Here ``ξ = Zv + c``, ``ζ ≥ 0``, and the weights s sum to one. It predicts 1 where ``x'w > ρ``,
-    and −1 for an outlier. It parts the rows from the origin, so its last feature stage should be
-    an RBF kernel: rows that are centred, as they are after `CCA`, surround the origin.
+    and −1 for an outlier.
+
+    It parts the rows from the origin by a plane, so its last feature stage should be an RBF kernel.
+    `CCA` alone gives no model, here or in any one-class SVM. It centres the rows, so their scores
+    average zero for every w, and no w does better than 0. Moving the origin would not help: a plane
+    bounds the rows on one side only, and the choice of origin would pick the side.
     """
 
     task = "unsupervised"
@@ -41,6 +45,13 @@ class OneClassSVMPlus(lc.Formulation):
     def model(self, data, result):
         w, rho, v, c = (result.values[name] for name in ("w", "rho", "v", "c"))
         return lc.Model(w, -rho, classes=[-1, 1]), lc.Model(v, c)
+
+    def diagnose(self, data, result):
+        # The ridge gives ‖w − w*‖²/2 ≤ upper − lower, so a larger w rules out w* = 0.
+        if result.terms["ridge"] > result.certificate.upper - result.certificate.lower:
+            return []
+        message = "The rows surround the origin, so w = 0. End the features with lc.Kernel()."
+        return [lc.Finding("collapsed", message)]
 
 
 def sample(n, seed):

@@ -47,6 +47,14 @@ def test_the_one_class_student_is_libsvms_when_its_slacks_are_nearly_free(stages
     assert np.mean(fit.predict(new) == peer.predict(features)) > 0.99
 
 
+def test_the_one_class_student_says_that_centred_rows_give_no_model():
+    X, Z = one_class.sample(60, 0)
+    with pytest.warns(lc.FitWarning, match="surround the origin"):
+        fit = lc.fit(one_class.OneClassSVMPlus(), lc.Data(X + 5, None, Z), lc.CCA())
+    peer = OneClassSVM(kernel="linear", nu=0.1, tol=1e-9).fit(fit.features[0].transform(X + 5))
+    assert_allclose(np.r_[fit.coef, peer.coef_[0]], 0, atol=1e-4)
+
+
 @each_stage
 def test_two_columns_of_targets_are_two_co_regularizations(stage):
     (X, y, Z), (X_u, _, Z_u) = multioutput.sample(40, 0), multioutput.sample(30, 1)
