@@ -5,7 +5,7 @@ import scipy.sparse as sp
 from lupi_cvx.convex.certificates import dependence
 from lupi_cvx.convex.certificates.dependence import exact_rank
 from lupi_cvx.convex.certificates.matrix import Matrix
-from lupi_cvx.convex.linalg import indexing, maps, systems
+from lupi_cvx.convex.linalg import indexing, maps, modular, systems
 from lupi_cvx.convex.linalg.dual_space import DualSpace, split_rows
 from lupi_cvx.convex.linalg.elimination import Elimination, local_columns
 from lupi_cvx.convex.linalg.factor import Factor
@@ -75,6 +75,19 @@ def test_every_factorisation_solves_the_same_system(structured, name, coupled):
         expected = np.linalg.solve((M.T @ M)[keep][:, keep], (q - M.T @ g)[keep])
         np.testing.assert_allclose(x[keep], expected, atol=1e-9)
         np.testing.assert_allclose(y, M[:, keep] @ x[keep] + g, atol=1e-9)
+
+
+@pytest.mark.parametrize("p", [1_048_573, 2**31 - 1])
+@pytest.mark.parametrize("density", [0.05, 1])
+def test_elimination_modulo_a_prime_finds_the_earliest_basis(p, density):
+    rng = np.random.default_rng(0)
+    M = rng.integers(-3, 4, (30, 40)) * (rng.random((30, 40)) < density)
+    M[7], M[:, 5] = M[2] - M[4], 2 * M[:, 1]
+    rows, columns = modular.eliminate(table := M % p, p, jordan=True)
+    for found, A in (rows, M), (sorted(columns), M.T):
+        ranks = [np.linalg.matrix_rank(A[: k + 1]) for k in range(len(A))]
+        assert found == np.flatnonzero(np.diff([0, *ranks])).tolist()
+    assert not ((M[:, columns].astype(object) @ table[rows].astype(object) - M) % p).any()
 
 
 def test_exact_rank_tells_exact_dependence_from_rounded():

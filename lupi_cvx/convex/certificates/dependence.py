@@ -13,6 +13,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..arrays import Array
+from ..linalg.modular import eliminate
 from .constants import PRIMES
 from .matrix import Matrix, Sparse
 
@@ -68,15 +69,9 @@ def pivot_columns(M: Sparse, p: int) -> Array | None:
     (rows, i), (columns, j) = (np.unique(at, return_inverse=True) for at in (M.rows, M.columns))
     if len(rows) * len(columns) * min(len(rows), len(columns)) > WORK:
         return None
-    table, pivots = np.zeros((len(rows), len(columns)), dtype=np.int64), []
+    table = np.zeros((len(rows), len(columns)), dtype=np.int64)
     table[i, j] = M.values
-    for k, row in enumerate(table):
-        if len(used := np.flatnonzero(row)):
-            pivots.append(first := used[0])
-            unit = row[used] * pow(int(row[first]), -1, p) % p
-            below = k + 1 + np.flatnonzero(table[k + 1 :, first])[:, None]
-            table[below, used] = (table[below, used] - table[below, first] * unit) % p
-    return columns[pivots]
+    return columns[eliminate(table, p)[1]]
 
 
 def product(L: Sparse, R: Sparse, p: int) -> Sparse:

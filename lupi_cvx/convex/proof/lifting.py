@@ -11,6 +11,7 @@ import math
 import numpy as np
 
 from ..arrays import Array
+from ..linalg.modular import eliminate
 
 PRIME = 1_048_573  # below 2²⁰, so that floats hold sums of MOST_EQUATIONS products exactly
 LIMB = 20
@@ -19,14 +20,14 @@ MOST_EQUATIONS = 1200  # the time grows as the fourth power
 
 def basis(M: Array) -> tuple[list[int], list[int]]:
     """The rows and columns of a largest invertible submatrix, with early columns preferred."""
-    return _eliminate(_residues(M), M.shape[1], jordan=False)
+    return eliminate(_residues(M), PRIME)
 
 
 def solve(B: Array, b: Array) -> tuple[Array, int]:
     """Integers ``n`` and ``d`` with ``Bn = db``, for a submatrix found by :func:`basis`."""
     k = len(b)
     table = np.hstack([_residues(B), np.eye(k, dtype=np.int64)])
-    inverse = table[_eliminate(table, k, jordan=True)[0], k:].astype(float)
+    inverse = table[np.argsort(eliminate(table, PRIME, jordan=True)[1]), k:].astype(float)
 
     # By Cramer's rule, Hadamard's bound limits the denominator and the numerators.
     most_d = math.prod(math.isqrt(square) + 1 for square in (B * B).sum(axis=0))
@@ -53,27 +54,6 @@ def solve(B: Array, b: Array) -> tuple[Array, int]:
 
 def _residues(M: Array) -> Array:
     return (M % PRIME).astype(np.int64)
-
-
-def _eliminate(M: Array, width: int, jordan: bool) -> tuple[list[int], list[int]]:
-    """Eliminate in the first ``width`` columns, in place, and return the pivots.
-
-    Entries are reduced only when they are read; 64 bits hold all the updates in between.
-    """
-    rows, columns, unused = [], [], np.ones(len(M), dtype=bool)
-    for j in range(width):
-        column = M[:, j] % PRIME
-        if not len(candidates := np.flatnonzero(column * unused)):
-            continue
-        i = int(candidates[0])
-        M[i, j:] = M[i, j:] % PRIME * pow(int(column[i]), -1, PRIME) % PRIME
-        unused[i], column[i] = False, 0
-        others = np.flatnonzero(column if jordan else column * unused)
-        M[others, j:] -= column[others, None] * M[i, j:]
-        rows.append(i)
-        columns.append(j)
-    M %= PRIME
-    return rows, columns
 
 
 def _limbs(B: Array) -> Array:
