@@ -88,7 +88,9 @@ def conflict(result: Result, X: Any, y: Any, ax: Axes | None = None) -> Axes:
             fontsize=9,
             ha="center",
             va="center",
+            bbox={"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1},
         )
+    ax.margins(0.2, 0.15)  # room for the labels of the outermost rows
     ax.plot(*p @ points, "x", color="black", markersize=9, label="in both hulls", zorder=5)
     ax.legend(**BESIDE)
     ax.set_title("Rows that cannot hold together")
@@ -145,6 +147,8 @@ def correlations(cca: CCA | Fit, ax: Axes | None = None) -> Axes:
 def search_space(fit: Fit, ax: Axes | None = None, *, reach: float | None = None) -> Axes:
     """Draw the loss, the ball, the anchor and the reduced search space in the plane of ``w``.
 
+    A search space that is too small to see gets a close-up in a corner.
+
     Parameters
     ----------
     fit : Fit
@@ -159,7 +163,22 @@ def search_space(fit: Fit, ax: Axes | None = None, *, reach: float | None = None
     reach = enough if reach is None else reach
     check_positive("reach", reach)
     ax = _axes(ax)
-    w1, w2 = np.meshgrid(*[np.linspace(-reach, reach, 121)] * 2)
+    _sets(ax, result, anchor, np.zeros(2), reach)
+    ax.set(xlabel="$w_1$", ylabel="$w_2$", title="Where the student may look")
+    ax.legend(**BESIDE)
+    if 0 < (extent := _extent(result, reach)) < reach / 4:
+        left, bottom = np.where(w > 0, 0.02, 0.56)  # the corner furthest from the student
+        inset = ax.inset_axes((left, bottom, 0.42, 0.42), xticks=[], yticks=[])
+        _sets(inset, result, anchor, w, 1.5 * extent)
+        ax.indicate_inset_zoom(inset, edgecolor=GREY)
+    return ax
+
+
+def _sets(
+    ax: Axes, result: Result, anchor: np.ndarray | None, centre: np.ndarray, reach: float
+) -> None:
+    """Draw the square that spans ``centre ± reach``."""
+    w1, w2 = np.meshgrid(*(np.linspace(x - reach, x + reach, 121) for x in centre))
     surfaces = result.section("w", np.column_stack([w1.ravel(), w2.ravel()]))
     surfaces = {name: values.reshape(w1.shape) for name, values in surfaces.items()}
     if "loss" in surfaces:
@@ -176,11 +195,20 @@ def search_space(fit: Fit, ax: Axes | None = None, *, reach: float | None = None
         )
         ax.fill([], [], color=GREEN, alpha=0.18, label="search space")
     if anchor is not None:
-        ax.plot(*anchor, "D", color=GREY, markersize=6, label="anchor")
-    ax.plot(*w, "*", color="black", markersize=13, label="student")
-    ax.set(aspect="equal", xlabel="$w_1$", ylabel="$w_2$", title="Where the student may look")
-    ax.legend(**BESIDE)
-    return ax
+        ax.plot(*anchor, "D", color=GREY, markersize=4, label="anchor")
+    ax.plot(*result.values["w"], "*", color="black", markersize=8, label="student")
+    ax.set(aspect="equal", xlim=(w1.min(), w1.max()), ylim=(w2.min(), w2.max()))
+
+
+def _extent(result: Result, reach: float) -> float:
+    """How far the search space stretches from the student, if that is less than ``reach``."""
+    turns = np.exp(1j * np.linspace(0, 2 * np.pi, 64))
+    steps = np.outer(reach * np.geomspace(1e-3, 1, 60), turns).ravel()
+    surfaces = result.section("w", result.values["w"] + np.column_stack([steps.real, steps.imag]))
+    is_inside = np.ones(len(steps), dtype=bool)
+    for name in result.active.keys() & surfaces.keys():
+        is_inside &= surfaces[name] <= 0
+    return float(np.abs(steps[is_inside]).max(initial=0.0))
 
 
 def _anchor_and_reach(result: Result) -> tuple[np.ndarray | None, float]:

@@ -72,6 +72,19 @@ def test_conflict(ax):
     np.testing.assert_allclose(ax.lines[-1].get_xydata()[0], p @ X / p.sum())
 
 
+@pytest.mark.parametrize("angle", [0, 1.6, 3.1, 4.7])
+def test_the_labels_of_a_conflict_stay_inside_the_axes(angle):
+    ax = Figure(figsize=(6.4, 3.8), layout="constrained").subplots()
+    turns = np.exp(1j * angle) * np.array([1, 1j, -1, -1j])
+    points, labels = np.column_stack([turns.real, turns.imag]), np.array([1, -1, 1, -1])
+    plots.conflict(
+        lc.solve(lc.OracleSVM(np.zeros(4)).build(lc.Data(points, labels))), points, labels, ax
+    )
+    ax.figure.draw_without_rendering()
+    corners = np.vstack([text.get_window_extent().corners() for text in ax.texts])
+    assert len(corners) == 16 and all(ax.bbox.contains(*corner) for corner in corners)
+
+
 def test_slacks(ax):
     plus, plain = lc.fit(lc.SVMPlus(), DATA), lc.fit(lc.SVM(), DATA)
     drawn = np.vstack([c.get_offsets() for c in plots.slacks(plus, plain, ax).collections])
@@ -98,6 +111,17 @@ def test_search_space(ax):
     np.testing.assert_allclose(marks["anchor"][0], np.linalg.lstsq(X, Z @ TEACHER)[0], atol=1e-3)
     radii = [np.hypot(*c.get_paths()[0].vertices.T) for c in ax.collections[1:3]]
     assert any(np.allclose(r, 0.9, atol=1e-3) for r in radii)
+
+
+@pytest.mark.parametrize("radius", [0.01, 0.1, 1.0])
+def test_a_small_search_space_gets_a_close_up(ax, radius):
+    fit = lc.fit(lc.ConstrainedERM(radius=radius), lc.Data(X, target))
+    plots.search_space(fit, ax, reach=2.0)
+    (closest,) = ax.child_axes or [ax]
+    assert (closest is ax) == (radius == 1)
+    (left, right), (bottom, top) = closest.get_xlim(), closest.get_ylim()
+    assert max(left, bottom) < -radius and radius < min(right, top)
+    assert right - left < 7 * radius
 
 
 def test_search_space_keeps_a_given_reach(ax):
