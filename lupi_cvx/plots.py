@@ -166,7 +166,7 @@ def search_space(fit: Fit, ax: Axes | None = None, *, reach: float | None = None
     _sets(ax, result, anchor, np.zeros(2), reach)
     ax.set(xlabel="$w_1$", ylabel="$w_2$", title="Where the student may look")
     ax.legend(**BESIDE)
-    if 0 < (extent := _extent(result, reach)) < reach / 4:
+    if 0 < (extent := _extent(result, reach)) < reach / 8:
         left, bottom = np.where(w > 0, 0.02, 0.56)  # the corner furthest from the student
         inset = ax.inset_axes((left, bottom, 0.42, 0.42), xticks=[], yticks=[])
         _sets(inset, result, anchor, w, 1.5 * extent)
