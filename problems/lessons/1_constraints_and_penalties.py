@@ -1,13 +1,13 @@
 import marimo
 
 __generated_with = "0.26.1"
-app = marimo.App(app_title="Constraints and penalties")
+app = marimo.App(width="medium", app_title="Constraints and penalties", css_file="classroom.css")
 
 with app.setup:
     import cvxpy as cp
     import marimo as mo
     import numpy as np
-    from classroom import Mark, mark, panels, shaped
+    from classroom import Mark, answer, mark, panels
 
     import lupi_cvx as lc
 
@@ -21,8 +21,15 @@ def _():
 
     CVXPY proves that a problem is convex from the way it is written. The rules are called
     *disciplined convex programming* (DCP). The main one says that $h(g(w))$ is convex if $h$ is
-    convex and $g$ is affine, or $h$ is increasing and $g$ convex, or $h$ is decreasing and $g$
-    concave. The first two rows below are the same function, but only one spelling is a proof.
+    convex and, in addition, one of these holds:
+
+    - $g$ is affine;
+    - $g$ is convex, and $h$ is nondecreasing;
+    - $g$ is concave, and $h$ is nonincreasing.
+
+    CVXPY takes signs into account: the square counts as nondecreasing when its argument cannot be
+    negative. The first two rows below are the same function, but only one spelling is a proof.
+    The fourth is not convex at all.
     """)
 
 
@@ -129,13 +136,13 @@ def _():
     ## Exercise
 
     Ridge regression minimises $L(w) + \frac\gamma2\lVert w\rVert^2$. Which $\gamma$ gives the same
-    $w$ as a ball of radius $B$ whose multiplier is $\lambda$? Edit `attempt`. It is tried on three
-    radii.
+    $w$ as a ball of radius $B$ whose multiplier is $\lambda$?
     """)
 
 
 @app.function
 def attempt(multiplier, B):
+    """Return γ. It is tried on three radii."""
     gamma = multiplier
     return gamma
 
@@ -151,7 +158,7 @@ def _(in_ball, loss, w):
     def check(attempt):
         for B in 0.3, 0.7, 1.2:
             multiplier = float(lc.solve(in_ball(B)).multipliers["ball"])
-            gamma = float(shaped("gamma", attempt(multiplier, B), ()))
+            gamma = float(answer(attempt(multiplier, B), gamma=())["gamma"])
             if gamma < 0:
                 return Mark(False, "A negative γ makes the penalty concave, which DCP forbids.")
             ridge = lc.solve(cp.Problem(cp.Minimize(loss + gamma / 2 * cp.sum_squares(w))))

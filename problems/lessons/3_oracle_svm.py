@@ -1,13 +1,13 @@
 import marimo
 
 __generated_with = "0.26.1"
-app = marimo.App(app_title="The oracle SVM")
+app = marimo.App(width="medium", app_title="The oracle SVM", css_file="classroom.css")
 
 with app.setup:
     import cvxpy as cp
     import marimo as mo
     import numpy as np
-    from classroom import Mark, mark, panels, shaped
+    from classroom import Mark, answer, mark, panels
 
     import lupi_cvx as lc
 
@@ -24,7 +24,7 @@ def _():
     y_i(x_i^\top w + b) \ge 1 - \xi_i.$$
 
     Our labels are the sign of $x_1$ plus noise, so the true boundary is $x_1 = 0$. The oracle
-    reports how far each row falls short under $w = (2, 0)$.
+    reports how far each row falls short under $w = (2, 0)$ and $b = 0$.
     """)
 
 
@@ -49,9 +49,9 @@ def _():
     $$w^\top X^\top(p \circ y) + b\,y^\top p \ \ge\ p^\top(1 - \xi).$$
 
     If $X^\top(p \circ y) = 0$ and $y^\top p = 0$, the left side is 0 for every line. If also
-    $p^\top(1 - \xi) > 0$, we have a contradiction. Such a $p$ is a *Farkas certificate*, and an
-    infeasible problem always has one. The two equations say that a weighted mean of positive rows
-    equals a weighted mean of negative rows: the two hulls meet.
+    $p^\top(1 - \xi) > 0$, we have a contradiction. Such a $p$ is a *Farkas certificate*, and there
+    is one whenever no line fits. The two equations say that a weighted mean of positive rows
+    equals a weighted mean of negative rows: the convex hulls of the two classes meet.
 
     Scale the oracle's slacks, and find where the problem becomes feasible.
     """)
@@ -87,7 +87,8 @@ def _(X, data, oracle, scale, y):
 def _():
     mo.md(r"""
     A certificate is a direction in which the dual grows for ever. Put $\alpha = tp$ in the dual
-    below, where $a = 1 - \xi$: the quadratic term vanishes, and the linear term grows with $t$.
+    below, whose linear term is $\alpha$ times the right side of the constraints, $1 - \xi$. The
+    quadratic term vanishes, and the linear term grows with $t$.
     """)
 
 
@@ -101,13 +102,14 @@ def _():
     mo.md(r"""
     ## Exercise
 
-    Be a thrifty oracle. Return slacks that make the problem feasible, and whose sum is within 1% of
-    the least possible. You may solve a problem of your own with `lc.solve`.
+    Be a thrifty oracle. Find slacks that make the problem feasible, and whose sum is within 1% of
+    the least possible.
     """)
 
 
 @app.function
 def attempt(X, y):
+    """Return a slack for each row. You may solve a problem of your own with lc.solve."""
     slacks = np.full(len(y), 0.5)
     return slacks
 
@@ -121,15 +123,17 @@ def _(check):
 @app.cell(hide_code=True)
 def _(X, data, y):
     def check(attempt):
-        slacks = shaped("slacks", attempt(X.copy(), y.copy()), y.shape)
+        slacks = answer(attempt(X.copy(), y.copy()), slacks=y.shape)["slacks"]
+        if slacks.min() < -1e-4:
+            return Mark(False, f"A slack cannot be negative, but row {slacks.argmin()}'s is.")
         # The best slacks are only just feasible, so we forgive a solver's rounding.
         result = lc.solve(lc.OracleSVM(slacks + 1e-4).build(data))
         if result.status == "infeasible":
             rows = result.conflicts["margin"].tolist()
             return Mark(
                 False,
-                f"No line fits: rows {rows} have a Farkas certificate. One of them needs more "
-                "slack. Every line gives feasible slacks; which are they?",
+                f"No line fits: rows {rows} have a Farkas certificate. At least one of them "
+                "needs more slack. Every line gives feasible slacks; which are they?",
             )
         if result.status != "optimal":
             return Mark(False, f"Feasibility could not be certified: {result.reason}.")
@@ -138,10 +142,12 @@ def _(X, data, y):
         if slacks.sum() > 1.01 * least.certificate.upper:
             return Mark(
                 False,
-                f"Feasible, but your slacks sum to {slacks.sum():.2f}, and {least.value:.2f} is "
-                "enough. Let the line and the slacks vary together: it is a linear programme.",
+                f"Feasible, but your slacks sum to {slacks.sum():.2f}, and about {least.value:.2f} "
+                "is enough. Let the line and the slacks vary together: it is a linear programme.",
             )
-        return Mark(True, f"Feasible, and a dual bound rules out sums below {least.value:.2f}.")
+        return Mark(
+            True, "Feasible, and a dual bound shows that your sum is within 1% of the least."
+        )
 
     return (check,)
 

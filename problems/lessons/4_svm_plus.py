@@ -1,7 +1,7 @@
 import marimo
 
 __generated_with = "0.26.1"
-app = marimo.App(app_title="SVM+")
+app = marimo.App(width="medium", app_title="SVM+", css_file="classroom.css")
 
 with app.setup:
     import warnings
@@ -22,7 +22,7 @@ def _():
     There are no oracles, but there may be *privileged* features $z_i$, known only in training, that
     hint at which rows are hard. SVM+ makes the slack a function of them, $\xi_i = z_i^\top v + c$,
     and learns $v$ and $c$ along with the line. Our $z$ holds two noisy readings of the oracle's
-    slack. The derivation is for $C = 3$ and a ridge of $\gamma = 1$ on $v$.
+    slack. Each unit of slack costs $C$, and $v$ pays a ridge of $\frac\gamma2\lVert v\rVert^2$.
     """)
 
 
@@ -36,8 +36,12 @@ def _():
     def with_noise(level):
         return lc.Data(X, y, Z=oracle[:, None] + level * errors)
 
-    lc.explain(lc.SVMPlus(C=3.0, gamma=1.0).build(with_noise(0.1)))
     return X, with_noise, y
+
+
+@app.cell
+def _(cost, with_noise):
+    lc.explain(lc.SVMPlus(C=cost.value).build(with_noise(0.1)))
 
 
 @app.cell(hide_code=True)
@@ -49,8 +53,8 @@ def _():
     ## Collapse
 
     A straight slack function must cover the shortfall of *every* row. If $z$ is a poor hint, the
-    cheapest way is to give up: $w = 0$, and a slack of 1 for all, at the cost $nC$. That answer is
-    optimal, and useless.
+    cheapest way may be to give up: $w = 0$, and a slack of 1 for all, at the cost $nC$. That answer
+    is then optimal, and useless.
 
     Raise the noise until the boundary vanishes, and see whether any $C$ brings it back. Then turn
     on $\Delta$, which lets a row buy slack beyond the function at the price $(1 + \Delta)C$.
@@ -89,14 +93,15 @@ def _():
     ## Exercise
 
     Prove the collapse at noise 2. Giving up costs $nC$, so it is optimal if some dual point is
-    worth $nC$ too. Try $\alpha = nC\,p$ and $\beta = 0$, for a probability vector $p$. Return the
-    linear constraints on $p$ that make this point feasible and worth $nC$. The marker finds such a
-    $p$ and checks it against `lc.dual`. Notice that $C$ and $\gamma$ drop out.
+    worth $nC$ too. Try $\alpha = nC\,p$ and $\beta = 0$, for a probability vector $p$. Which
+    linear constraints on $p$ make this point feasible and worth $nC$? Notice that $C$ and $\gamma$
+    drop out.
     """)
 
 
 @app.function
 def attempt(p, X, y, Z):
+    """Return a list of constraints on the CVXPY variable p."""
     return [p >= 0, cp.sum(p) == 1, y @ p == 0]
 
 
@@ -112,23 +117,33 @@ def _(X, with_noise, y):
         data, n, C = with_noise(2.0), len(y), 3.0
         p = cp.Variable(n, name="p")
         constraints = attempt(p, X.copy(), y.copy(), data.Z.copy())
-        found = lc.solve(cp.Problem(cp.Minimize(cp.sum_squares(p)), constraints))
+        if not isinstance(constraints, list | tuple) or not all(
+            isinstance(c, cp.Constraint) and c.is_dcp() for c in constraints
+        ):
+            return Mark(
+                False, "End `attempt` with a list of linear constraints: `return [p >= 0, ...]`."
+            )
+        # The allowed p nearest to a random point breaks the conditions that were left out.
+        far = np.random.default_rng(0).standard_normal(n)
+        found = lc.solve(cp.Problem(cp.Minimize(cp.sum_squares(p - far)), constraints))
         if found.status != "optimal":
-            return Mark(False, f"Your constraints are {found.status}: {found.reason}.")
+            return Mark(False, f"Your constraints are {found.status}. Does the dual ask for each?")
         alpha = n * C * found.values["p"]
+        faults = {
+            "α ≥ 0 fails, so α is not feasible": np.minimum(alpha, 0),
+            "the dual's constraint from c, Σ(α + β − C) = 0, fails": np.sum(alpha - C),
+            "the dual's constraint from b, yᵀα = 0, fails": y @ alpha,
+            "the dual's term in X is not zero, so α is worth less than nC": X.T @ (y * alpha),
+            "the dual's term in Z is not zero, so α is worth less than nC": data.Z.T @ (alpha - C),
+        }
+        for fault, residual in faults.items():
+            if np.abs(residual).max() > 1e-5 * n * C:
+                return Mark(False, f"Your constraints allow a p for which {fault}.")
         dual = lc.dual(lc.SVMPlus(C=C).build(data))
         verdict = lc.verify(dual, {"margin": alpha, "slack": np.zeros(n)}, tol=1e-5)
-        if verdict.status == "optimal":
-            return Mark(True, f"Your α is worth {verdict.value:.4g} = nC, so w = 0 is optimal.")
-        if verdict.status == "infeasible":
-            return Mark(False, "Your α is not feasible for the dual. Reread its constraints above.")
-        in_X, in_Z = np.linalg.norm(X.T @ (y * alpha)), np.linalg.norm(data.Z.T @ (alpha - C))
-        return Mark(
-            False,
-            f"Your α is feasible, but worth {verdict.value:.4g} and not nC = {n * C:g}. The dual "
-            f"loses {in_X**2 / 2:.2f} to its term in X and {in_Z**2 / 2:.2f} to its term in Z. "
-            "What makes each of them zero?",
-        )
+        if verdict.status != "optimal":
+            return Mark(False, f"In the dual, your α is {verdict.status}: {verdict.reason}.")
+        return Mark(True, f"Your α is worth {verdict.value:.4g} = nC, so w = 0 is optimal.")
 
     return (check,)
 

@@ -1,13 +1,13 @@
 import marimo
 
 __generated_with = "0.26.1"
-app = marimo.App(app_title="Two views")
+app = marimo.App(width="medium", app_title="Two views", css_file="classroom.css")
 
 with app.setup:
     import cvxpy as cp
     import marimo as mo
     import numpy as np
-    from classroom import Mark, mark, panels, shaped
+    from classroom import Mark, answer, mark, panels
 
     import lupi_cvx as lc
 
@@ -113,10 +113,10 @@ def _(reach):
         _fit = lc.fit(_model, _plane)
         _shown, _ax = panels()
         lc.plots.search_space(_fit, _ax, reach=3.0)
-    except lc.FitError as _error:
+    except lc.FitError:
         _shown = mo.md(
-            f"**Infeasible:** {_error.result.reason}. The teacher uses a part of $Z$ that $X$ "
-            "cannot predict, so some disagreement remains whatever the student does."
+            "**Infeasible.** The teacher uses a part of $Z$ that $X$ cannot predict, so some "
+            "disagreement remains whatever the student does."
         ).callout()
     _shown
 
@@ -134,6 +134,7 @@ def _():
 
 @app.function
 def attempt(q, correlations):
+    """Return the three entries of w."""
     w = q
     return w
 
@@ -151,10 +152,9 @@ def check(attempt):
     student, teacher = cca.transform(X)[:, :3], cca.transform_privileged(Z) @ q
     w = cp.Variable(3, name="w")
     problem = cp.Problem(cp.Minimize(cp.sum_squares(student @ w - teacher) / len(X)))
-    answer = shaped("w", attempt(q.copy(), cca.correlations_[:3].copy()), (3,))
-    verdict = lc.verify(problem, {"w": answer})
+    verdict = lc.verify(problem, answer(attempt(q.copy(), cca.correlations_[:3].copy()), w=(3,)))
     if verdict.status == "optimal":
-        return Mark(True, f"No student can remove the last {verdict.value:.3f} of disagreement.")
+        return Mark(True, f"No w can remove the last {verdict.value:.3f} of disagreement.")
     return Mark(
         False,
         f"Your mean squared disagreement is {verdict.value:.3f}, which is {verdict.excess[0]:.3g} "

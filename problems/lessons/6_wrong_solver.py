@@ -1,13 +1,13 @@
 import marimo
 
 __generated_with = "0.26.1"
-app = marimo.App(app_title="Catching a solver")
+app = marimo.App(width="medium", app_title="Catching a solver", css_file="classroom.css")
 
 with app.setup:
     import cvxpy as cp
     import marimo as mo
     import numpy as np
-    from classroom import Mark, mark, panels, shaped
+    from classroom import Mark, answer, mark, panels, unaided
 
     import lupi_cvx as lc
 
@@ -18,8 +18,12 @@ def _():
     # 6. Catching a solver that is wrong
 
     A solver says "optimal" when its residuals are small, and *small* is partly measured in absolute
-    terms. Here is a hard-margin SVM. Multiplying the features by $s$ changes nothing but the units:
-    $w$ is divided by $s$, and the optimum by $s^2$.
+    terms. Take a hard-margin SVM on 20 rows of 40 features:
+
+    $$\min\ \tfrac12\lVert w\rVert^2 \quad\text{subject to}\quad y_i(s\,x_i^\top w + b) \ge 1.$$
+
+    Multiplying the features by $s$ changes nothing but the units: $w$ is divided by $s$, and the
+    optimum by $s^2$.
     """)
 
 
@@ -67,15 +71,24 @@ def _(X, hard_margin, power, y):
 
 
 @app.cell(hide_code=True)
-def _():
-    mo.md(r"""
-    A verdict also says which KKT conditions fail, and in which rows. This is Clarabel's:
-    """)
-
-
-@app.cell
 def _(comparison):
-    comparison["CLARABEL"].verdict
+    verdict = comparison["CLARABEL"].verdict
+    words = f"Clarabel's answer is **{verdict.status}**: {verdict.reason}."
+    if verdict.violations:
+        words += " The verdict also says which KKT conditions fail, and where.\n\n"
+    mo.md(words + "\n".join(f"- {described(fault)}" for fault in verdict.violations))
+
+
+@app.function(hide_code=True)
+def described(fault):
+    """A sentence on one violation of the hard-margin SVM's KKT conditions."""
+    count, worst = len(fault.rows), fault.rows[fault.amounts.argmax()]
+    if fault.name == "ridge":
+        where = f"{count} of the entries of $w$, most of all in $w_{{{worst}}}$"
+    else:
+        where = f"{count} of the rows of $X$, most of all in row {worst}"
+    condition = "The margin constraint" if fault.kind == "constraint" else fault.kind.capitalize()
+    return f"{condition} fails in {where}."
 
 
 @app.cell(hide_code=True)
@@ -84,7 +97,7 @@ def _():
     ## Bounds that close
 
     The library's own answer earns its status in the same way. It counts as optimal only once the
-    two bounds agree, *relative to the optimum*, however small that is.
+    two bounds agree, *relative to the optimum*, or differ by no more than rounding.
     """)
 
 
@@ -100,14 +113,15 @@ def _():
     mo.md(r"""
     ## Exercise
 
-    The marker passes features of size $10^4$. Get a right $w$ and $b$ for them out of plain
-    Clarabel, with no `lc.solve` and no change to the solver's tolerances.
+    Let $s = 10^4$. Get a right $w$ and $b$ out of plain Clarabel, with no help from `lc` and no
+    change to the solver's settings.
     """)
 
 
 @app.cell
 def _(hard_margin):
     def attempt(X, y):
+        """Return w and b. This X has already been multiplied by s."""
         problem = hard_margin(X, y)
         problem.solve(solver="CLARABEL")
         return problem.var_dict["w"].value, problem.var_dict["b"].value
@@ -124,15 +138,18 @@ def _(attempt, check):
 @app.cell(hide_code=True)
 def _(X, hard_margin, y):
     def check(attempt):
-        w, b = attempt(1e4 * X, y.copy())
-        point = {"w": shaped("w", w, (X.shape[1],)), "b": shaped("b", b, ())}
+        returned, solves = unaided(attempt, 1e4 * X, y.copy())
+        if not solves or any(options != {"solver": "CLARABEL"} for options in solves):
+            return Mark(
+                False, 'Call `problem.solve(solver="CLARABEL")`, with no other solver or setting.'
+            )
+        point = answer(returned, w=(X.shape[1],), b=())
         verdict = lc.verify(hard_margin(1e4 * X, y), point, tol=1e-5)
         if verdict.status == "optimal":
             return Mark(True, f"Your value, {verdict.value:.6g}, is certified optimal.")
         if verdict.status == "infeasible":
-            return Mark(
-                False, f"The {verdict.violations[0]}. Is your w in the units of the given X?"
-            )
+            fault = described(verdict.violations[0])
+            return Mark(False, f"{fault} Is your w in the units of the given X?")
         return Mark(
             False,
             f"Your value is {verdict.value:.6g}, but the optimum is {verdict.result.value:.6g}. "
