@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..arrays import EPS, Array
+from ..arrays import EPS, Array, quotient
 from ..atoms import Constraint, Linear, Quadratic
 from ..form import BlockForm
 from ..intervals import TINY
@@ -17,8 +17,14 @@ def rounding_level(form: BlockForm, point: Point, u: Array, whole: bool = False)
 
     Unless ``whole``, a loss's rounding excuses only its own value, and not a small term beside it.
     """
-    t, constrained, error = point.t.mid, form.mask(Constraint), LEVEL * _size(form, point)
-    dearest = REACH * form.levelled(u * ~constrained)
+    t, size, slopes = point.t.mid, _size(form, point), np.abs(u) * ~form.mask(Constraint)
+    error = LEVEL * size
+    for atom, rows in form.costs:
+        if atom.domain is not None:  # near its edge a slope has no limit, so take that of a chord
+            far = atom.pooled(np.fmax(size[rows], form.reach * form.row_norms[rows]))
+            chord = quotient(np.repeat(atom.magnitude(far), atom.dim), far)
+            slopes[rows] = np.fmin(slopes[rows], chord)
+    dearest = REACH * form.levelled(slopes)
     level: Array | float = TINY / EPS
     for atom, rows in form.atoms:
         if isinstance(atom, Constraint):
@@ -29,8 +35,10 @@ def rounding_level(form: BlockForm, point: Point, u: Array, whole: bool = False)
             value = atom.value(t[rows])
             moved = np.maximum(*(atom.value(t[rows] + sign * error[rows]) for sign in (1, -1)))
             excused = (moved - value)[moved < np.inf].sum() + LEVEL / EPS * atom.resolution()
-            size = atom.magnitude(t[rows]).sum()
-            level += LEVEL * size + (excused if whole else min(2 * size, excused))
+            if atom.domain is not None:
+                excused = min(excused, dearest[rows] @ error[rows])
+            own = atom.magnitude(t[rows]).sum()
+            level += LEVEL * own + (excused if whole else min(2 * own, excused))
     return float(level) if np.isfinite(level) else 0.0
 
 
