@@ -41,7 +41,7 @@ from lupi_cvx.formulations import (
 )
 from lupi_cvx.formulations.defaults import radius, ridge
 from lupi_cvx.formulations.teachers import Taught
-from lupi_cvx.formulations.terms import problem, risk, variables
+from lupi_cvx.formulations.terms import problem, risk, symbols, variables
 from lupi_cvx.loading import load
 from lupi_cvx.model import Model
 from lupi_cvx.studies import Study, study
@@ -103,6 +103,7 @@ __all__ = [
     "risk",
     "solve",
     "study",
+    "symbols",
     "theory",
     "variables",
     "verify",

@@ -6,14 +6,14 @@ import dataclasses
 import functools
 import traceback
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Sequence
-from pathlib import Path
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import cvxpy as cp
 import numpy as np
 
 from lupi_cvx.convex import Result
+from lupi_cvx.convex.duality import name_data
 from lupi_cvx.data import Data, MissingZError
 from lupi_cvx.default_model import default_model
 from lupi_cvx.features import Stage
@@ -29,7 +29,6 @@ OPTIONAL = {
     "Z_only": ("Z", "Z_only=(Z_rows, labels)"),
     "groups": ("weights", "groups=groups"),
 }
-LIBRARIES = {"cvxpy", "numpy", "scipy", "sklearn"}  # where None and an object fail on other lines
 
 
 class Formulation(ABC):
@@ -76,7 +75,7 @@ class Formulation(ABC):
         """Return the student, or the student and a model on Z, on the columns that ``build`` saw.
 
         The default is ``Xw + b`` from the variables named "w" and "b", and ``Zv + c`` from those
-        named "v" and "c". It refuses a problem in which it cannot find those scores.
+        named "v" and "c". Unless this is overridden, ``fit`` refuses a problem with other scores.
         """
         return default_model(type(self).__name__, data, result, self.link)
 
@@ -148,7 +147,7 @@ def _on_prepared_data(build: Callable[..., cp.Problem]) -> Callable[..., cp.Prob
     def prepared_build(self: Formulation, data: Data) -> cp.Problem:
         is_direct, data = not isinstance(data, TrainingData), prepared(self, data)
         try:
-            return build(self, data)
+            problem = build(self, data)
         except Exception as error:
             missing = _cause(error, functools.partial(build, self), data)
             if missing == "Z" and is_direct and gives_way(self, data):
@@ -159,6 +158,12 @@ def _on_prepared_data(build: Callable[..., cp.Problem]) -> Callable[..., cp.Prob
                 f"{missing} is missing, and {type(self).__name__} needs it. Pass "
                 f"Data(X, y, {OPTIONAL[missing][1]}). Without it, build raised {error!r}."
             ) from error
+        if isinstance(problem, cp.Problem):
+            rows = {"X": data.X, "Z": data.Z, "X_u": data.X_unlabelled, "Z_u": data.Z_unlabelled}
+            name_data(
+                problem, **rows, y=data.y, s=data.weights, t=data.teacher_scores, n=len(data.y)
+            )
+        return problem
 
     return prepared_build
 
@@ -170,26 +175,24 @@ def _cause(error: Exception, build: Callable[[Data], Any], data: Data) -> str | 
     for ``data.Z is None`` goes with either, and so is the builder's own.
     """
 
-    def place(error: Exception, skipped: Collection[str]) -> list[tuple[Any, ...]]:
+    def place(error: Exception, is_own: bool) -> list[tuple[Any, ...]]:
+        """The lines that led to the error: all of them, or those in the builder's own file."""
         frames = traceback.extract_tb(error.__traceback__)[1:]
-        kept = (frame for frame in frames if {*Path(frame.filename).parts}.isdisjoint(skipped))
-        return [(frame.filename, frame.lineno, frame.colno, frame.end_colno) for frame in kept]
+        kept = (f for f in frames if not is_own or f.filename == frames[0].filename)
+        return [(f.name, f.lineno, is_own or type(error)) for f in kept]
 
-    def recurs(name: str, stand_in: Any, skipped: Collection[str] = ()) -> bool:
+    def recurs(name: str, stand_in: Any, is_own: bool) -> bool:
         try:
             build(data.replace(**{name: stand_in}))
         except Exception as again:
-            return place(again, skipped) == place(error, skipped)
+            return place(again, is_own) == place(error, is_own)
         return False
 
     if isinstance(error, MissingZError):
         return "Z"
-    origin = Path(traceback.extract_tb(error.__traceback__)[-1].filename)
-    if isinstance(error, ValueError) and origin.is_relative_to(Path(__file__).parent):
-        return None  # it names its cause already
     for name, (view, _) in OPTIONAL.items():
         can_try = getattr(data, name) is None and (rows := getattr(data, view)) is not None
-        if can_try and not recurs(name, rows) and recurs(name, object(), LIBRARIES):
+        if can_try and not recurs(name, rows, False) and recurs(name, object(), True):
             return name
     return None
 

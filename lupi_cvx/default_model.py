@@ -1,5 +1,6 @@
 """Reading ``Xw + b`` and ``Zv + c`` from the variables of those names."""
 
+import cvxpy as cp
 import numpy as np
 
 from lupi_cvx.convex import Result
@@ -14,16 +15,20 @@ def default_model(
     """Return the student from "w" and "b", and any model on Z from "v" and "c"."""
     values = result.values
     check_shapes(name, data, {variable: value.shape for variable, value in values.items()})
-    if fault := misreading(data, result.form):
+    student = Model(values["w"], values.get("b", 0.0), data.classes, link)
+    v, c = values.get("v", np.empty(0)), values.get("c", 0.0)
+    is_on_Z = data.Z_blocks and v.ndim <= 2 and v.shape[:1] == data.Z_blocks[0].shape[1:]
+    return student, Model(v, c, view="Z") if is_on_Z and np.size(c) in (1, v[0].size) else None
+
+
+def check_scores(name: str, data: TrainingData, problem: cp.Problem, result: Result) -> None:
+    """Check that the problem's scores are ``Xw + b``."""
+    if fault := misreading(data, problem, result.form):
         raise ValueError(
             f"{name}.build {fault}, so X @ w + b may not be its prediction. Write the "
             "scores as data.X @ w + b, with the variables named 'w' and 'b', or override "
             "model(data, result) to return the lc.Model that you mean."
         )
-    student = Model(values["w"], values.get("b", 0.0), data.classes, link)
-    v, c = values.get("v", np.empty(0)), values.get("c", 0.0)
-    is_on_Z = data.Z_blocks and v.ndim <= 2 and v.shape[:1] == data.Z_blocks[0].shape[1:]
-    return student, Model(v, c, view="Z") if is_on_Z and np.size(c) in (1, v[0].size) else None
 
 
 def check_shapes(name: str, data: TrainingData, shapes: dict[str, tuple[int, ...]]) -> None:

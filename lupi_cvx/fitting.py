@@ -19,7 +19,7 @@ from lupi_cvx.convex.reports.table import html_fields
 from lupi_cvx.convex.solve import checked_tolerance
 from lupi_cvx.convex.threads import one_thread
 from lupi_cvx.data import Data, MissingZError
-from lupi_cvx.default_model import check_shapes
+from lupi_cvx.default_model import check_scores, check_shapes
 from lupi_cvx.diagnostics.infeasibility import remedies
 from lupi_cvx.features import Stage
 from lupi_cvx.features.pickling import plain_stage, restored_stage
@@ -213,12 +213,15 @@ def fit(
         problem = formulation.build(data := prepared(formulation, data))
     if not isinstance(problem, cp.Problem):
         raise ValueError(f"{name}.build must return a cp.Problem, got {type(problem).__name__}.")
-    if type(formulation).model is Formulation.model:  # no need to solve before refusing
+    is_read_by_default = type(formulation).model is Formulation.model
+    if is_read_by_default:  # no need to solve before refusing
         check_shapes(name, data, {x.name(): x.shape for x in problem.variables()})
     result = solve(problem, solver=solver, tol=tol)
     if result.status in ("infeasible", "unbounded") or not _has_point(result):
         raise FitError(_failure(formulation, data, problem, result), result)
 
+    if is_read_by_default:
+        check_scores(name, data, problem, result)
     findings = list(formulation.diagnose(data, result) or ())
     for finding in findings:
         if finding.point is not None:

@@ -1,68 +1,86 @@
 """Whether a problem scores the training rows by ``Xw + b``, as its own rows must show.
 
 A row that holds s times a score moves by ``s·x'r`` as w moves along a random r, and by s as the
-intercept moves by 1. Their ratio is an entry of ``Xr``, whatever s is and wherever the row stands.
-With no intercept, the moves along two random directions tell which x the row holds.
+intercept moves by 1. Two directions tell which x it holds, and so what s is.
 """
 
-import numpy as np
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
 
-from lupi_cvx.convex.atoms import LinearConstraint
+import cvxpy as cp
+import numpy as np
+from sklearn.preprocessing import normalize
+
+from lupi_cvx.convex.atoms import Linear, LinearConstraint
 from lupi_cvx.convex.form import BlockForm
+from lupi_cvx.convex.reading import read
 from lupi_cvx.training import TrainingData
 
-EQUAL = 1e-12  # numbers that differ by less than this share of the largest are the same
+EQUAL = 1e-11  # numbers that differ by less than this share of the largest are the same
+CLOSE = 1e-5  # the same, where rows are compared in order and chance plays no part
 SAMPLE = 15  # rows tried as differences of scores, at one sort each
+CHANGED = "does not score the rows of X as they are"
 
 
-def misreading(data: TrainingData, form: BlockForm) -> str | None:
-    """Say why ``Xw + b`` may not be the problem's scores, or None if its rows show that it is."""
-    probe = _Probe(data, form)
-    if not probe.scores.any():
-        return None  # no reading of w could matter
-    by_b = probe.moves("b") if "b" in form.variables else np.zeros(len(form.a))
-    added, subtracted = probe.signs(by_b)
-    if subtracted.sum() > 1:  # one such row may be a mean that happens to equal some −x
-        return "subtracts 'b' from scores"
-    if not (added.sum() >= probe.enough if probe.is_common(by_b) else probe.holds_X()):
-        return "does not score the rows of X as they are"
-    others = {name: at for name, at in form.variables.items() if name not in ("w", "b")}
-    for name, at in others.items():
-        is_on_Z = name == "v" and any(at.shape[:1] == Z.shape[1:] for Z in data.Z_blocks)
-        is_scalar = at.size in (1, probe.w[0].size) and not is_on_Z
-        if is_scalar and probe.is_intercept(name, added & probe.remains):
-            return f"has an intercept named {name!r}"
-        if at.shape == probe.w.shape and probe.adds_to_w(name):
-            return f"has further weights on X, named {name!r}"
-    return None
+@np.errstate(all="ignore")
+def misreading(data: TrainingData, problem: cp.Problem, form: BlockForm) -> str | None:
+    """Say why ``Xw + b`` may not be the problem's scores, or None if it shows that they are."""
+    top = _Probe(data, form)
+    fault = top.fault(needs_b=False)
+    # Scores may be mixed before they reach a loss, as in bag means, so look inside the sums too.
+    for parts in _levels(problem) if fault == CHANGED else ():
+        inner = read(cp.Problem(cp.Minimize(cp.sum([cp.sum_squares(x) for x in parts])))).form
+        if (fault := _Probe(data, inner).fault(needs_b=top.with_b.any())) != CHANGED:
+            break
+    return fault
+
+
+def _levels(problem: cp.Problem) -> Iterator[list[cp.Expression]]:
+    """The affine expressions that hold w, at each depth below the outermost."""
+
+    def holding(items: list[cp.Expression]) -> list[cp.Expression]:
+        args = {id(arg): arg for item in items for arg in item.args}.values()
+        return [x for x in args if any(variable.name() == "w" for variable in x.variables())]
+
+    level, outer = [], [problem.objective, *problem.constraints]
+    while outer := holding(outer):
+        level += [x for x in outer if x.is_affine()]
+        outer = [x for x in outer if not x.is_affine()]
+    while level:
+        yield level
+        level = holding(level)
 
 
 class _Probe:
-    """How the rows of a problem move as each variable does, in the last of any several outputs."""
+    """How the rows of a problem move as each variable does."""
 
     def __init__(self, data: TrainingData, form: BlockForm) -> None:
         self.data, self.form, self.w = data, form, form.variables["w"]
-        width = max(blocks[0].shape[1] for blocks in (data.X_blocks, data.Z_blocks) if blocks)
-        self.r = np.random.default_rng(0).standard_normal((width, 2))
-        r = self.r[: len(self.w)]
-        self.scores = np.vstack([X @ r for X in data.X_blocks])
+        self.r = _directions(len(self.w))
+        self.outputs = np.sqrt(1.0 + np.arange(self.w[0].size))  # no two classes move alike
+        self.scores = [X @ self.r for X in data.X_blocks]
         self.pivots: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
-        self.remains = np.ones(len(form.a), dtype=bool)
+        self.remains = ~form.mask(Linear)
         while self._eliminate():
             pass
-        self.by_w = np.column_stack([self.moves("w", along) for along in r.T])
-        self.rows = _on_data(self.by_w, r)
-        self.enough = min(len(data.y), self.rows.sum() or np.inf) / 2
+        self.by_w = np.column_stack([self.moves("w", along) for along in self.r.T])
+        self.on_data = (self.by_w[:, 0] != 0) & ~form.mask(Linear)
+        self.unit = np.full(len(form.a), np.nan)  # s, for the blocks that hold X in order
+        self.is_rescaled = np.zeros(len(form.a), dtype=bool)
+        self.by_b = self.moves("b") if "b" in form.variables else np.zeros(len(form.a))
+        for _, rows in form:
+            if self.on_data[rows].any():
+                self._compare(rows)
+        self.with_b, self.of_b = self.on_data & (self.by_b != 0), self.shares(self.by_b)
 
     def _eliminate(self) -> bool:
         """Solve each constraint on w for any unknown of its own, as in ``f == X @ w``."""
-        form = self.form
-        is_free = np.zeros(form.A.shape[1] + 1, dtype=bool)
+        form, is_free = self.form, np.zeros(self.form.A.shape[1] + 1, dtype=bool)
         for name, at in form.variables.items():
             is_free[at] = name != "w" and at.size not in (1, self.w[0].size)
-        if not (is_open := form.mask(LinearConstraint) & self.remains).any():
+        if not is_free.any() or not (is_open := form.mask(LinearConstraint) & self.remains).any():
             return False
-        rows = np.flatnonzero(is_open & (self.moves("w", self.r[: len(self.w), 0]) != 0))
+        rows = np.flatnonzero(is_open & (self.moves("w", self.r[:, 0]) != 0))
         for _, columns, _ in self.pivots:
             is_free[columns] = False
         S = form.A.sparse[rows].tocoo()
@@ -73,11 +91,12 @@ class _Probe:
             self.remains[rows[S.row[first]]] = False
         return bool(len(first))
 
-    def moves(self, name: str, along: np.ndarray | float = 1.0) -> np.ndarray:
+    def moves(self, name: str, along: np.ndarray | None = None) -> np.ndarray:
         """The move of each row as weights move ``along`` a vector, or an intercept moves by 1."""
-        A, at = self.form.A, self.form.variables[name]
+        A, at = self.form.A, self.form.variables[name].ravel()
         theta = np.zeros(A.shape[1] + 1)  # the last entry takes the positions of fixed zeros
-        theta[at.reshape(np.size(along), -1)[:, -1]] = along
+        step = np.outer(1.0 if along is None else along, self.outputs).ravel()
+        theta[at if len(at) == len(step) else at[0]] = step if len(at) == len(step) else 1.0
         moves = A.matvec(theta[:-1])
         for rows, columns, coefficients in self.pivots:
             theta[:], held = 0, moves[rows]
@@ -86,74 +105,154 @@ class _Probe:
             moves[rows] = held
         return moves
 
-    def is_common(self, shift: np.ndarray) -> bool:
-        return bool(np.count_nonzero(shift) >= max(self.enough, 2))
+    def _compare(self, rows: slice) -> None:
+        """Find s for a block that holds the rows of X in order, and set aside a penalty on w."""
+        moves, k = self.by_w[rows], self.w[0].size
+        both = [np.vstack(self.scores)] if len(self.scores) > 1 else []
+        for scores in (*self.scores, *both):
+            times, rest = divmod(len(moves), len(scores))
+            ways = (
+                (np.repeat(scores, times, 0), np.tile(scores, (times, 1)))
+                if times > 1
+                else [scores]
+            )
+            for own in () if rest else ways:
+                if (s := _multiples(moves, own)) is not None:
+                    self.unit[rows] = s
+                    is_plain = scores is self.scores[0] and times == 1
+                    self.is_rescaled[rows] = is_plain and self._rescales(s, moves[:, 0])
+                    return
+        if len(moves) == self.w.size and _multiples(moves, np.repeat(self.r, k, 0)) is not None:
+            # With one column, a row of a loop looks the same but for its constant or its b.
+            self.on_data[rows] = len(moves) == 1 and (self.form.a[rows] + self.by_b[rows]).any()
 
-    def signs(self, shift: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The rows in which ``shift`` is added to a score, and those in which it is subtracted."""
-        ratios = _ratios(self.by_w[:, 0], shift)
-        added = _find(ratios, self.scores[:, 0]) >= 0
-        return added, _find(np.where(added, np.nan, -ratios), self.scores[:, 0]) >= 0
+    def _rescales(self, s: np.ndarray, moves: np.ndarray) -> bool:
+        """Whether s is no weight: it normalizes the rows, or shifts the origin of one column."""
+        size = np.abs(s[is_used := (s != 0) & ~np.isnan(s)])
+        if _is_uniform(size):
+            return False
+        y = self.data.y if self.data.task == "binary" else 1.0
+        shifted = (np.diff(sign * moves) for sign in (1.0, y))
+        if len(self.w) == 1:
+            return any(_is_uniform(_ratios(x, np.diff(self.scores[0][:, 0]))) for x in shifted)
+        norms = (normalize(self.data.X, p) @ self.r for p in ("l1", "l2", "max"))
+        return any(_is_uniform(np.abs(_ratios(moves, x[:, 0])[is_used])) for x in norms)
 
-    def holds_X(self) -> bool:
-        """Whether enough rows hold scores with no intercept, or differences of scores."""
-        known = np.flatnonzero(_on_data(self.scores, self.r[: len(self.w)]))
-        if not len(known):  # rows with one entry each look like a penalty on w
-            return bool(self.by_w.any())
-        rows = np.flatnonzero(self.rows)
-        found = _find(_angles(self.by_w[rows]), _angles(self.scores[known]))
-        if np.sum(found >= 0) >= min(self.enough, len(known) / 2):
-            return self._has_one_unit(rows[found >= 0], known[found[found >= 0]])
+    def shares(self, shift: np.ndarray) -> np.ndarray:
+        """What ``shift`` adds to each row's score: infinity if that is no score, NaN if unknown."""
+        shares = np.where(shift != 0, shift / self.unit, np.nan)
+        if len(rows := np.flatnonzero(self.on_data & (shift != 0) & np.isnan(self.unit))):
+            held = self.by_w[rows, 0] / shift[rows]
+            plus, minus = (_among(sign * held, self.all_scores[:, 0]) for sign in (1, -1))
+            shares[rows] = np.select([plus & minus, plus, minus], [np.nan, 1, -1], np.inf)
+        return shares
+
+    @cached_property
+    def all_scores(self) -> np.ndarray:
+        return np.vstack(self.scores)
+
+    def fault(self, needs_b: bool) -> str | None:
+        if not any(scores.any() for scores in self.scores):
+            return None  # no reading of w could matter
+        if needs_b or self.with_b.sum() > 1:  # one row alone may be a mean
+            scoring, fault = self._blocks_with_b()
+        else:
+            scoring, fault = self._blocks_without_b(), CHANGED
+        for name, at in self.form.variables.items() if fault == CHANGED or scoring.any() else ():
+            is_on_Z = name == "v" and any(at.shape[:1] == Z.shape[1:] for Z in self.data.Z_blocks)
+            if name not in ("w", "b") and not is_on_Z and self._is_intercept(name, scoring):
+                return f"has an intercept named {name!r}"
+            if name != "w" and at.shape == self.w.shape and self._adds_to_w(name, scoring):
+                return f"has further weights on X, named {name!r}"
+        if self.data.task == "regression" and self._centres_y(scoring):
+            return "centres y, or adds its mean to the scores"
+        return None if scoring.any() else fault
+
+    def _centres_y(self, scoring: np.ndarray) -> bool:
+        """Whether the scores are set against targets that are y less its mean, and never y."""
+        y, found = self.data.y, []
+        for _, rows in self.form:
+            if rows.stop - rows.start == len(y) and scoring[rows].any():
+                unit = self.unit[rows]
+                targets = self.form.a[rows] / np.nan_to_num(unit, nan=np.fmax.reduce(unit))
+                slopes = _ratios(np.diff(targets), np.diff(y))
+                if np.nan_to_num(slopes).any() and _is_uniform(slopes):
+                    found.append(abs(targets.mean()) < CLOSE * targets.std())
+        return bool(found and all(found) and abs(y.mean()) > y.std() / 1000)
+
+    def _blocks_with_b(self) -> tuple[np.ndarray, str]:
+        """The rows of the blocks that add b to every score, and what is wrong with the others."""
+        is_wrong = self.with_b & (np.abs(self.of_b - 1) > CLOSE)
+        scoring = self.with_b.copy()
+        for _, rows in self.form if is_wrong.any() else ():
+            scoring[rows] &= not is_wrong[rows].any()
+        if 2 * scoring.sum() < min(is_wrong.sum(), len(self.data.y)):
+            scoring[:] = False  # a few rows of a loop can be right by chance
+        is_subtracted = np.abs(self.of_b[is_wrong] + 1) <= CLOSE
+        return (
+            scoring,
+            "subtracts 'b' from scores" if is_subtracted.size and is_subtracted.all() else CHANGED,
+        )
+
+    def _blocks_without_b(self) -> np.ndarray:
+        """The rows that hold scores, or differences of scores."""
+        in_order = self.on_data & ~np.isnan(self.unit)
+        if in_order.any():
+            return in_order & ~self.is_rescaled
+        rows = np.flatnonzero(self.on_data)
+        is_held = _among(_angles(self.by_w[rows]), _angles(self.all_scores))
         sample = self.by_w[rows[:: len(rows) // SAMPLE + 1]]
-        hits = sum(_is_difference(move, self.scores) for move in sample)
-        return bool(hits and hits / len(sample) * len(rows) >= self.enough)
+        if 2 * is_held.sum() < min(len(rows), len(self.data.y)):
+            is_held[:] = 2 * sum(_is_difference(x, self.all_scores) for x in sample) >= len(sample)
+        return np.isin(np.arange(len(self.unit)), rows[is_held])
 
-    def _has_one_unit(self, rows: np.ndarray, held: np.ndarray) -> bool:
-        """Whether ``rows`` scale the scores ``held`` alike, or each just as it scales its label."""
-        s = np.abs(self.by_w[rows, 1] / self.scores[held, 1])
-        if _is_mostly_one(s):
-            return True
-        # Which of two parallel rows of X is held cannot be told, so they are no evidence.
-        angles = _angles(self.scores)
-        _, kind, counts = np.unique(angles.round(9), return_inverse=True, return_counts=True)
-        held, first = np.unique(held, return_index=True)
-        held, first = (each[counts[kind[held]] == 1] for each in (held, first))
-        y = self.data.y.reshape(len(self.data.y), -1)[:, -1:].sum(axis=1)
-        labels = np.pad(y, (0, len(angles) - len(y)))[held]
-        by_label = np.abs(_ratios(s[first] * labels, self.form.a[rows[first]] * (labels != 0)))
-        return not len(held) or _is_mostly_one(s[first]) or _is_mostly_one(by_label)
-
-    def is_intercept(self, name: str, with_b: np.ndarray) -> bool:
-        """Whether this shifts scores all one way, and so is no slack, margin or other model's."""
+    def _is_intercept(self, name: str, scoring: np.ndarray) -> bool:
+        """Whether its first entry shifts scores alike, and belongs to no other model."""
         shift = self.moves(name)
-        if not self.is_common(shift) or not shift[with_b].all():
+        if not shift[self.with_b & scoring & self.remains].all():
+            return False
+        if not _is_uniform(_ratios(shift, self.by_b)[shift != 0]):  # even where x is zero
+            return False
+        shares = self.shares(shift)
+        shares = shares[rows := np.flatnonzero(self.on_data & np.isfinite(shares))]
+        if len(rows) < 3 or not _is_uniform(shares):
+            return False
+        if self.form.variables[name].size > self.w[0].size and not shift[scoring].all():
             return False
         for blocks in filter(None, (self.data.Z_blocks, self.data.X_blocks)):
-            r = self.r[: blocks[0].shape[1], 0]
+            r = _directions(blocks[0].shape[1])[:, 0]
             for other, at in self.form.variables.items():
-                if other != "w" and at.shape == (len(r), *self.w.shape[1:]):
-                    scores = np.concatenate([block @ r for block in blocks])
-                    shift[_find(_ratios(self.moves(other, r), shift), scores) >= 0] = 0
-        if not self.is_common(shift[self.by_w[:, 0] != 0]):
-            return False
-        ratios = np.abs(_ratios(self.by_w[:, 0], shift))
-        peak = np.nanmax(ratios, initial=0.0) / np.abs(self.scores[: len(self.data.y), 0]).max()
-        ways = (self.signs(unit * shift) for unit in (1, -1, peak, -peak))
-        return any(self.is_common(one) and not rest.any() for one, rest in ways)
+                if other not in ("w", name) and at.shape == (len(r), *self.w.shape[1:]):
+                    held = self.moves(other, r)[rows] / shift[rows]
+                    rows = rows[~_among(held, np.concatenate([block @ r for block in blocks]))]
+        return len(rows) >= 3
 
-    def adds_to_w(self, name: str) -> bool:
-        """Whether these weights meet the data just where w does, and in one proportion."""
-        r = self.r[: len(self.w)]
-        by_other = np.column_stack([self.moves(name, along) for along in r.T])
-        rows = _on_data(by_other, r) | self.rows
-        if not (rows.any() or self.data.Z_blocks):  # one entry a row, and no view to confuse with X
-            rows = (by_other[:, 0] != 0) & (self.by_w[:, 0] != 0)
-        ratios = _ratios(by_other[rows, 0], self.by_w[rows, 0])
-        return self.is_common(ratios) and bool(np.allclose(ratios, ratios[0], 1e-6, 0))
+    def _adds_to_w(self, name: str, scoring: np.ndarray) -> bool:
+        """Whether these weights stand beside w in every score, and score no rows on their own."""
+        moves = self.moves(name, self.r[:, 0])
+        ratios = moves[scoring] / self.by_w[scoring, 0]
+        if len(ratios) < 2 or not ratios[0] or not _is_uniform(ratios):
+            return False
+        alone = np.abs(moves[(self.by_w[:, 0] == 0) & (moves != 0)])
+        count = _among(alone, np.abs(self.all_scores[:, 0])).sum()
+        return bool(count <= min(self.w.size, len(self.data.y) - 1))
+
+
+@lru_cache(8)
+def _directions(width: int) -> np.ndarray:
+    return np.random.default_rng(0x5C02E5).standard_normal((width, 2))  # a seed that X is not from
 
 
 def _ratios(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.divide(a, b, out=np.full(len(a), np.nan), where=b != 0)
+
+
+def _multiples(moves: np.ndarray, scores: np.ndarray) -> np.ndarray | None:
+    """The s with ``moves = s∘scores``, if there is one. It is NaN for a row of zeros."""
+    (a, b), (p, q) = moves.T, scores.T
+    size = p * p + q * q
+    is_parallel = np.abs(a * q - b * p) <= CLOSE * np.sqrt((a * a + b * b) * size)
+    return _ratios(a * p + b * q, size) if is_parallel.all() and not a[size == 0].any() else None
 
 
 def _angles(moves: np.ndarray) -> np.ndarray:
@@ -161,30 +260,15 @@ def _angles(moves: np.ndarray) -> np.ndarray:
     return np.arctan(_ratios(moves[:, 0], moves[:, 1]))
 
 
-def _on_data(moves: np.ndarray, r: np.ndarray) -> np.ndarray:
-    """The rows that move with several weights, unlike those of a penalty."""
-    return (moves[:, 1] != 0) & (_find(_angles(moves), _angles(r)) < 0)
+def _among(values: np.ndarray, known: np.ndarray) -> np.ndarray:
+    known = np.sort(known[~np.isnan(known)])
+    error = EQUAL * np.abs(known).max(initial=0.0)
+    return np.searchsorted(known, values - error) < np.searchsorted(known, values + error, "right")
 
 
-def _find(values: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """Where each of ``values`` is in ``known``, or −1."""
-    found, error = np.full(len(values), -1), EQUAL * np.nanmax(np.abs(known))
-    rest = np.flatnonzero(~np.isnan(values))
-    for is_sorted in False, True:  # most problems keep the rows in order, which spares a sort
-        if is_sorted and len(rest):
-            order = np.argsort(known)
-            at = order.take(np.searchsorted(known[order], values[rest] - error), mode="clip")
-        else:
-            at = np.resize(np.arange(len(known)), len(rest))
-        is_hit = np.abs(values[rest] - known[at]) <= error
-        found[rest[is_hit]], rest = at[is_hit], rest[~is_hit]
-    return found
-
-
-def _is_mostly_one(values: np.ndarray) -> bool:
-    values = np.sort(values[~np.isnan(values)])
-    half = len(values) // 2
-    return bool(len(values) and np.isclose(values, values[half], 1e-9, 0).sum() > half)
+def _is_uniform(values: np.ndarray) -> bool:
+    values = values[~np.isnan(values)]
+    return not len(values) or bool(np.abs(values - values[0]).max() <= CLOSE * abs(values[0]))
 
 
 def _is_difference(move: np.ndarray, scores: np.ndarray) -> bool:

@@ -124,7 +124,7 @@ WRONG = [
     (7, lambda *given: basis_pursuit(*given, limits=lambda u: [cp.norm(u) <= 9]), "weak duality"),
     (7, lambda *given: basis_pursuit(*given, gain=lambda t: t + 1), "drop a constant"),
     (7, lambda *given: basis_pursuit(*given, gain=cp.square), "DCP"),
-    (7, lambda *given: basis_pursuit(*given)[:1] * 2, "the other maximise"),
+    (7, lambda *given: basis_pursuit(*given)[:1] * 2, "the other maximize"),
     (7, lambda *given: (p := basis_pursuit(*given)[0], lc.dual(p)), "without `lc`"),
     (7, lambda A, b, c: basis_pursuit(A, 0 * b, c), "same optimum on each draw"),
     (7, lambda A, b, c: basis_pursuit(0 * A, b, c), "primal is infeasible"),

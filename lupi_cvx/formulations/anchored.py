@@ -13,7 +13,7 @@ from lupi_cvx.findings import Finding
 from lupi_cvx.formulations.defaults import RIDGE, check_setting, radius, ridge, teacher_radius
 from lupi_cvx.formulations.erm import ConstrainedERM, RegularizedERM, RiskMinimization
 from lupi_cvx.formulations.teachers import Taught
-from lupi_cvx.formulations.terms import problem, risk, variables
+from lupi_cvx.formulations.terms import problem, risk, symbols, variables
 from lupi_cvx.training import TrainingData
 from lupi_cvx.validation import check_positive
 
@@ -57,13 +57,15 @@ class AnchoredERM(Taught, RiskMinimization):
         w, b = variables(data.X, "wb", self.intercept)
         f = cp.hstack([X @ w + b for X in data.scored_blocks])
         gap = (f - data.teacher_scores) / np.sqrt(f.size)
+        gamma, B = ridge(self.gamma, self.radius, data), radius(self.radius, self.loss, data)
+        nu, gamma, B = symbols(nu=self.nu, gamma=gamma, B=B)
         return problem(
             {
                 "loss": risk(self.loss, data.X @ w + b, data, self.huber_delta),
-                "anchor": self.nu / 2 * cp.sum_squares(gap),
-                "ridge": ridge(self.gamma, self.radius, data) / 2 * cp.sum_squares(w),
+                "anchor": nu / 2 * cp.sum_squares(gap),
+                "ridge": gamma / 2 * cp.sum_squares(w),
             },
-            {"ball": cp.norm(w) <= radius(self.radius, self.loss, data)},
+            {"ball": cp.norm(w) <= B},
         )
 
     def baseline(self) -> Formulation:
@@ -108,10 +110,11 @@ class HardAnchoredERM(Taught, RiskMinimization):
         gap = (f - data.teacher_scores) / np.sqrt(f.size)
         B, S = radius(self.radius, self.loss, data), self.agreement_radius
         S = teacher_radius(data, B, self.intercept) if S == "auto" else S
+        gamma, B, S = symbols(gamma=ridge(self.gamma, B, data), B=B, S=S)
         return problem(
             {
                 "loss": risk(self.loss, data.X @ w + b, data, self.huber_delta),
-                "ridge": ridge(self.gamma, B, data) / 2 * cp.sum_squares(w),
+                "ridge": gamma / 2 * cp.sum_squares(w),
             },
             {"anchor": cp.norm(gap) <= S, "ball": cp.norm(w) <= B},
         )

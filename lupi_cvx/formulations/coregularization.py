@@ -12,7 +12,7 @@ from lupi_cvx.diagnostics.separation import joint_separation
 from lupi_cvx.findings import Finding
 from lupi_cvx.formulations.defaults import check_setting, radius, views_radius
 from lupi_cvx.formulations.erm import ConstrainedERM, RegularizedERM, RiskMinimization
-from lupi_cvx.formulations.terms import problem, risk, variables
+from lupi_cvx.formulations.terms import problem, risk, symbols, variables
 from lupi_cvx.model import Model
 from lupi_cvx.training import TrainingData
 from lupi_cvx.validation import check_positive
@@ -57,13 +57,14 @@ class CoRegularization(RiskMinimization):
         gap = cp.hstack([X @ w + b - (Z @ v + c) for X, Z in data.require_pairs()])
         gap /= np.sqrt(gap.size)
         gamma_v = self.gamma if self.privileged_gamma is None else self.privileged_gamma
+        gamma, gamma_v, nu = symbols(gamma=self.gamma, gamma_v=gamma_v, nu=self.nu)
         return problem(
             {
                 "loss": risk(self.loss, data.X @ w + b, data, self.huber_delta),
                 "privileged_loss": risk(self.loss, other.X @ v + c, other, self.huber_delta),
-                "ridge": self.gamma / 2 * cp.sum_squares(w),
+                "ridge": gamma / 2 * cp.sum_squares(w),
                 "privileged_ridge": gamma_v / 2 * cp.sum_squares(v),
-                "agreement": self.nu / 2 * cp.sum_squares(gap),
+                "agreement": nu / 2 * cp.sum_squares(gap),
             }
         )
 
@@ -120,6 +121,7 @@ class HardCoRegularization(RiskMinimization):
         B_v = radius(self.privileged_radius or self.radius, self.loss, other, self.intercept)
         S = self.agreement_radius
         S = views_radius(self.loss, data, self.intercept) if S == "auto" else S
+        B, B_v, S = symbols(B=B, B_v=B_v, S=S)
         return problem(
             {
                 "loss": risk(self.loss, data.X @ w + b, data, self.huber_delta),

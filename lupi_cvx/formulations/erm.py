@@ -13,7 +13,7 @@ from lupi_cvx.formulations.defaults import (
     check_setting,
     radius,
 )
-from lupi_cvx.formulations.terms import LOSSES, REGRESSION_LOSSES, problem, risk, variables
+from lupi_cvx.formulations.terms import LOSSES, REGRESSION_LOSSES, problem, risk, symbols, variables
 from lupi_cvx.training import TrainingData
 from lupi_cvx.validation import check_choice, check_positive
 
@@ -78,10 +78,9 @@ class ConstrainedERM(RiskMinimization):
 
     def build(self, data: TrainingData) -> cp.Problem:
         w, b = variables(data.X, "wb", self.intercept)
-        return problem(
-            {"loss": risk(self.loss, data.X @ w + b, data, self.huber_delta)},
-            {"ball": cp.norm(w) <= radius(self.radius, self.loss, data, self.intercept)},
-        )
+        B = symbols(B=radius(self.radius, self.loss, data, self.intercept))
+        loss = risk(self.loss, data.X @ w + b, data, self.huber_delta)
+        return problem({"loss": loss}, {"ball": cp.norm(w) <= B})
 
     def baseline(self) -> Formulation:
         return self
@@ -113,8 +112,9 @@ class RegularizedERM(RiskMinimization):
 
     def build(self, data: TrainingData) -> cp.Problem:
         w, b = variables(data.X, "wb", self.intercept)
+        gamma = symbols(gamma=self.gamma)
         loss = risk(self.loss, data.X @ w + b, data, self.huber_delta)
-        return problem({"loss": loss, "ridge": self.gamma / 2 * cp.sum_squares(w)})
+        return problem({"loss": loss, "ridge": gamma / 2 * cp.sum_squares(w)})
 
     def baseline(self) -> Formulation:
         return self

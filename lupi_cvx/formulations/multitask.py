@@ -9,7 +9,7 @@ import numpy as np
 from lupi_cvx.contract import Formulation
 from lupi_cvx.convex import Result
 from lupi_cvx.formulations.svm import SVM
-from lupi_cvx.formulations.terms import problem, variables
+from lupi_cvx.formulations.terms import problem, symbols, variables
 from lupi_cvx.model import Model
 from lupi_cvx.training import TrainingData
 from lupi_cvx.validation import check_choice, check_positive
@@ -52,11 +52,12 @@ class SVMPlusMTL(Formulation):
         offsets = cp.Variable(len(members), name="group_b")
         by_group = cp.hstack([Z[rows] @ v[:, r] + offsets[r] for r, rows in enumerate(members)])
         f = data.X @ w + by_group[np.argsort(np.concatenate(members))]
+        C, gamma = symbols(C=self.C, gamma=self.gamma)
         return problem(
             {
                 "ridge": cp.sum_squares(w) / 2,
-                "group_ridge": self.gamma / 2 * cp.sum_squares(v),
-                "margin": self.C * data.weights @ cp.pos(1 - cp.multiply(data.y, f)),
+                "group_ridge": gamma / 2 * cp.sum_squares(v),
+                "margin": C * (data.weights @ cp.pos(1 - cp.multiply(data.y, f))),
             }
         )
 

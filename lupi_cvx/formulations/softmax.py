@@ -12,7 +12,7 @@ from lupi_cvx.data import Data
 from lupi_cvx.diagnostics.separation import absent_classes
 from lupi_cvx.findings import Finding
 from lupi_cvx.formulations.teachers import Taught
-from lupi_cvx.formulations.terms import problem
+from lupi_cvx.formulations.terms import problem, symbols
 from lupi_cvx.training import TrainingData
 from lupi_cvx.validation import Matrix, check_choice, check_positive, stack
 
@@ -121,12 +121,13 @@ def _cross_entropy(X: Matrix, targets: np.ndarray, gamma: float, intercept: bool
     w, b = cp.Variable((X.shape[1], *outputs), name="w"), cp.Variable(outputs, name="b")
     if k == 2:
         f = X @ w + b if intercept else X @ w
-        normalizer, reward = cp.logistic(f), -targets[:, 1] @ f
+        normalizer, reward = cp.logistic(f), -(symbols(q=targets[:, 1]) @ f)
     else:
         f = X @ w + cp.outer(np.ones(len(s)), b) if intercept else X @ w
-        normalizer, reward = cp.log_sum_exp(f, axis=1), cp.sum(cp.multiply(-targets, f))
+        normalizer, reward = cp.log_sum_exp(f, axis=1), -cp.sum(cp.multiply(symbols(Q=targets), f))
+    ridge = symbols(gamma=gamma) / 2 * cp.sum_squares(w)
     return problem(
-        {"normaliser": s @ normalizer, "targets": reward, "ridge": gamma / 2 * cp.sum_squares(w)},
+        {"normaliser": s @ normalizer, "targets": reward, "ridge": ridge},
         # A shift common to all intercepts changes no probability.
         {"centred": cp.sum(b) == 0 if intercept and k > 2 else None},
     )

@@ -6,7 +6,7 @@ from typing import Any
 import cvxpy as cp
 
 from lupi_cvx.contract import Formulation
-from lupi_cvx.formulations.terms import problem, variables
+from lupi_cvx.formulations.terms import problem, symbols, variables
 from lupi_cvx.training import TrainingData
 from lupi_cvx.validation import as_vector, check_positive
 
@@ -29,9 +29,9 @@ class SVM(Formulation):
         check_positive("C", self.C)
 
     def build(self, data: TrainingData) -> cp.Problem:
-        w, b = variables(data.X)
+        (w, b), C = variables(data.X), symbols(C=self.C)
         xi = cp.pos(1 - cp.multiply(data.y, data.X @ w + b))
-        return problem({"ridge": cp.sum_squares(w) / 2, "margin": self.C * data.weights @ xi})
+        return problem({"ridge": cp.sum_squares(w) / 2, "margin": C * (data.weights @ xi)})
 
     def baseline(self) -> Formulation:
         return self
@@ -55,11 +55,9 @@ class SquaredSVM(Formulation):
         check_positive("C", self.C)
 
     def build(self, data: TrainingData) -> cp.Problem:
-        w, b = variables(data.X)
+        (w, b), C = variables(data.X), symbols(C=self.C)
         xi = cp.pos(1 - cp.multiply(data.y, data.X @ w + b))
-        return problem(
-            {"ridge": cp.sum_squares(w) / 2, "margin": self.C / 2 * data.weights @ xi**2}
-        )
+        return problem({"ridge": cp.sum_squares(w) / 2, "margin": C / 2 * (data.weights @ xi**2)})
 
     def baseline(self) -> Formulation:
         return self
@@ -89,8 +87,8 @@ class OracleSVM(Formulation):
     def build(self, data: TrainingData) -> cp.Problem:
         if len(self.slacks) != len(data.kept):
             raise ValueError(f"slacks has {len(self.slacks)} rows but X has {len(data.kept)}.")
-        w, b = variables(data.X)
-        margin = cp.multiply(data.y, data.X @ w + b) >= 1 - self.slacks[data.kept]
+        (w, b), xi = variables(data.X), symbols(xi=self.slacks[data.kept])
+        margin = cp.multiply(data.y, data.X @ w + b) >= 1 - xi
         return problem({"ridge": cp.sum_squares(w) / 2}, {"margin": margin})
 
     def baseline(self) -> Formulation:

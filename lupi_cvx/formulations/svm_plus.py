@@ -13,7 +13,7 @@ from lupi_cvx.features.scaling import EPSILON
 from lupi_cvx.findings import Finding
 from lupi_cvx.fitting import Fit
 from lupi_cvx.formulations.svm import SVM, SquaredSVM
-from lupi_cvx.formulations.terms import problem, variables
+from lupi_cvx.formulations.terms import problem, symbols, variables
 from lupi_cvx.training import TrainingData
 from lupi_cvx.validation import check_positive
 
@@ -54,19 +54,17 @@ class SVMPlus(Formulation):
         w, b = variables(data.X, "wb")
         v, c = variables(data.Z, "vc", intercept=self.delta != 0)  # a free ζ does the work of c
         data, rest = data.split()
-        C, xi, residual = self.C * data.weights, data.Z @ v + c, None
-        terms = {
-            "ridge": cp.sum_squares(w) / 2,
-            "privileged_ridge": self.gamma / 2 * cp.sum_squares(v),
-        }
-        if self.delta is not None:
+        C, gamma, Delta = symbols(C=self.C, gamma=self.gamma, Delta=self.delta)
+        xi, residual = data.Z @ v + c, None
+        terms = {"ridge": cp.sum_squares(w) / 2, "privileged_ridge": gamma / 2 * cp.sum_squares(v)}
+        if Delta is not None:
             zeta = cp.Variable(xi.shape, name="zeta")
             xi, residual = xi + zeta, zeta >= 0
-            terms["residual_cost"] = self.delta * C @ zeta
-        terms["slack_cost"] = C @ xi
+            terms["residual_cost"] = Delta * C * (data.weights @ zeta)
+        terms["slack_cost"] = C * (data.weights @ xi)
         if rest is not None:  # rows with no Z pay the ordinary hinge
             hinge = cp.pos(1 - cp.multiply(rest.y, rest.X @ w + b))
-            terms["margin_without_Z"] = self.C * rest.weights @ hinge
+            terms["margin_without_Z"] = C * (rest.weights @ hinge)
         margin = cp.multiply(data.y, data.X @ w + b) >= 1 - xi
         return problem(terms, {"margin": margin, "slack": xi >= 0, "residual": residual})
 
@@ -131,15 +129,15 @@ class SquaredSVMPlus(Formulation):
     def build(self, data: TrainingData) -> cp.Problem:
         (w, b), (v, c) = variables(data.X, "wb"), variables(data.Z, "vc")
         data, rest = data.split()
-        xi = data.Z @ v + c
+        (C, gamma), xi = symbols(C=self.C, gamma=self.gamma), data.Z @ v + c
         terms = {
             "ridge": cp.sum_squares(w) / 2,
-            "privileged_ridge": self.gamma / 2 * cp.sum_squares(v),
-            "slack_cost": self.C / 2 * data.weights @ xi**2,
+            "privileged_ridge": gamma / 2 * cp.sum_squares(v),
+            "slack_cost": C / 2 * (data.weights @ xi**2),
         }
         if rest is not None:  # rows with no Z pay the ordinary squared hinge
             hinge = cp.pos(1 - cp.multiply(rest.y, rest.X @ w + b))
-            terms["margin_without_Z"] = self.C / 2 * rest.weights @ hinge**2
+            terms["margin_without_Z"] = C / 2 * (rest.weights @ hinge**2)
         return problem(terms, {"margin": cp.multiply(data.y, data.X @ w + b) >= 1 - xi})
 
     def baseline(self) -> SquaredSVM:

@@ -10,7 +10,7 @@ from lupi_cvx.convex import Result
 from lupi_cvx.diagnostics.collapse import wide_tube, zero_weights
 from lupi_cvx.findings import Finding
 from lupi_cvx.formulations.defaults import check_setting, cost_and_tube
-from lupi_cvx.formulations.terms import problem, variables
+from lupi_cvx.formulations.terms import problem, symbols, variables
 from lupi_cvx.model import Model
 from lupi_cvx.training import TrainingData
 from lupi_cvx.validation import check_positive
@@ -40,12 +40,12 @@ class SVR(Formulation):
 
     def build(self, data: TrainingData) -> cp.Problem:
         (w, b), (C, epsilon) = variables(data.X), cost_and_tube(self.C, self.epsilon, data)
-        error = data.y - (data.X @ w + b)
+        (C, epsilon), error = symbols(C=C, epsilon=epsilon), data.y - (data.X @ w + b)
         return problem(
             {
                 "ridge": cp.sum_squares(w) / 2,
-                "above": C * data.weights @ cp.pos(error - epsilon),
-                "below": C * data.weights @ cp.pos(-error - epsilon),
+                "above": C * (data.weights @ cp.pos(error - epsilon)),
+                "below": C * (data.weights @ cp.pos(-error - epsilon)),
             }
         )
 
@@ -88,19 +88,20 @@ class SVRPlus(Formulation):
         if np.ptp(data.y) <= 2 * epsilon:  # every slack is zero, so there is nothing to learn
             return self.baseline().build(data)
         data, rest = data.split()
+        C, gamma, epsilon = symbols(C=C, gamma=self.gamma, epsilon=epsilon)
         # In b and c the problem is flat along a diagonal, where the Newton method stalls on
         # kernels. In b and the tube's edges (b + c₁, b − c₂) it is flat along b alone.
         v, edges = cp.Variable((e, 2), name="v"), cp.Variable(2, name="edges")
         top, bottom = data.Z @ v[:, 0] + edges[0], edges[1] - data.Z @ v[:, 1]
         terms = {
             "ridge": cp.sum_squares(w) / 2,
-            "privileged_ridge": self.gamma / 2 * cp.sum_squares(v),
-            "slack_cost": C * data.weights @ (top - bottom),
+            "privileged_ridge": gamma / 2 * cp.sum_squares(v),
+            "slack_cost": C * (data.weights @ (top - bottom)),
         }
         if rest is not None:  # rows with no Z pay the ordinary loss
             error = rest.y - (rest.X @ w + b)
-            terms["above_without_Z"] = C * rest.weights @ cp.pos(error - epsilon)
-            terms["below_without_Z"] = C * rest.weights @ cp.pos(-error - epsilon)
+            terms["above_without_Z"] = C * (rest.weights @ cp.pos(error - epsilon))
+            terms["below_without_Z"] = C * (rest.weights @ cp.pos(-error - epsilon))
         residual = data.y - data.X @ w
         tube = {"above": residual <= top + epsilon, "below": residual >= bottom - epsilon}
         return problem(terms, tube | {"slack_above": top >= b, "slack_below": bottom <= b})

@@ -13,7 +13,7 @@ from lupi_cvx.validation import Matrix, check_choice
 # Each takes the scores f, the labels y and the Huber threshold, and gives one loss a row.
 LOSSES: dict[str, Callable[[cp.Expression, np.ndarray, float], cp.Expression]] = {
     "squared": lambda f, y, _: cp.square(f - y) / 2,
-    "huber": lambda f, y, delta: cp.huber(f - y, delta) / 2,
+    "huber": lambda f, y, delta: cp.huber(f - y, symbols(delta=delta)) / 2,
     "logistic": lambda f, y, _: cp.logistic(-cp.multiply(y, f)),
     "hinge": lambda f, y, _: cp.pos(1 - cp.multiply(y, f)),
     "squared_hinge": lambda f, y, _: cp.square(cp.pos(1 - cp.multiply(y, f))) / 2,
@@ -35,6 +35,22 @@ def variables(rows: Matrix | None, names: str = "wb", intercept: bool = True) ->
     """
     weights = cp.Variable(rows.shape[1], name=names[0])  # type: ignore[union-attr]
     return weights, cp.Variable(name=names[1]) if intercept else 0
+
+
+def symbols(**values: Any) -> Any:
+    """``C, gamma = symbols(C=3.0, gamma=0.5)``: constants that `explain` shows by name.
+
+    Parameters
+    ----------
+    **values : number, array or None
+        None stays None. The name of a Greek letter is printed as that letter.
+
+    Returns
+    -------
+    cvxpy.Constant, or a list of them for several values
+    """
+    named = [None if x is None else cp.Constant(x, name=name) for name, x in values.items()]
+    return named[0] if len(named) == 1 else named
 
 
 def risk(loss: str, scores: cp.Expression, data: Data, huber_delta: float = 1.0) -> cp.Expression:

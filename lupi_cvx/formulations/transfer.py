@@ -10,7 +10,7 @@ from lupi_cvx.convex import Result, solve
 from lupi_cvx.data import Data
 from lupi_cvx.formulations.svm import SVM
 from lupi_cvx.formulations.teachers import Taught
-from lupi_cvx.formulations.terms import problem, variables
+from lupi_cvx.formulations.terms import problem, symbols, variables
 from lupi_cvx.model import Model
 from lupi_cvx.training import TrainingData, training_data
 from lupi_cvx.validation import check_choice, check_count, check_positive
@@ -46,8 +46,9 @@ class MarginTransfer(Taught):
 
     def build(self, data: TrainingData) -> cp.Problem:
         (w, b), rho = variables(data.X), _required(data.y * _scores(data), self.epsilon)
+        C, rho = symbols(C=self.C, rho=rho)
         xi = cp.pos(rho - cp.multiply(data.y, data.X @ w + b))
-        return problem({"ridge": cp.sum_squares(w) / 2, "margin": self.C * data.weights @ xi})
+        return problem({"ridge": cp.sum_squares(w) / 2, "margin": C * (data.weights @ xi)})
 
     def baseline(self) -> SVM:
         return SVM(self.C)
@@ -98,12 +99,11 @@ class RankTransfer(Taught):
         (w, b), (i, j) = variables(data.X), self.pairs(data)
         t, s, positive = _scores(data), data.weights, data.y > 0
         sampled = len(i) / (positive.sum() * (~positive).sum())
-        C, rho = self.C * s[i] * s[j] / sampled, _required(t[i] - t[j], self.epsilon)
-        xi = cp.pos(rho - (data.X[i] - data.X[j]) @ w)
+        C, rho = symbols(C=self.C, rho=_required(t[i] - t[j], self.epsilon))
+        xi = cp.pos(rho - symbols(D=data.X[i] - data.X[j]) @ w)
         midpoint = data.X.T @ (s / np.where(positive, s @ positive, s @ ~positive)) / 2
-        return problem(
-            {"ridge": cp.sum_squares(w) / 2, "margin": C @ xi}, {"threshold": midpoint @ w + b == 0}
-        )
+        terms = {"ridge": cp.sum_squares(w) / 2, "margin": C * (s[i] * s[j] / sampled @ xi)}
+        return problem(terms, {"threshold": midpoint @ w + b == 0})
 
     def model(self, data: TrainingData, result: Result) -> Model:
         w, b = result.values["w"], float(result.values["b"])
@@ -126,6 +126,7 @@ class RankTransfer(Taught):
 
 def _even_odds(f: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> float:
     """The score at which Platt's logistic fit to the scores f gives a probability of one half."""
+    weights = weights * max(1, len(f) / weights.sum())  # Platt counts rows, which shares are not
     high, low, s = weights @ positive, weights @ ~positive, weights / weights.sum()
     if np.ptp(f):
         # Targets short of 0 and 1 keep the slope finite where the scores part the classes.

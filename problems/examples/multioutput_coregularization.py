@@ -26,7 +26,7 @@ class MultioutputCoRegularization(lc.Formulation):
         k = data.y.shape[1]
         W, b = cp.Variable((data.X.shape[1], k), name="W"), cp.Variable((1, k), name="b")
         V, c = cp.Variable((data.Z.shape[1], k), name="V"), cp.Variable((1, k), name="c")
-        gap = cp.vstack([X @ W + b - (Z @ V + c) for X, Z in data.pairs])
+        gap = cp.vstack([X @ W + b - (Z @ V + c) for X, Z in data.require_pairs()])
         return lc.problem(
             {
                 "loss": lc.risk("squared", data.X @ W + b, data),

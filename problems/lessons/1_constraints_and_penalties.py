@@ -52,7 +52,7 @@ def _():
     mo.md(r"""
     ## Least squares in a ball
 
-    We look for weights $w$, the *student*, that minimise $L(w) = \lVert Xw - y\rVert^2/2n$
+    We look for weights $w$, the *student*, that minimize $L(w) = \lVert Xw - y\rVert^2/2n$
     subject to $\lVert w\rVert \le B$.
     """)
 
@@ -115,7 +115,7 @@ def _():
     mo.md(r"""
     ## The same answer from a penalty
 
-    The optimum also minimises the Lagrangian $L(w) + \lambda(\lVert w\rVert - B)$. So we can drop
+    The optimum also minimizes the Lagrangian $L(w) + \lambda(\lVert w\rVert - B)$. So we can drop
     the constraint and charge its price instead. Only the right price gives the same $w$.
     """)
 
@@ -135,7 +135,7 @@ def _():
     mo.md(r"""
     ## Exercise
 
-    Ridge regression minimises $L(w) + \frac\gamma2\lVert w\rVert^2$. Which $\gamma$ gives the same
+    Ridge regression minimizes $L(w) + \frac\gamma2\lVert w\rVert^2$. Which $\gamma$ gives the same
     $w$ as a ball of radius $B$ whose multiplier is $\lambda$?
     """)
 

@@ -15,7 +15,7 @@ with app.setup:
 @app.cell(hide_code=True)
 def _():
     mo.md(r"""
-    # 5. CCA, distillation and co-regularisation
+    # 5. CCA, distillation and co-regularization
 
     Here $X$ and $Z$ are two *views* of the same rows. Both reflect two hidden causes of $y$. The
     student's view $X$ has 18 more columns that are pure noise. Labels are scarce: 25 rows have one,
@@ -46,7 +46,7 @@ def _():
     the student and a model on $Z$, over all rows.
 
     - **Distillation** fits the model on $Z$ first, and holds it fixed as a *teacher*.
-    - **Co-regularisation** fits the two together, so each pulls on the other.
+    - **Co-regularization** fits the two together, so each pulls on the other.
 
     With $\nu$ near 0 little holds the student back, and it overfits. Raise $\nu$, and then spoil
     $Z$. When does the second view do more harm than good?
@@ -69,7 +69,7 @@ def _(noise, nu):
     _methods = {
         "alone (ridge)": lc.RegularizedERM(gamma=0.1),
         "distillation": lc.AnchoredERM(lc.RegularizedERM(gamma=0.01), nu=nu.value),
-        "co-regularisation": lc.CoRegularization(gamma=0.01, nu=nu.value),
+        "co-regularization": lc.CoRegularization(gamma=0.01, nu=nu.value),
     }
     errors = {
         k: np.mean((lc.fit(m, data).predict(_X_new) - _y_new) ** 2) for k, m in _methods.items()
@@ -126,7 +126,7 @@ def _():
     mo.md(r"""
     ## Exercise
 
-    Find the anchor. In canonical coordinates a teacher scores $\tilde Zq$. Which $w$ minimises
+    Find the anchor. In canonical coordinates a teacher scores $\tilde Zq$. Which $w$ minimizes
     $\lVert\tilde Xw - \tilde Zq\rVert^2$? You have only $q$ and the correlations; all three vectors
     have three entries.
     """)

@@ -19,7 +19,7 @@ def _():
     mo.md(r"""
     # 7. A tour of the classic duals
 
-    One recipe gives every dual on this page. Write the Lagrangian, and minimise it over the primal
+    One recipe gives every dual on this page. Write the Lagrangian, and minimize it over the primal
     variables. Each term $f$ of the objective then leaves behind its *conjugate*,
 
     $$f^*(u) = \sup_t\ u^\top t - f(t).$$
@@ -134,7 +134,7 @@ def _(A, P, W, b, c, lam, y):
         "Maximum entropy": (
             maximum_entropy,
             "Entropy turns into a sum of exponentials, and the terms of that sum are the optimal "
-            "probabilities. The primal maximises, so the dual minimises.",
+            "probabilities. The primal maximizes, so the dual minimizes.",
         ),
         "Water filling": (
             water_filling,
@@ -150,7 +150,7 @@ def _(A, P, W, b, c, lam, y):
         ),
         "Partitioning": (
             partitioning,
-            "This relaxes the hard problem of minimising $x^\\top Wx$ over $x_i = \\pm1$, with $X$ "
+            "This relaxes the hard problem of minimizing $x^\\top Wx$ over $x_i = \\pm1$, with $X$ "
             "in place of $xx^\\top$. The dual shifts the diagonal of $W$ until the matrix is "
             "positive semidefinite. Every such shift gives a lower bound for the hard problem.",
         ),
@@ -237,7 +237,7 @@ def optima(pair):
         if not problem.is_dcp():
             raise Mistake(f"Your {name} breaks the DCP rules of lesson 1. Check its signs.")
     if type(pair[0].objective) is type(pair[1].objective):
-        raise Mistake("One of the two problems must minimise, and the other maximise.")
+        raise Mistake("One of the two problems must minimize, and the other maximize.")
     primal, dual = map(lc.solve, pair)
     if primal.status != "optimal":
         raise Mistake(f"Your primal is {primal.status}. Choose a problem that has an optimum.")

@@ -172,3 +172,27 @@ def test_cones_are_tried_where_the_atoms_fail(monkeypatch):
     monkeypatch.setattr(atoms.NegativeLog, "admits", lambda f, u: False)
     result = solve(cp.Problem(Max(cp.log(x) - x)))
     assert result.status == "optimal" and holds(result, -1)
+
+
+@pytest.mark.parametrize("f", [cp.norm, cp.log_sum_exp])
+def test_verify_reads_multipliers_along_either_axis(f):
+    T, X = np.random.default_rng(0).standard_normal((3, 4)), cp.Variable((3, 4))
+    problem = cp.Problem(cp.Minimize(cp.sum(f(X, axis=0)) + cp.sum_squares(X - T)))
+    result = lc.solve(problem)
+    assert not lc.verify(problem, result.values, result.multipliers).violations
+
+
+def test_a_hinge_keeps_its_terms_name_beside_an_exponential():
+    x = cp.Variable(3)
+    result = lc.solve(
+        cp.Problem(cp.Minimize(cp.sum(cp.exp(x) + 2 * cp.pos(np.array([1, 2, 4]) - x))))
+    )
+    np.testing.assert_allclose(result.multipliers["term 0"], 2, atol=1e-6)
+
+
+def test_a_large_norm_is_certified_by_the_first_solver():
+    rng = np.random.default_rng(0)
+    A, b = rng.standard_normal((1000, 250)), rng.standard_normal(1000)
+    result = lc.solve(cp.Problem(cp.Minimize(cp.norm(A @ cp.Variable(250) - b))), solver="newton")
+    assert result.status == "optimal"
+    assert result.value == pytest.approx(np.linalg.lstsq(A, b)[1][0] ** 0.5, rel=1e-9)

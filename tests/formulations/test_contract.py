@@ -116,6 +116,9 @@ def test_a_fault_in_a_branch_for_no_Z_does_not_give_the_baseline(has_Z):
     [
         lambda data: data.Z.shape[1],
         lambda data: data.Z[:, 0],
+        lambda data: data.Z[:, 5],
+        lambda data: np.asarray(data.Z, float)[:, 0],
+        lambda data: lc.fit(lc.SVM(), lc.Data(data.Z, data.y)),
         lambda data: data.Z @ cp.Variable(4),
         lambda data: cp.Variable(60) @ data.Z,
         lambda data: np.hstack([data.X, data.Z]),

@@ -192,6 +192,11 @@ SPELLINGS = {
     "a column of ones": lambda X, w, b: cp.abs(np.c_[X, np.ones(60)] @ cp.hstack([w, b]) - y),
     "differences of rows": lambda X, w, b: cp.pos(1 - pairs(X, y) @ w) + cp.square(b),
     "differences of scores": lambda X, w, b: cp.square((pairs(X @ w + b, y) - 1) / 7),
+    "bag means": lambda X, w, b: cp.square(np.kron(np.eye(20), [1, 1, 1]) @ (X @ w + b - y)),
+    "correlated errors": lambda X, w, b: cp.square((X @ w + b - y)[1:] - (X @ w + b - y)[:-1] / 2),
+    "soft labels": lambda X, w, b: cp.logistic(-cp.multiply(np.tanh(Z[:, 0]), X @ w + b)),
+    "single precision": lambda X, w, b: cp.square(X.astype("f4") @ w + b - y),
+    "a loop": lambda X, w, b: sum(cp.pos(1 - y[i] * (X[i] @ w + b)) for i in range(60)),
     "smoothed": lambda X, w, b: cp.abs(X @ w + b - y) + cp.square(np.corrcoef(Z) @ X @ w),
 }
 TABLES = {
@@ -256,3 +261,38 @@ def test_each_prototype_with_a_student_is_read(key):
     sample = prototypes._data(60, 0)
     fit = lc.fit(own(lambda _: prototypes.PROBLEMS[key](60, 0)), lc.Data(sample.X, sample.y))
     assert_allclose(fit.coef, fit.result.values["w"])
+
+
+@pytest.mark.parametrize("table", ["dense", "signs", "mostly zero"])
+@pytest.mark.parametrize(
+    ("cost", "fault"),
+    [
+        (lambda X, w, b, u: cp.square(X @ w - b - target), "subtracts 'b'"),
+        (lambda X, w, b, u: cp.square(X / (2 + X.max(axis=0)) @ w / 3 + b - target), CHANGED),
+        (lambda X, w, b, u: cp.square(X @ w + u[0] - u[1] - target), "intercept named 'u'"),
+        (lambda X, w, b, u: cp.square(X @ (w - u) + b - target) + cp.tv(w), "further weights"),
+        (lambda X, w, b, u: cp.square(np.tri(60) @ (X @ w + u[0] - target)), "intercept named 'u'"),
+        (lambda X, w, b, u: cp.square(X @ w + target.mean() - target), "centres y"),
+        (lambda X, w, b, u: cp.square(X @ w + b - (target - target.mean()) / 3), "centres y"),
+    ],
+)
+def test_a_misreading_is_found_whatever_the_columns(cost, fault, table):
+    def build(data):
+        w, b = lc.variables(data.X)
+        loss = cp.sum(cost(data.X, w, b, cp.Variable(4, name="u")))
+        return cp.Problem(cp.Minimize(loss + cp.sum_squares(w)))
+
+    with pytest.raises(ValueError, match=fault):
+        lc.fit(own(build, "regression"), lc.Data(TABLES[table], target))
+
+
+@pytest.mark.parametrize("table", ["signs", "mostly zero", "one column"])
+def test_a_margin_is_no_intercept_whatever_the_columns(table):
+    def robust(data):
+        (w, b), t = lc.variables(data.X), cp.Variable(name="t")
+        hinge = cp.pos(1 - cp.multiply(data.y, data.X @ w + b) + t / 10)
+        return cp.Problem(cp.Minimize(cp.sum(hinge)), [cp.norm(w) <= t])
+
+    rows = TABLES[table]
+    labels = rows.sum(axis=1) > 0
+    assert lc.fit(own(robust), lc.Data(rows, labels)).score(rows, labels) > 0.9

@@ -93,3 +93,11 @@ def test_a_sample_of_pairs_is_seeded_and_estimates_the_whole():
     )
     assert first.result.value == again.result.value != other.result.value
     assert first.result.value == pytest.approx(whole.result.value, rel=0.05)
+
+
+def test_the_threshold_is_the_same_for_weights_that_are_shares():
+    fits = [
+        lc.fit(lc.RankTransfer(np.ones(3), C=s**-2), lc.Data(X, y, Z, weights=np.full(60, s)))
+        for s in (1.0, 1 / 60)
+    ]
+    assert fits[1].intercept == pytest.approx(fits[0].intercept, abs=1e-5)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import cvxpy as cp
 import numpy as np
@@ -12,6 +12,9 @@ import numpy as np
 from ..arrays import Array
 from ..intervals import EVALUATION, TINY, Interval, length
 from ..linalg.factor import Factor
+from ..symbolic import functions as fn
+from ..symbolic.algebra import Expr
+from ..symbolic.conditions import Notation, at_most, equal
 from .base import Atom, Constraint, Spelling, lowest_at_ends
 from .cones import in_second_order_cone
 from .piecewise import Zero
@@ -104,9 +107,6 @@ class Ball(Constraint):
     def rescaled(self, unit: Array, cost: float) -> tuple[Self, Array]:
         return replace(self, radius=1.0), np.full(self.size, self.radius)
 
-    def spell_conjugate(self, u: cp.Expression) -> tuple[Any, list[cp.Constraint]]:
-        return self.radius * cp.norm(u), []
-
     def spell(self, t: cp.Expression) -> Spelling:
         cone = cp.SOC(cp.Constant(self.radius), t)
 
@@ -115,3 +115,8 @@ class Ball(Constraint):
             return None if tail is None else -tail
 
         return Spelling(0.0, [cone], multiplier)
+
+    @staticmethod
+    def notation(t: Expr, u: Expr, s: Expr, radius: Expr) -> Notation:
+        conjugate, inside = radius * fn.norm(u), at_most(fn.norm(t), radius)
+        return Notation(None, conjugate, optimality=[equal(u.dot(t), conjugate)], requires=[inside])

@@ -13,6 +13,7 @@ import numpy as np
 from ..arrays import EPS, Array
 from ..intervals import EVALUATION, TINY, Interval
 from ..linalg.factor import Factor
+from ..symbolic.conditions import Notation
 
 Limits = tuple[Array | float, Array | float]
 Binding = Callable[[Array, Array], Array]  # marks where a multiplier matters more than its slack
@@ -39,6 +40,8 @@ class Atom(ABC):
 
     smooth: ClassVar[bool] = False
     has_curved_dual: ClassVar[bool] = False  # the domain of ``f*`` is no polyhedron
+    has_perspective: ClassVar[bool] = True  # `notation` takes a weight that may vary or vanish
+    is_of_symmetric_part: ClassVar[bool] = False  # of a matrix, it sees nothing else
 
     @property
     def dim(self) -> int:
@@ -118,9 +121,14 @@ class Atom(ABC):
     def roles(self, t: Array, u: Array, binding: Binding) -> Array:
         """A word for each unit in the KKT table. ``binding`` takes and gives one entry a row."""
 
-    def spell_conjugate(self, u: cp.Expression) -> tuple[Any, list[cp.Constraint]]:
-        """``f*(u)`` in CVXPY (None if it is zero), and the constraints that give its domain."""
-        raise NotImplementedError
+    @staticmethod
+    @abstractmethod
+    def notation(*args: Any, **constants: Any) -> Notation:
+        """``Σ s∘f(t)`` in symbols, given ``t``, ``u``, ``s`` and the rule's constants.
+
+        ``s`` has an entry for each unit, and the rows of ``t`` are the units. It may be a
+        multiplier itself. ``explain`` prints the result, and ``dual`` hands it to CVXPY.
+        """
 
     def gradient(self, t: Array) -> Array:
         """``∇f(t)``, for a smooth atom."""

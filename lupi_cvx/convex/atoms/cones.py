@@ -6,10 +6,11 @@ Each dual cone is a linear image of its primal, so one geometry serves both.
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import cvxpy as cp
 import numpy as np
@@ -19,6 +20,9 @@ from ..arrays import EPS, Array
 from ..intervals import EVALUATION, TINY, Interval, length, total
 from ..linalg.factor import Factor
 from ..linalg.frames import frames
+from ..symbolic import functions as fn
+from ..symbolic.algebra import Expr
+from ..symbolic.conditions import Notation, at_most, conic, semidefinite
 from .base import Atom, Constraint, Spelling, lowest_at_ends
 
 
@@ -123,15 +127,6 @@ class Cone(Constraint):
 
         return Spelling(0.0, constraints, multiplier)
 
-    def spell_conjugate(self, u: cp.Expression) -> tuple[Any, list[cp.Constraint]]:
-        return None, self._spell(
-            self._spell_primal(cp.reshape(u, (self.count, self.dim), order="C"))
-        )[0]
-
-    def _spell_primal(self, u: cp.Expression) -> cp.Expression:
-        """:meth:`to_primal` in CVXPY, for a cone where it scales each entry."""
-        return cp.multiply(self.to_primal(np.ones(u.shape)), u)
-
     def _gather(self, duals: list[Array]) -> Array:
         return np.hstack([np.reshape(dual, (self.count, -1)) for dual in duals])
 
@@ -223,12 +218,18 @@ class SecondOrderCone(Cone):
         cone = cp.SOC(s[:, 0], s[:, 1:], axis=1)
         return [cone], cone.dual_variables
 
+    @staticmethod
+    def notation(t: Sequence[Expr], u: Sequence[Expr], s: Expr) -> Notation:
+        primal, dual = (at_most(fn.norm(tail, 2, head.shape), head) for head, tail in (t, u))
+        return conic(t, u, primal, dual)
+
 
 @dataclass(frozen=True, eq=False)
 class SemidefiniteCone(Cone):
     """``S ⪰ 0``, stored as its lower triangle by rows; ``u`` holds off-diagonal entries doubled."""
 
     order: int
+    is_of_symmetric_part = True
 
     @property
     def dim(self) -> int:
@@ -333,3 +334,7 @@ class SemidefiniteCone(Cone):
 
     def _gather(self, duals: list[Array]) -> Array:
         return self._from_primal(self._triangle(np.array(duals)))
+
+    @staticmethod
+    def notation(t: Expr, u: Expr, s: Expr) -> Notation:
+        return conic([t], [u], semidefinite(t), semidefinite(u))._replace(slope=-u)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Self
@@ -12,6 +13,9 @@ import numpy as np
 from ..arrays import Array
 from ..intervals import EVALUATION, TINY, Interval
 from ..linalg.factor import Factor
+from ..symbolic import functions as fn
+from ..symbolic.algebra import Expr
+from ..symbolic.conditions import Notation, at_least, at_most, equal
 from .base import Atom, Limits, Spelling, lowest_at_ends, through_copy
 from .separable import Steep, quiet
 
@@ -124,6 +128,23 @@ class RelativeEntropy(Steep):
             return self.weight @ cp.rel_entr(x, y) - (self.weight * self.tilt) @ (x - y)
 
         return through_copy(t, cost)
+
+    @staticmethod
+    def notation(t: Sequence[Expr], u: Sequence[Expr], s: Expr, tilt: float) -> Notation:
+        """A constant argument needs no multiplier."""
+        (x, y), (a, b), zero = t, u, Expr(t[0].shape)
+        value = fn.x_log_x(x, y) + tilt * (y - x)
+        least = fn.weighted_exp(a - (1 - tilt) * s, s) - tilt * s  # the least price of y
+        gradient = s * (fn.log(x / y) + (1 - tilt))
+        if y.is_constant:
+            slope, domain = (a, zero), [at_least(x, 0)]
+            return Notation(value, y.dot(least), slope=slope, gradient=gradient, implies=domain)
+        if x.is_constant:
+            conjugate = -x.dot(fn.weighted_log(b, s) + (1 - tilt) * s)
+            slope, optimality = (zero, tilt * s - b), [equal(b * y, s * x)]
+            return Notation(value, conjugate, [at_least(b, 0)], slope, optimality=optimality)
+        optimality = [equal(a, gradient), equal(b * y, s * (x - tilt * y))]
+        return Notation(value, domain=[at_most(least, b)], slope=(a, -b), optimality=optimality)
 
 
 def _split(t: Array) -> Array:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import cvxpy as cp
 import numpy as np
@@ -12,6 +12,9 @@ from scipy.special import expit, logsumexp, softmax, xlog1py, xlogy
 from ..arrays import EPS, Array, quotient
 from ..intervals import EVALUATION, TINY, Interval
 from ..linalg.factor import Factor
+from ..symbolic import functions as fn
+from ..symbolic.algebra import Expr
+from ..symbolic.conditions import Notation, at_least, equal, up_to
 from .base import (
     Atom,
     Binding,
@@ -94,9 +97,11 @@ class Logistic(Entropic, Rowwise):
     def spell(self, t: cp.Expression) -> Spelling:
         return through_copy(t, lambda t: self.weight @ cp.logistic(t))
 
-    def spell_conjugate(self, u: cp.Expression) -> tuple[Any, list[cp.Constraint]]:
-        p = cp.multiply(1 / self.weight, u)
-        return -self.weight @ (cp.entr(p) + cp.entr(1 - p)), []
+    @staticmethod
+    def notation(t: Expr, u: Expr, s: Expr) -> Notation:
+        conjugate = fn.x_log_x(u, s).total() + fn.x_log_x(s - u, s).total()
+        value = fn.log(Expr.of(1.0) + fn.exp(t))
+        return Notation(value, conjugate, [up_to(u, s)], gradient=s * fn.sigmoid(t))
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,10 +180,6 @@ class LogSumExp(Entropic):
         columns = np.tile(np.arange(amount.size), 2)
         return Factor(np.zeros(self.size), rows, columns, values, amount.size)
 
-    def spell_conjugate(self, u: cp.Expression) -> tuple[Any, list[cp.Constraint]]:
-        p = cp.multiply(1 / self.weight[:, None], cp.reshape(u, (self.units, self.dim), order="C"))
-        return -self.weight @ cp.sum(cp.entr(p), axis=1), [cp.sum(p, axis=1) == 1]
-
     def recession(self) -> Atom:
         return Nonpositive(self.size)
 
@@ -186,4 +187,11 @@ class LogSumExp(Entropic):
         shape = (self.units, self.classes)
         return through_copy(
             t, lambda t: self.weight @ cp.log_sum_exp(cp.reshape(t, shape, order="C"), axis=1)
+        )
+
+    @staticmethod
+    def notation(t: Expr, u: Expr, s: Expr) -> Notation:
+        value, simplex = fn.log_sum_exp(t, s.shape), [at_least(u, 0), equal(u.sums(s.shape), s)]
+        return Notation(
+            value, fn.x_log_x(u, s).total(), simplex, gradient=s * fn.softmax(t, s.shape)
         )

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
@@ -11,6 +13,8 @@ import numpy as np
 from ..arrays import Array
 from ..intervals import EVALUATION, TINY, Interval
 from ..linalg.factor import Factor
+from ..symbolic.algebra import Expr
+from ..symbolic.conditions import Notation, conic, member
 from .cones import Cone
 
 
@@ -89,9 +93,6 @@ class ExponentialCone(TripleCone):
         size = np.abs(self._table(x))
         return np.column_stack([size[:, 0], size[:, 0] + size[:, 1], size[:, 2]]).ravel()
 
-    def _spell_primal(self, u: cp.Expression) -> cp.Expression:
-        return u @ self.to_primal(np.eye(3))
-
     def _encloses(self, s: Interval) -> Array:
         (_, y_low, z), (x, y_high, _) = (end.T for end in s.ends)
         inside = (y_low > 0) & (z > 0)
@@ -137,6 +138,11 @@ class ExponentialCone(TripleCone):
     def _spell(self, s: cp.Expression) -> tuple[list[cp.Constraint], list[cp.Variable]]:
         cone = cp.ExpCone(s[:, 0], s[:, 1], s[:, 2])
         return [cone], cone.dual_variables
+
+    @staticmethod
+    def notation(t: Sequence[Expr], u: Sequence[Expr], s: Expr) -> Notation:
+        dual = member("ExpCone*", lambda x, y, z: cp.ExpCone(x - y, -x, z), *u)
+        return conic(t, u, member("ExpCone", cp.ExpCone, *t), dual)
 
 
 @dataclass(frozen=True, eq=False)
@@ -206,3 +212,11 @@ class PowerCone(TripleCone):
     def _spell(self, s: cp.Expression) -> tuple[list[cp.Constraint], list[cp.Variable]]:
         cone = cp.PowCone3D(s[:, 0], s[:, 1], s[:, 2], self.alpha)
         return [cone], cone.dual_variables
+
+    @staticmethod
+    def notation(t: Sequence[Expr], u: Sequence[Expr], s: Expr, alpha: Expr) -> Notation:
+        def dual(x: Any, y: Any, z: Any, a: Any) -> cp.Constraint:
+            return cp.PowCone3D(x / a, y / (1 - a), z, a.value)
+
+        primal = member("PowCone({})", cp.PowCone3D, *t, alpha)
+        return conic(t, u, primal, member("PowCone({})*", dual, *u, alpha))

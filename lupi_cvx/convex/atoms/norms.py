@@ -14,6 +14,9 @@ from ..arrays import EPS, Array, quotient
 from ..intervals import EVALUATION, TINY, Interval, total
 from ..linalg.factor import Factor
 from ..linalg.frames import spheroids
+from ..symbolic import functions as fn
+from ..symbolic.algebra import Expr
+from ..symbolic.conditions import Notation, dual_norms
 from .base import Atom, Binding, Limits, Spelling, lowest_at_ends
 from .cones import in_second_order_cone
 
@@ -168,6 +171,11 @@ class Norm(Normed):
             return None if tail is None else -tail
 
         return Spelling(self.weight @ norm, [cone, *others], multiplier)
+
+    @staticmethod
+    def notation(t: Expr, u: Expr, s: Expr, p: float) -> Notation:
+        q = 1 if p == np.inf else p / (p - 1)
+        return dual_norms(t, u, s, fn.norm(t, p, s.shape), fn.norm(u, q, s.shape))
 
 
 def _p_norm(x: Array, p: Array) -> Array:

@@ -13,6 +13,9 @@ import numpy as np
 from ..arrays import Array, quotient
 from ..intervals import TINY, Interval, two_product
 from ..linalg.factor import Factor
+from ..symbolic import functions as fn
+from ..symbolic.algebra import Expr
+from ..symbolic.conditions import Notation, at_least, at_most, equal, up_to
 from .base import (
     Atom,
     Binding,
@@ -59,14 +62,6 @@ class Piecewise(Rowwise):
 
     def gradient(self, t: Array) -> Array:
         return self.clip(t / self.kappa)
-
-    def spell_conjugate(self, u: cp.Expression) -> tuple[Any, list[cp.Constraint]]:
-        low, high = self.box
-        domain = [u >= low] if np.isfinite(low).all() else []
-        domain += [u <= high] if np.isfinite(high).all() else []
-        return cp.sum_squares(
-            cp.multiply(np.sqrt(self.kappa), u)
-        ) / 2 if self.smooth else None, domain
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,8 +113,9 @@ class Linear(Loss):
     def spell(self, t: cp.Expression) -> Spelling:
         return Spelling(self.weight @ t, [], lambda: self.weight)
 
-    def spell_conjugate(self, u: cp.Expression) -> tuple[Any, list[cp.Constraint]]:
-        return None, [] if u.is_constant() else [u == self.weight]
+    @staticmethod
+    def notation(t: Expr, u: Expr, s: Expr) -> Notation:
+        return Notation(t, domain=[equal(u, s)])
 
 
 class Hinge(Loss):
@@ -139,6 +135,12 @@ class Hinge(Loss):
         above = t - slack <= 0
         return Spelling(self.weight @ slack, [above, slack >= 0], lambda: above.dual_value)
 
+    @staticmethod
+    def notation(t: Expr, u: Expr, s: Expr) -> Notation:
+        value = fn.positive_part(t)
+        optimality = [equal(u * fn.negative_part(t), 0), equal((s - u) * value, 0)]
+        return Notation(value, domain=[up_to(u, s)], optimality=optimality)
+
 
 class Absolute(Loss):
     """``Σ s_i |t_i|``."""
@@ -154,6 +156,15 @@ class Absolute(Loss):
 
     def spell(self, t: cp.Expression) -> Spelling:
         return through_copy(t, lambda t: self.weight @ cp.abs(t))
+
+    @staticmethod
+    def notation(t: Expr, u: Expr, s: Expr) -> Notation:
+        is_ball = s.uniform is not None and u.shape[1] == 1
+        limit = (
+            at_most(fn.norm(u, np.inf), s.uniform or s) if is_ball else at_most(fn.absolute(u), s)
+        )
+        value = fn.absolute(t)
+        return Notation(value, domain=[limit], optimality=[equal(u * t, s * value)])
 
 
 class SmoothLoss(Loss):
@@ -186,6 +197,17 @@ class Quadratic(SmoothLoss):
     def spell(self, t: cp.Expression) -> Spelling:
         return through_copy(t, lambda t: self.weight / 2 @ cp.square(t))
 
+    @staticmethod
+    def notation(t: Expr, u: Expr, s: Expr, P: Expr | None = None) -> Notation:
+        """With ``P`` it is ``t'Pt/2``. If that has no inverse, the slope is ``Pu`` (Dorn)."""
+        if P is None:
+            return Notation(fn.square(t) / 2, fn.squares_over(u, s) / 2, gradient=s * t)
+        value = fn.quadratic_form(t, P, Expr.of(2.0))
+        if fn.is_invertible(P):
+            return Notation(value, fn.quadratic_form(u, P, 2 * s, True), gradient=s * (P @ t))
+        conjugate, optimality = fn.quadratic_form(u, P, 2 * s), [equal(P @ u, s * (P @ t))]
+        return Notation(value, conjugate, slope=P @ u, optimality=optimality)
+
 
 class SquaredHinge(SmoothLoss):
     """``Σ s_i max(0, t_i)²/2``."""
@@ -206,6 +228,11 @@ class SquaredHinge(SmoothLoss):
         slack = cp.Variable(self.size)
         above = t - slack <= 0
         return Spelling(self.weight / 2 @ cp.square(slack), [above], lambda: above.dual_value)
+
+    @staticmethod
+    def notation(t: Expr, u: Expr, s: Expr) -> Notation:
+        excess, conjugate = fn.positive_part(t), fn.squares_over(u, s) / 2
+        return Notation(fn.square(excess) / 2, conjugate, [at_least(u, 0)], gradient=s * excess)
 
 
 @dataclass(frozen=True, eq=False)
@@ -238,6 +265,12 @@ class Huber(SmoothLoss):
         inner = cp.Variable(self.size)
         quadratic = self.weight / 2 @ cp.square(inner)
         return through_copy(t, lambda t: quadratic + self.box[1] @ cp.abs(t - inner))
+
+    @staticmethod
+    def notation(t: Expr, u: Expr, s: Expr, delta: Expr) -> Notation:
+        domain, gradient = [at_most(fn.absolute(u), delta * s)], s * fn.clip(t, -delta, delta)
+        value, conjugate = fn.huber(t, delta) / 2, fn.squares_over(u, s) / 2
+        return Notation(value, conjugate, domain, gradient=gradient)
 
 
 class LinearConstraint(Constraint, Piecewise):
@@ -279,6 +312,11 @@ class Nonpositive(LinearConstraint):
         constraint = t <= 0
         return Spelling(0.0, [constraint], lambda: constraint.dual_value)
 
+    @staticmethod
+    def notation(t: Expr, u: Expr, s: Expr) -> Notation:
+        optimality = [equal(u * t, 0)]
+        return Notation(domain=[at_least(u, 0)], optimality=optimality, requires=[at_most(t, 0)])
+
 
 class Zero(LinearConstraint):
     """The constraint ``t = 0``."""
@@ -303,3 +341,7 @@ class Zero(LinearConstraint):
     def spell(self, t: cp.Expression) -> Spelling:
         constraint = t == 0
         return Spelling(0.0, [constraint], lambda: constraint.dual_value)
+
+    @staticmethod
+    def notation(t: Expr, u: Expr, s: Expr) -> Notation:
+        return Notation(requires=[equal(t, 0)])

@@ -12,6 +12,9 @@ import numpy as np
 from ..arrays import EPS, Array
 from ..intervals import EVALUATION
 from ..linalg.factor import Factor
+from ..symbolic import functions as fn
+from ..symbolic.algebra import Expr
+from ..symbolic.conditions import Notation, at_least, equal
 from .base import Atom, Limits, Spelling, through_copy
 from .piecewise import Zero
 from .separable import Separable, quiet
@@ -104,6 +107,17 @@ class Power(Separable):
         weight = self._sign * self.weight
         return sum(weight[at] @ cp.power(base[at], p, approx=p in SIMPLE) for p, at in parts)
 
+    @staticmethod
+    def notation(t: Expr, u: Expr, s: Expr, p: float) -> Notation:
+        value, q = (-1 if 0 < p < 1 else 1) * fn.power(t, p), p / (p - 1)
+        slope, requires = abs(p) * s * fn.power(t, p - 1), [at_least(t, 0)]
+        if p > 1:
+            conjugate = (p - 1) * fn.weighted_power(fn.positive_part(u) / p, s, q).total()
+            optimality = [equal(fn.positive_part(u), slope), equal(fn.negative_part(u) * t, 0)]
+            return Notation(value, conjugate, optimality=optimality, requires=requires)
+        conjugate = (1 - p) * np.sign(p) * fn.weighted_power(u / abs(p), s, q).total()
+        return Notation(value, conjugate, [at_least(u, 0)], -u, slope, requires=requires * (p < 0))
+
 
 class AbsolutePower(Power):
     """``Σ s_i |t_i|^p`` for p > 1."""
@@ -117,3 +131,11 @@ class AbsolutePower(Power):
 
     def spell(self, t: cp.Expression) -> Spelling:
         return through_copy(t, lambda t: self._spelled(cp.abs(t)))
+
+    @staticmethod
+    def notation(t: Expr, u: Expr, s: Expr, p: float) -> Notation:
+        conjugate = (p - 1) * fn.weighted_power(fn.absolute(u) / p, s, p / (p - 1)).total()
+        if p % 2 == 0:
+            return Notation(fn.power(t, p), conjugate, gradient=p * s * fn.power(t, p - 1))
+        gradient = p * s * (fn.sign(t) * fn.power(fn.absolute(t), p - 1))
+        return Notation(fn.power(fn.absolute(t), p), conjugate, gradient=gradient)

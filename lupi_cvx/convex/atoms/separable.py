@@ -13,6 +13,9 @@ from scipy.special import xlogy
 from ..arrays import Array
 from ..intervals import EVALUATION, TINY, Interval
 from ..linalg.factor import Factor
+from ..symbolic import functions as fn
+from ..symbolic.algebra import Expr
+from ..symbolic.conditions import Notation, at_least
 from .base import (
     Atom,
     Binding,
@@ -124,6 +127,10 @@ class Exponential(Separable):
     def spell(self, t: cp.Expression) -> Spelling:
         return through_copy(t, lambda t: self.weight @ cp.exp(t))
 
+    @staticmethod
+    def notation(t: Expr, u: Expr, s: Expr) -> Notation:
+        return Notation(fn.exp(t), (fn.x_log_x(u, s) - u).total(), gradient=s * fn.exp(t))
+
 
 class NegativeLog(Separable):
     """``−Σ s_i log t_i`` on ``t > 0``, with conjugate ``−s − s log(−u/s)`` on ``u < 0``."""
@@ -164,6 +171,12 @@ class NegativeLog(Separable):
     def spell(self, t: cp.Expression) -> Spelling:
         return through_copy(t, lambda t: -self.weight @ cp.log(t))
 
+    @staticmethod
+    def notation(t: Expr, u: Expr, s: Expr) -> Notation:
+        conjugate = -(fn.weighted_log(u, s) + s).total()
+        gradient, domain = s * fn.power(t, -1), [at_least(t, 0)]
+        return Notation(-fn.log(t), conjugate, slope=-u, gradient=gradient, implies=domain)
+
 
 class NegativeEntropy(Separable):
     """``Σ s_i t_i log t_i`` on ``t ≥ 0``, with conjugate ``s exp(u/s − 1)``."""
@@ -200,3 +213,8 @@ class NegativeEntropy(Separable):
 
     def spell(self, t: cp.Expression) -> Spelling:
         return through_copy(t, lambda t: -self.weight @ cp.entr(t))
+
+    @staticmethod
+    def notation(t: Expr, u: Expr, s: Expr) -> Notation:
+        value, conjugate = fn.x_log_x(t, Expr.of(1.0)), fn.weighted_exp(u - s, s).total()
+        return Notation(value, conjugate, gradient=s * (fn.log(t) + 1), implies=[at_least(t, 0)])

@@ -14,6 +14,9 @@ import scipy.sparse as sp
 from ..arrays import EPS, Array
 from ..intervals import EVALUATION, TINY, Interval, length, total
 from ..linalg.factor import Factor
+from ..symbolic import functions as fn
+from ..symbolic.algebra import Expr
+from ..symbolic.conditions import Notation, dual_norms, semidefinite
 from .base import Atom, Binding, Limits, Spelling, lowest_at_ends, through_copy
 from .cones import SemidefiniteCone, cholesky_diagonals
 from .norms import Normed
@@ -130,6 +133,10 @@ class NuclearNorm(MatrixNorm):
         free = np.setdiff1d(np.arange(cone.dim), cone.layout[: self.height, self.height :])
         return _placing(free, cone.dim), cone.centre[free] / 2  # half the trace
 
+    @staticmethod
+    def notation(t: Expr, u: Expr, s: Expr) -> Notation:
+        return dual_norms(t, u, s, fn.nuclear_norm(t), fn.spectral_norm(u))
+
 
 class SpectralNorm(MatrixNorm):
     """``Σ s_g ‖T_g‖₂``, the largest singular value. Its dual is the nuclear norm."""
@@ -146,6 +153,10 @@ class SpectralNorm(MatrixNorm):
 
     def _corners(self, cone: SemidefiniteCone) -> tuple[sp.csr_array, Array]:
         return sp.csr_array(cone.centre[:, None]), np.ones(1)  # σI
+
+    @staticmethod
+    def notation(t: Expr, u: Expr, s: Expr) -> Notation:
+        return dual_norms(t, u, s, fn.spectral_norm(t), fn.nuclear_norm(u))
 
 
 def _placing(rows: Array, size: int) -> sp.csr_array:
@@ -188,6 +199,7 @@ class NegativeLogDet(Atom):
 
     weight: Array
     order: int
+    is_of_symmetric_part, has_perspective = True, False
 
     smooth = True
     has_curved_dual = True
@@ -305,6 +317,12 @@ class NegativeLogDet(Atom):
 
     def from_multiplier(self, written: Array, t: Array) -> Array:
         return self.domain.from_multiplier(written, t)
+
+    @staticmethod
+    def notation(t: Expr, u: Expr, s: Expr) -> Notation:
+        conjugate = -s * (fn.log_det(u / s) + t.shape[0])
+        gradient, domain = s * fn.inverse(t), [semidefinite(t)]
+        return Notation(-fn.log_det(t), conjugate, slope=-u, gradient=gradient, implies=domain)
 
 
 @np.errstate(divide="ignore")

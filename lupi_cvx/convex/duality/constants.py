@@ -1,182 +1,162 @@
-"""Recognise the matrices of a block form as products of the user's own constants, and name them."""
+"""Symbols for a problem's constants, and the letters that all symbols get."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from itertools import count
+from collections.abc import Iterable, Mapping
+from fractions import Fraction
+from itertools import chain, count
+from typing import Any
+from weakref import WeakKeyDictionary
 
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from ..arrays import Array, quotient
-from ..reading.internals import dense, given_name
-from .algebra import Kind, Operator, Symbol, Term
-from .typeset import Formula, symbol, words
+from ..reading import internals as cv
+from ..symbolic.algebra import SCALAR, Expr, Scale, Shape, Symbol, identity
+from ..symbolic.typeset import as_fraction, letter
 
-CUSTOMARY = {"w": "X", "W": "X", "v": "Z", "V": "Z"}  # the matrix that multiplies each variable
+# The order in which symbols choose their letters.
+VARIABLE, NAMED, KNOWN, UNNAMED, MULTIPLIER = range(5)
+LEAST_COUNT = 5  # a shorter length is more likely to match a number by chance
+
+_GLOSSARIES: WeakKeyDictionary[cp.Problem, Mapping[str, Any]] = WeakKeyDictionary()
+
+
+def name_data(problem: cp.Problem, **arrays: Any) -> None:
+    """Have ``explain`` call these arrays, and an integer that is a length, by these names."""
+    _GLOSSARIES[problem] = arrays
+
+
+def as_matrix(shape: tuple[int, ...]) -> Shape:
+    """A vector is a column, and so are the stacked entries of an array with more axes."""
+    return (shape[0], shape[1]) if len(shape) == 2 else (int(np.prod(shape)), 1)
 
 
 class Constants:
-    """The symbols for constants, each made when it is first needed."""
+    """Each constant as a number or a symbol. Equal arrays share one symbol."""
 
-    def __init__(self, problem: cp.Problem, taken: Iterable[Formula]) -> None:
-        self.taken = {name.text for name in taken}
-        self.used: list[Symbol] = []
-        leaves = [*problem.parameters(), *problem.constants()]
-        self.given = [(given_name(leaf), leaf.value) for leaf in leaves if leaf.size > 1]
-        self.given = [(name, value) for name, value in self.given if abs(value).max() < np.inf]
+    def __init__(self, problem: cp.Problem) -> None:
+        self.known: dict[Symbol, float] = {}  # with the profile of each
+        self.counts: dict[int, Symbol] = {}
+        for leaf in (*problem.parameters(), *problem.constants()):
+            if cv.given_name(leaf):
+                self.of(leaf)
+        for name, value in _GLOSSARIES.get(problem, {}).items():
+            if isinstance(value, int):
+                self._count(value).wishes = name, "N"
+            elif value is not None and np.prod(value.shape) and value.min() < value.max():
+                self._add(_matrix(value), KNOWN, name)
+        self.given_counts = set(self.counts)
 
-    def fresh(self, *wishes: str) -> Formula:
-        """The first of ``wishes`` that is free, or else the first with a subscript."""
-        numbered = (symbol(wishes[0], k) for k in count(1))
-        for names in (map(symbol, wishes), numbered):
-            for name in names:
-                if name.text not in self.taken:
-                    self.taken.add(name.text)
-                    return name
-        raise AssertionError
+    def of(self, leaf: cp.Expression) -> Expr:
+        """A Parameter or a Constant."""
+        value, name = _matrix(leaf.value), cv.given_name(leaf)
+        if not name:
+            return self.unnamed(value)
+        for known in self.known:
+            if known.wishes == (name,) and known.rank == NAMED and _ratio(value, known.value) == 1:
+                return Expr.of(known)
+        symbol = self._add(value, NAMED, name)
+        if isinstance(leaf, cp.Parameter):  # what is said of it must hold for any value
+            symbol.source, symbol.symmetric = leaf, symbol.symmetric and leaf.is_symmetric()
+        return Expr.of(symbol)
 
-    def _add(self, value: Array, name: str | None, *wishes: str) -> Symbol:
-        is_free = name is not None and symbol(name).text not in self.taken
-        self.used.append(
-            Symbol(self.fresh(*([name] if name and is_free else wishes)), value.shape, value)
+    def unnamed(self, value: Any, letters: str = "") -> Expr:
+        """A number in every entry, a multiple of a symbol that there is, or a new symbol."""
+        value = _matrix(value)
+        (m, n), least, most = value.shape, value.min(), value.max()
+        if least == most:
+            return Expr.of(most).spread((m, n))
+        if m == 1:
+            return self.unnamed(value.T, letters).T
+        wishes = letters or (
+            "ABDEFGH" if n > 1 else "y" if (abs(value) == 1).all() else "bdafghpqr"
         )
-        return self.used[-1]
+        profile = _profile(value)
+        for known in (k for k, own in self.known.items() if abs(own - profile) <= 1e-9 * own):
+            for x, own in ((Expr.of(known), known.value), (Expr.of(known).T, known.value.T)):
+                if (ratio := _ratio(value, own)) and as_fraction(abs(ratio)):
+                    return ratio * x
+        for known in [known for known in self.known if known.rank == KNOWN]:
+            rows = known.shape[0]
+            if (ratio := _ratio(value[:rows], known.value)) and m == rows:  # weights, rescaled
+                return Expr.of(self._add(value, KNOWN, *known.wishes))
+            if abs(ratio) == 1:
+                longer = self._add(ratio * value, UNNAMED, *known.wishes)
+                longer.meaning = f"{known.wishes[0]} and {m - rows} more rows"
+                return ratio * Expr.of(longer)
+        if m == n and (ratio := _ratio(value, sp.eye_array(n, format="csr"))):
+            return ratio * identity(n)
+        return Expr.of(self._add(value, UNNAMED, *wishes))
 
-    def _candidates(
-        self, shape: tuple[int, ...]
-    ) -> Iterator[tuple[Symbol | None, str | None, Array]]:
-        yield from ((known, None, known.value) for known in self.used if known.shape == shape)
-        for name, value in self.given:
-            if len(shape) == 1 and value.size == max(value.shape) == shape[0]:
-                yield None, name, dense(value).ravel()
-            elif shape in (value.shape, value.shape[::-1]):
-                yield None, name, value if value.shape == shape else value.T
+    def counted(self, x: Expr, lengths: Iterable[int], divides: bool) -> Expr:
+        """The factor ``x``, in terms of a length if it makes a sum of that length a mean."""
+        each = x.uniform
+        if each is None or len(each.terms) != 1 or each.terms[0].scale.powers or each.terms[0].leaf:
+            return x
+        size = each.terms[0].scale.number
+        divisor = abs(size if divides else 1 / size)
+        for k in (k for k in lengths if k >= LEAST_COUNT):
+            for times, p in (1, Fraction(1)), (2, Fraction(1)), (1, Fraction(1, 2)):
+                # A short decimal, such as 0.1, was probably meant as it was typed.
+                is_meant = (divides and p == 1) or float(f"{size:.3g}") != size
+                if (is_meant or self.given_counts) and np.isclose(divisor, times * k**p, 1e-12, 0):
+                    scale = Scale(np.sign(size) * times, ((self._count(k), p),))
+                    return Expr.of(scale if divides else scale.power(-1)).spread(x.shape)
+        return x
 
-    def vector(self, v: Array, *wishes: str) -> Term:
-        """``v`` as a multiple of ones or of a symbol."""
-        if scale := _ratio(v, np.ones(len(v))):
-            return Term(scale)
-        for known, name, value in self._candidates(v.shape):
-            if scale := _ratio(v, value):
-                return Term(
-                    scale, (), known or self._add(value, name, *_vector_names(value, wishes))
-                )
-        return Term(1.0, (), self._add(v, None, *_vector_names(v, wishes)))
+    def christen(self, symbols: Iterable[Symbol]) -> None:
+        """Give each the first of its wishes that is free, or else the first with a subscript."""
+        taken: set[str] = set()
+        reserved = {letter(known.wishes[0]).text for known in self.known if known.rank <= KNOWN}
+        for symbol in sorted(symbols, key=lambda symbol: symbol.rank):
+            taken |= reserved if symbol.rank > KNOWN else set()
+            numbered = (f"{symbol.wishes[0]}_{k}" for k in count(1))
+            names = map(letter, chain(symbol.wishes, numbered))
+            symbol.name = next(name for name in names if name.text not in taken)
+            taken |= {symbol.name.text, symbol.name.text.partition("[")[0]}
 
-    def matrix(self, M: Array) -> Symbol:
-        """The symbol for a constant matrix."""
-        for known, name, value in self._candidates(M.shape):
-            if np.array_equal(dense(value), M):
-                return known or self._add(M, name, *"ABDEFGH")
-        return self._add(M, None, *"ABDEFGH")
-
-    def linear(self, M: sp.csr_array, variable: Symbol, name: str) -> Term:
-        """``M @ variable`` as a term; a matrix variable is flattened by rows."""
-        if len(variable.shape) == 2 or (variable.shape and M.shape[0] > M.shape[1]):
-            k = variable.shape[-1]
-            part = M[::k, ::k]
-            is_by_column = (
-                k > 1 and not M.shape[0] % k and not (sp.kron(part, sp.eye_array(k)) != M).nnz
-            )
-            if is_by_column and (len(variable.shape) == 2 or part.shape[1] == 1):
-                return self._linear(part, variable, name)
-        return self._linear(M, variable, name)
-
-    def _linear(self, M: sp.csr_array, variable: Symbol, name: str) -> Term:
-        m, n = M.shape
-        if m == n and M.nnz == np.count_nonzero(M.diagonal()):
-            return self._by_vector("diagonal", M.diagonal(), variable)
-        if m == 1 or (n == 1 and not self._is_given_column(M)):
-            return self._by_vector("spread" if n == 1 else "gather", M.toarray().ravel(), variable)
-        wishes = [*CUSTOMARY.get(name, ""), *"ABDEFGH"]
-        for known, given, value in self._candidates((m, n)):
-            value = sp.csr_array(value)
-            by_row = quotient((M * value).sum(axis=1), (value * value).sum(axis=1))
-            is_alike = n > 1 or _ratio(abs(M).sum(axis=1), abs(value).sum(axis=1))
-            if is_alike and abs(M - value * by_row[:, None]).max() <= 1e-12 * abs(M).max():
-                matrix = Operator("matrix", known or self._add(value, given, *wishes))
-                is_used = (value * value).sum(axis=1) > 0
-                scale = _ratio(by_row[is_used], np.ones(is_used.sum()))
-                outer = Term(scale) if scale else self._by_vector("diagonal", by_row, variable)
-                return Term(outer.scale, (*outer.operators, matrix), variable)
-        # Rows gathered from several constants keep the sign that the first of them was given with.
-        first = M[:1].toarray().ravel()
-        rows = (
-            dense(v[:1] if v.ndim == 2 else v).ravel() for _, v in self.given if v.shape[-1] == n
+    def _count(self, k: int) -> Symbol:
+        symbol = Symbol(
+            SCALAR, tuple("mkl" if self.counts else "nmk"), KNOWN, value=np.full(SCALAR, float(k))
         )
-        sign = np.sign(next((r for row in rows if len(row) == n and (r := _ratio(first, row))), 1))
-        return Term(sign, (Operator("matrix", self._add(sign * M, None, *wishes[-7:])),), variable)
+        return self.counts.setdefault(k, symbol)
 
-    def _is_given_column(self, M: sp.csr_array) -> bool:
-        """Whether ``M`` is, up to signs and a factor, a one-column matrix of the user's."""
-        size = np.abs(M.toarray().ravel())
-        columns = (np.abs(dense(v)).ravel() for _, v in self.given if v.shape == M.shape)
-        return bool(np.ptp(size)) and any(_ratio(size, column) for column in columns)
-
-    def _by_vector(self, kind: Kind, v: Array, variable: Symbol) -> Term:
-        term = self.vector(v)
-        if kind == "diagonal" and term.leaf is None:
-            return Term(term.scale, (), variable)
-        return Term(
-            term.scale, (Operator(kind, term.leaf, len(v) * (term.leaf is None)),), variable
-        )
-
-    def cost(self, c: Array, variable: Symbol, others: list[Term], matrices: list[Symbol]) -> Term:
-        """``c'variable``, written as a weighted sum of ``M @ variable`` if it is one.
-
-        ``others`` are the cost's earlier terms, and ``matrices`` those that multiply the variable.
-        """
-        if len(c) == 1 and not matrices:
-            for other in others:  # an intercept, inside the same sum
-                outer = other.operators[0] if len(other.operators) == 2 else None
-                if outer and np.isclose(c[0], other.scale * _total(outer), 1e-9, 0):
-                    return Term(
-                        other.scale, (outer, Operator("spread", None, outer.width)), variable
-                    )
-            return Term(c[0], (), variable)
-        for matrix in [M for M in matrices if M.shape[1] == len(c)]:
-            rows = matrix.shape[0]
-            for weights in [np.ones(rows), *(value for _, _, value in self._candidates((rows,)))]:
-                scale = _ratio(c, weights @ matrix.value, 1e-9)
-                # With one column any weights fit, so only a round factor is believed.
-                if scale and (len(c) > 1 or abs(float(f"{scale:.6g}") / scale - 1) < 1e-11):
-                    outer_term = self._by_vector("gather", scale * weights, variable)
-                    operators = (*outer_term.operators, Operator("matrix", matrix))
-                    return Term(outer_term.scale, operators, variable)
-        if len(c) == 1:
-            return Term(c[0], (), variable)
-        term = self.vector(c, *"cpqr")
-        return Term(
-            term.scale, (Operator("gather", term.leaf, len(c) * (term.leaf is None)),), variable
-        )
-
-    def legend(self) -> list[tuple[Formula, Formula]]:
-        """Each symbol and what it stands for."""
-        return [(s.name, words(_described(s))) for s in self.used]
+    def _add(self, value: Any, rank: int, *wishes: str) -> Symbol:
+        m, n = value.shape
+        is_signs = n == 1 and (abs(value) == 1).all()
+        meaning = f"{m} by {n} matrix" if n > 1 else f"{m} {'signs' if is_signs else 'numbers'}"
+        is_symmetric = m == n and abs(value - value.T).max() == 0
+        symbol = Symbol((m, n), wishes, rank, meaning, value, None, is_symmetric)
+        self.known[symbol] = _profile(value)
+        return symbol
 
 
-def _total(gather: Operator) -> float:
-    return gather.size if gather.symbol is None else gather.symbol.value.sum()
+def prefer(x: Expr, letters: str) -> None:
+    """If ``x`` is a symbol that nobody named, have it try these letters."""
+    symbols = list(x.symbols())
+    if len(symbols) == 1 and symbols[0].rank == UNNAMED and len(symbols[0].wishes) > 1:
+        symbols[0].wishes = tuple(letters) or symbols[0].wishes
 
 
-def _ratio(x: Array, y: Array, tolerance: float = 1e-12) -> float:
-    """The ``r`` with ``x = r·y``, or 0."""
-    k = np.argmax(np.abs(y))
-    r = x[k] / y[k] if y[k] else 0.0
-    return float(r) if np.abs(x - r * y).max() <= tolerance * np.abs(x).max() else 0.0
+def _matrix(value: Any) -> Any:
+    if sp.issparse(value) and value.ndim == 2 and min(value.shape) > 1:
+        return sp.csr_array(value, dtype=float)
+    return cv.dense(value).reshape(as_matrix(np.shape(value)), order="F")
 
 
-def _is_signs(v: Array) -> bool:
-    return bool((np.abs(v) == 1).all())
+@np.errstate(all="ignore")
+def _profile(x: Any) -> float:
+    """A number that a matrix shares with its multiples and its transpose, and with few others."""
+    p, q = (np.sqrt(2.0 + np.arange(k)) for k in x.shape)
+    return float(p @ (abs(x) @ q) / abs(x).sum())
 
 
-def _vector_names(v: Array, wishes: tuple[str, ...]) -> tuple[str, ...]:
-    return ("y",) if _is_signs(v) else wishes or tuple("adfgh")
-
-
-def _described(constant: Symbol) -> str:
-    if len(constant.shape) == 2:
-        return "{} by {} matrix".format(*constant.shape)
-    return f"{constant.shape[0]} {'signs' if _is_signs(constant.value) else 'numbers'}"
+def _ratio(x: Any, y: Any) -> float:
+    """The ``r`` with ``x = r·y`` in every entry, or 0."""
+    if x.shape != y.shape or (x != 0).sum() != (y != 0).sum():
+        return 0.0
+    at = np.unravel_index(abs(y).argmax(), y.shape)
+    r = float(x[at] / y[at]) if y[at] and x[at] != y[at] else 1.0
+    return r if (abs(x - r * y) - 1e-14 * abs(x)).max() <= 0 else 0.0

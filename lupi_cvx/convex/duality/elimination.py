@@ -1,30 +1,78 @@
-"""Which multipliers a textbook would eliminate from the dual."""
+"""The dual of a Lagrangian, with the multipliers eliminated that a textbook would eliminate."""
 
-import numpy as np
+from __future__ import annotations
 
-from ..arrays import Array
-from ..atoms import Absolute, Ball, Linear, Nonpositive, Quadratic
-from ..form import BlockForm
+from .. import atoms
+from ..symbolic.algebra import SCALAR, Expr, Symbol
+from ..symbolic.conditions import distinct, equal
+from ..symbolic.spelling import symmetric_part
+from .lagrangian import Lagrangian, Piece
 
 
-def eliminated(form: BlockForm) -> dict[int, Array]:
-    """Map each such block to the columns whose stationarity equations give its multiplier.
+class Dual:
+    """The least of the Lagrangian over the variables, which is finite where its gradients vanish.
 
-    That is so when each of its rows holds one unknown and no other block has claimed it: a ridge, a
-    ball, an L1 penalty, or an unlabelled ``x ≥ 0``.
+    Attributes
+    ----------
+    gradients : dict
+        The Lagrangian's gradient in each variable.
+    solved : dict
+        For each piece whose multiplier is eliminated, the variable that gives it, and as what.
+    value : Expr
+        The function to maximize.
+    equations : dict
+        The stationarity equation of each variable that is left.
+    domain : list of conditions
     """
-    S, claimed = form.A.sparse, np.zeros(form.A.shape[1], dtype=bool)
-    found: dict[int, Array] = {}
-    multipliers = sum(not isinstance(block.atom, Linear) for block in form.blocks)
-    for kind in (Quadratic, Ball, Absolute, Nonpositive):
-        for k, (block, rows) in enumerate(form):
-            if not isinstance(block.atom, kind) or (form.A.widths[rows] != 1).any():
-                continue
-            is_labelled = isinstance(block.name, str) and block.name not in form.variables
-            is_last = len(found) + 1 == multipliers
-            if kind is Nonpositive and (is_labelled or is_last or form.a[rows].any()):
-                continue
-            columns = S.indices[S.indptr[rows]]
-            if len(np.unique(columns)) == len(columns) and not claimed[columns].any():
-                claimed[columns], found[k] = True, columns
-    return found
+
+    def __init__(self, lagrangian: Lagrangian) -> None:
+        self.lagrangian = lagrangian
+        self.gradients = {x: Expr(x.shape) for x in lagrangian.lifter.variables}
+        for _, slope, t in lagrangian.pairs():
+            for x in dict.fromkeys(term.leaf for term in t.terms):
+                if isinstance(x, Symbol) and x in self.gradients:
+                    self.gradients[x] += t.gradient(x, slope)
+        self.solved: dict[Piece, tuple[Symbol, Expr]] = {}
+        left = dict(self.gradients)
+        for piece in sorted(lagrangian.pieces, key=self._lateness):
+            x = lagrangian.variable_of(piece)
+            if x in left and x is not None and (u := self._solve(piece, x)) is not None:
+                self.solved[piece] = x, u
+                del left[x]
+        self.equations = {
+            x: equal(symmetric_part(gradient) if x.symmetric else gradient, 0)
+            for x, gradient in left.items()
+            if gradient.terms
+        }
+
+        self.value, domain = Expr(SCALAR), []
+        for _, slope, t in lagrangian.pairs(self.multipliers):
+            for term in t.where(lambda term: term.is_constant).terms:
+                self.value += Expr(t.shape, (term,)).dot(slope)
+        for piece in lagrangian.pieces:
+            notation = lagrangian.notation(piece, self.multipliers(piece))
+            self.value -= notation.conjugate
+            domain += [*notation.domain, *piece.signs]
+        self.domain = distinct(domain)
+
+    def multipliers(self, piece: Piece) -> tuple[Expr, ...]:
+        """The piece's multipliers as the dual has them."""
+        return (self.solved[piece][1], *piece.u[1:]) if piece in self.solved else piece.u
+
+    def _lateness(self, piece: Piece) -> tuple[bool, bool, bool]:
+        """Each variable gives one multiplier: best that of a smooth term on the bare variable."""
+        has_offset = any(term.is_constant for term in piece.t[0].terms)
+        is_cone = piece.is_constraint and piece.family is not atoms.Ball
+        return has_offset, is_cone, self.lagrangian.notation(piece).gradient is None
+
+    def _solve(self, piece: Piece, x: Symbol) -> Expr | None:
+        """The piece's multiplier from the stationarity of ``x``, unless it is better kept."""
+        u, (has_offset, is_cone, _) = piece.multipliers[0], self._lateness(piece)
+        is_last = len(self.solved) + 1 == len(self.lagrangian.pieces)
+        if is_cone and (piece.label or has_offset or is_last or piece.family is atoms.Zero):
+            return None
+        own = self.gradients[x].where(lambda term: term.leaf is u)
+        if x.symmetric != u.symmetric or len(own.terms) != 1 or own.terms[0].maps:
+            return None
+        rest = (own - self.gradients[x]).scaled(own.terms[0].scale.power(-1))
+        return (symmetric_part(rest) if x.symmetric else rest).scaled(piece.u[0].terms[0].scale)

@@ -25,7 +25,9 @@ def given_multipliers(form: BlockForm, t: Array, multipliers: Mapping[Name, Any]
         block, rows = named_block(form, name, "multipliers has")
         layout: Any = block.layout
         value = shaped(given, layout.shape, f"multipliers[{name!r}]")
-        u[rows] = block.atom.from_multiplier(value[layout >= 0], t[rows])
+        written = np.zeros(block.atom.multiplier_size)
+        written[layout[layout >= 0]] = value[layout >= 0]
+        u[rows] = block.atom.from_multiplier(written, t[rows])
     return u
 
 

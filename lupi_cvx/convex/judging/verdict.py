@@ -53,7 +53,9 @@ class Violation:
     def __str__(self) -> str:
         worst = np.argsort(-self.amounts)
         rows = listed([f"{self.rows[k]} (by {self.amounts[k]:.2g})" for k in worst], ", ", most=5)
-        return f"{self.kind} {self.name!r} fails at {'row' if len(worst) == 1 else 'rows'} {rows}"
+        # Stationarity is a condition on the entries of a variable, or of a term's argument.
+        nouns = ("entry", "entries") if self.kind == "stationarity" else ("row", "rows")
+        return f"{self.kind} {self.name!r} fails at {nouns[len(worst) > 1]} {rows}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)

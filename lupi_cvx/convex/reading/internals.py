@@ -19,12 +19,14 @@ from cvxpy.atoms.affine.index import index, special_index
 from cvxpy.atoms.affine.promote import Promote
 from cvxpy.atoms.affine.reshape import reshape
 from cvxpy.atoms.affine.sum import Sum
+from cvxpy.atoms.affine.trace import Trace
 from cvxpy.atoms.affine.transpose import transpose
 from cvxpy.atoms.affine.unary_operators import NegExpression
 from cvxpy.atoms.affine.upper_tri import upper_tri
 from cvxpy.atoms.affine.vstack import Vstack
 from cvxpy.atoms.affine.wraps import Wrap
 from cvxpy.atoms.atom import Atom
+from cvxpy.atoms.elementwise.elementwise import Elementwise
 from cvxpy.atoms.elementwise.huber import HuberAtom
 from cvxpy.atoms.elementwise.power import Power, PowerApprox
 from cvxpy.atoms.geo_mean import GeoMean
@@ -47,6 +49,7 @@ __all__ = [
     "AddExpression",
     "AffAtom",
     "DivExpression",
+    "Elementwise",
     "Equality",
     "GeoMean",
     "HuberAtom",
@@ -58,8 +61,12 @@ __all__ = [
     "Power",
     "QuadForm",
     "Sum",
+    "Trace",
+    "index",
     "multiply",
+    "reshape",
     "special_index",
+    "transpose",
 ]
 
 # Atoms that only move entries, so that applying them to positions tells where each one goes.
@@ -67,6 +74,9 @@ REARRANGING = (
     *(Concatenate, Hstack, Promote, Vstack, Wrap, broadcast_to, diag_mat, diag_vec),
     *(index, reshape, special_index, transpose, upper_tri, cp.conj, cp.real),
 )
+REPEATING = (Promote, Wrap, broadcast_to, cp.conj, cp.real)  # which at most broadcast
+STACKING = (Concatenate, Hstack, Vstack)
+DIAGONAL = (Trace, diag_mat, diag_vec)
 
 
 def dense(value: Any) -> Array:

@@ -114,8 +114,10 @@ def _squares(found: Match, s: Array, read: Read) -> Loss | None:
     return loss and replace(loss, factorings=factorings)
 
 
-def _norm(found: Match, s: Array, read: Read) -> Loss:
+def _norm(found: Match, s: Array, read: Read) -> Loss | None:
     (expr,), (p,) = found.arguments, found.constants
+    if p == np.inf:  # its conic form is linear, which suits every solver
+        return None
     groups = groups_along(expr.shape, found.axis).max() + 1
     s = np.broadcast_to(s, groups)  # a mixed norm has one weight for all
     atom = Norm(s[s != 0], np.full(np.count_nonzero(s), float(p)), int(expr.size // groups))

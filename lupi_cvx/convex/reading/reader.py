@@ -55,7 +55,7 @@ class _Reader:
         self.expressions.new_variables.clear()
         owners: set[Name] = set()
         for k, term in enumerate(terms_of(self.problem)):
-            label = _label_of(term)
+            label = label_of(term)
             self.owner = label if label and label not in owners else f"term {k}"
             owners.add(self.owner)
             self._add_term(term)
@@ -110,7 +110,9 @@ class _Reader:
         t = self.expressions.read(term)
         t = t if self.sign == 1 else -t
         unread, blocks = np.ones(len(t.values), dtype=bool), []
-        for node, at, loss in self._losses(t):
+        # The term's own name goes to a loss that has it whichever way the problem is read.
+        losses = sorted(self._losses(t), key=lambda x: bool(x[2] and is_conic_too(x[2].atom)))
+        for node, at, loss in losses:
             if loss is not None:
                 unread[at] = False
                 self.factorings += loss.factorings
@@ -249,7 +251,7 @@ class _Reader:
         return stand_in
 
 
-def _label_of(term: cp.Expression) -> str | None:
+def label_of(term: cp.Expression) -> str | None:
     """The label of a term, looking through the sums and coefficients around it."""
     while cv.label(term) is None and isinstance(term, cv.AffAtom):
         varying = [arg for arg in term.args if not arg.is_constant()]

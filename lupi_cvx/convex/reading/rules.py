@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
@@ -76,7 +77,7 @@ def _absolute(expr: cp.Expression, axis: Axis) -> Match:
 
 
 def _norm(node: cp.Expression) -> Match | None:
-    (t,), p = node.args, node.original_p
+    (t,), p = node.args, math.inf if isinstance(node, cp.norm_inf) else node.original_p
     if not (p > 1 and t.size):
         return None
     if t.size == node.size:  # each group has one entry
@@ -142,7 +143,7 @@ RULES: list[tuple[Any, Callable[[Any], Match | None]]] = [
     (cp.abs, lambda node: _absolute(node.args[0], ())),
     (cp.norm1, lambda node: _absolute(node.args[0], node.axis)),
     (cp.maximum | cp.minimum, _hinge),
-    (cv.Pnorm, _norm),
+    (cv.Pnorm | cp.norm_inf, _norm),
     (cp.normNuc, _of_matrix(atoms.NuclearNorm)),
     (cp.sigma_max, _of_matrix(atoms.SpectralNorm)),
     (cp.log_det, _of_matrix(atoms.NegativeLogDet, -1.0)),

@@ -61,8 +61,9 @@ class Incumbent:
         for exact in (False, True) if self.is_large else (True,):
             if not self.is_tight and not (exact and self.is_large and clock.expired()):
                 point = self._repair_point(theta, u, exact, solver == "HIGHS")
-                theta, u = point.theta, self._repair_multipliers(point, u, solver == "HIGHS")
-                self._polish(point, u)
+                # Each pass starts from the solver's u: the room that quick sums need is dear.
+                theta, repaired = point.theta, self._repair_multipliers(point, u, solver == "HIGHS")
+                self._polish(point, repaired)
 
     def _repair_point(self, theta: Array, u: Array, exact: bool, is_vertex: bool) -> Point:
         """Try each way in turn, until the bound is next to the raw answer's value."""

@@ -56,7 +56,8 @@ def run(form: BlockForm, solver: str) -> Answer:
     spellings = [atom.spell(A[rows] @ theta + form.a[rows]) for atom, rows in form.atoms]
     problem = cp.Problem(
         cp.Minimize(sum(spelling.cost for spelling in spellings)),
-        [constraint for spelling in spellings for constraint in spelling.constraints],
+        [constraint for spelling in spellings for constraint in spelling.constraints]
+        or [cp.Variable() >= 0],  # SCS refuses a problem with none
     )
     claim = solve_quietly(problem, solver, OPTIONS.get(solver, {}))
     if claim == "unsupported":
