@@ -17,6 +17,11 @@ def quotient(top: Array | float, bottom: Array, otherwise: float = 0.0) -> Array
     return np.divide(top, bottom, out=out, where=bottom != 0)
 
 
+def finite(x: Array, nan: float = 0.0) -> Array:
+    """``np.nan_to_num``, which is slow to find that there is nothing to do."""
+    return x if np.isfinite(x).all() else np.nan_to_num(x, nan=nan)
+
+
 def scaled(scale: Array, x: Array) -> Array:
     """Scale the rows of a vector or a matrix."""
     return scale * x if x.ndim == 1 else scale[:, None] * x

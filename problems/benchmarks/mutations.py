@@ -38,7 +38,7 @@ MUTATIONS = {
     "matrix.py": [
         ("count * (EPS * size + TINY)", "EPS * size + count * TINY"),
         ("count * (EPS * size + TINY)", "count * EPS * size"),
-        ("len(x.mid)) + depth", "len(x.mid))"),
+        ("sum(axis=1) + depth", "sum(axis=1)"),
         ("(np.abs(self.values) == 1).all() and ", ""),
         (" and np.bincount(self.rows).max(initial=0) <= 1", ""),
         ("F.sums(radius))", "0 * result.high)"),

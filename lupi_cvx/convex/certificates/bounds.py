@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, finite
 from ..form import BlockForm
 from .check import Checker, Point, Side
 from .level import expanded_level, rounding_level
@@ -119,7 +119,7 @@ class Bounds:
         """The bounds, widened to hold the user's own value and its differences from the form."""
         if audit.value is None or self.upper == np.inf:
             return self
-        error, floor = audit.discrepancy(np.nan_to_num(self.u)), self.floor
+        error, floor = audit.discrepancy(finite(self.u)), self.floor
         low, high = min(self.lower - error, audit.value), max(self.upper, audit.value) + error
         widening = high - self.upper + max(error, self.lower - low)
         if floor < 4 * widening and self.upper - self.lower <= floor:

@@ -21,7 +21,7 @@ from ..form import BlockForm
 from ..intervals import Interval, total
 from .constants import NEAR
 from .equations import DependentError, Equations, NoBoundError, allowance
-from .matrix import Matrix
+from .matrix import Matrix, Sparse
 from .room import room_for_multipliers, room_for_point
 
 TIGHT = 16 * EPS  # an inequality with less slack, for its size, is held as an equation
@@ -125,7 +125,10 @@ class Checker:
             held |= edge
         if not exact and len(at := np.flatnonzero(held)):
             t = Interval(t.mid.copy(), t.radius.copy())
-            t.mid[at], t.radius[at] = self.A[at].exactly(theta, form.a[at], dense=False)
+            near_rows = self.A[at]
+            # The error in a row that stays held widens the step, which the next rows must absorb.
+            dense = near_rows.small is not None and bool((t.mid[at] >= -TIGHT * size[at]).any())
+            t.mid[at], t.radius[at] = near_rows.exactly(theta, form.a[at], dense)
             held &= ~(one_sided & (t.mid + t.radius < -TIGHT * size))
         for atom, rows in form.constraints:
             if isinstance(atom, Cone):  # rows that vanish may name the face that it lies on
@@ -180,9 +183,10 @@ class Checker:
         form, n = self.form, self.A.shape[1]
         e, E = np.zeros(n), self.A.T
         if len(form.totals):
-            E, e = Matrix.of(form.A.widened(form.totalled())).T, np.concatenate([e, -form.totals])
+            E, e = E.stacked(Sparse.of(form.totalled()).T), np.concatenate([e, -form.totals])
         allowed = np.concatenate([self.allowed_costs, np.zeros(len(e) - n)])
-        return Equations(E, e, allowed, np.zeros(len(e), dtype=bool))
+        is_flat = all(atom.smooth and atom.dim == 1 for atom, _ in form.atoms)
+        return Equations(E, e, allowed, np.zeros(len(e), dtype=bool), is_flat)
 
     def _rng(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,7 +17,9 @@ from .dependence import are_implied
 from .matrix import Matrix
 
 AMPLE = 1 / 256  # an unknown settles its equation alone if that takes this little of its room
-LONG = 2000  # unknowns; a quick sum of more is too loose to be worth solving for
+LONG = 2000  # unknowns; a quick sum of more is too loose, unless its error costs only a square
+FEWER = 0.4  # the share of the sampled unknowns that move in a first try
+LOOSE = 1 / 4  # the doubt, in units of the room, that a step from a quick sum may leave
 
 
 class NoBoundError(Exception):
@@ -42,15 +45,20 @@ def allowance(constant: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Equations:
-    """``|Ex + e| ≤ allowed``, or ``Ex + e ≤ allowed`` in the ``one_sided`` rows."""
+    """``|Ex + e| ≤ allowed``, or ``Ex + e ≤ allowed`` in the ``one_sided`` rows.
+
+    ``is_flat`` says that a small error in ``x`` costs only its square.
+    """
 
     E: Matrix
     e: Array
     allowed: Array
     one_sided: Array
+    is_flat: bool = False
 
     def __getitem__(self, rows: Array) -> Equations:
-        return Equations(self.E[rows], self.e[rows], self.allowed[rows], self.one_sided[rows])
+        e, allowed, one_sided = self.e[rows], self.allowed[rows], self.one_sided[rows]
+        return Equations(self.E[rows], e, allowed, one_sided, self.is_flat)
 
     def drift(self, residual: Interval) -> Array:
         """The most by which each row can fail."""
@@ -70,22 +78,19 @@ class Equations:
         if not np.isfinite(drift).all():
             raise NoBoundError
         rows, unknowns, slopes = self._settled_alone(residual.size, room)
+        if not len(rows):
+            return self._solved(x, residual, room, exact, rng)
         # Whatever else moves in such an equation uses up the room of the unknown that settles it.
         S, strain = self.E.sparse, np.zeros(len(drift))
         strain[rows] = 1 / np.abs(room[unknowns] * slopes)
         room = room / (1 + room * S.T.sums(np.abs(S.values) * strain[S.rows]))
         drift = np.zeros(len(drift))
         if len(rest := np.flatnonzero(np.bincount(rows, minlength=len(drift)) == 0)):
-            core = self[rest]
-            left = residual.at(rest)
-            if not exact and len(x) > LONG:
-                left = core.E.exactly(x, core.e, dense=False)
-            step, drift[rest] = core._solved_together(x, left, room, exact, rng)
-        if len(rows):
-            left = residual.plus(self.E.times(step)[0]).at(rows)
-            step.mid[unknowns] = -left.mid / slopes
-            spread = (left.radius + 2 * EPS * left.size) / np.abs(slopes)
-            step.radius[unknowns] = spread + TINY * (left.size > 0)
+            step, drift[rest] = self[rest]._solved(x, residual.at(rest), room, exact, rng)
+        left = residual.plus(self.E.times(step)[0]).at(rows)
+        step.mid[unknowns] = -left.mid / slopes
+        spread = (left.radius + 2 * EPS * left.size) / np.abs(slopes)
+        step.radius[unknowns] = spread + TINY * (left.size > 0)
         return Solution(step, drift)
 
     def _settled_alone(self, residual: Array, room: Array) -> tuple[Array, Array, Array]:
@@ -98,14 +103,29 @@ class Equations:
         at = at[np.unique(S.rows[at], return_index=True)[1]]
         return S.rows[at], S.columns[at], S.values[at]
 
-    def _solved_together(
+    def _solved(
         self, x: Array, residual: Interval, room: Array, exact: bool, rng: np.random.Generator
+    ) -> Solution:
+        """Choose the unknowns that move, and how well to sum the residual."""
+        moves = np.flatnonzero((self.E.uses > 0) & (room > 0))
+        rank = np.zeros(len(moves)) if exact else sample(self.E, room)[moves]
+        if not exact and len(x) > LONG:
+            if self.is_flat:
+                with suppress(NoBoundError, np.linalg.LinAlgError):
+                    few = moves[rank < FEWER]
+                    found = self._solved_together(x, residual, room, few, rng)
+                    if length(found.step.radius[few] / room[few]) <= LOOSE:
+                        return found
+            residual = self.E.exactly(x, self.e, dense=False)
+        return self._solved_together(x, residual, room, moves[rank < 1], rng)
+
+    def _solved_together(
+        self, x: Array, residual: Interval, room: Array, moves: Array, rng: np.random.Generator
     ) -> Solution:
         step, drift = Interval.exact(np.zeros(len(x))), self.drift(residual)
         if (drift <= self.allowed).all():
             return Solution(step, drift)
-        moves = np.flatnonzero((self.E.uses > 0) & (room > 0 if exact else sample(self.E, room)))
-        E = self.E.columns(moves)
+        E = self.E.columns(moves) if len(moves) < len(x) else self.E
         found = project(E.multiplied_out(), residual.mid, room[moves], self.allowed, self.one_sided)
         basis, others = np.flatnonzero(found.is_basic), np.flatnonzero(~found.is_basic)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import add, matmul
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ import scipy.sparse as sp
 
 from ..arrays import EPS, Array
 from ..intervals import TINY, Interval, leading_part, total, two_product, two_sum
-from ..linalg.indexing import chunks
+from ..linalg.indexing import chunks, compressed
 from ..linalg.maps import LinearMap
 
 PASSES = 3  # each takes some 40 more bits of a sum; what is left goes into the radius
@@ -61,10 +61,10 @@ class Sparse:
         """Add up one number, or one row of numbers, for each entry, row by row."""
         if terms.ndim == 1:
             return np.bincount(self.rows, terms, self.shape[0]).astype(float, copy=False)
-        return np.column_stack([self.sums(column) for column in terms.T])
+        return np.array([self.sums(column) for column in terms.T]).T
 
     def tocsr(self) -> sp.csr_array:
-        return sp.csr_array((self.values, (self.rows, self.columns)), shape=self.shape)
+        return compressed(self.values, self.rows, self.columns, self.shape)
 
 
 Factor = Any  # a Sparse or a dense array
@@ -123,10 +123,21 @@ class Matrix:
         small = self.small and _Small(self.small.mid[rows], self.small.size[rows], self.small.depth)
         return Matrix(self.sparse[rows], tuple(panels), small)
 
+    def stacked(self, below: Sparse) -> Matrix:
+        """This matrix with more rows beneath it."""
+        S, height = self.sparse, self.shape[0] + below.shape[0]
+        parts = (
+            (S.rows, below.rows + S.shape[0]),
+            (S.columns, below.columns),
+            (S.values, below.values),
+        )
+        panels = ((replace(L, shape=(height, L.shape[1])), M, R) for L, M, R in self.panels)
+        return Matrix(Sparse((height, S.shape[1]), *map(np.concatenate, parts)), tuple(panels))
+
     def columns(self, columns: Array) -> Matrix:
         return self.T[columns].T
 
-    @property
+    @cached_property
     def uses(self) -> Array:
         """For each column: 0 if it is empty, and 1 only if it has a single entry, in ``sparse``."""
         uses = np.bincount(self.sparse.columns, minlength=self.shape[1])
@@ -134,16 +145,22 @@ class Matrix:
             uses[right.columns] = 2
         return uses
 
+    @cached_property
+    def _counts(self) -> Array:
+        """The longest run of additions in each row of a small matrix."""
+        _, sizes, depth = self.small  # type: ignore[misc]
+        return (sizes != 0).sum(axis=1) + depth
+
     def size_of(self, x: Array) -> Array:
         """About ``|A||x|``."""
-        return self.times(Interval.exact(x))[1]
+        return reduce(add, (reduce(_size, reversed(factors), np.abs(x)) for factors in self.terms))
 
     def times(self, x: Interval) -> tuple[Interval, Array]:
         """``Ax`` in working precision, and about ``|A||x|``."""
         if self.small is not None and x.size.any():
             mid, sizes, depth = self.small
-            size, count = sizes @ x.size, (sizes != 0) @ np.ones(len(x.mid)) + depth
-            count = count if size.ndim == 1 else count[:, None]
+            size = sizes @ x.size
+            count = self._counts if size.ndim == 1 else self._counts[:, None]
             radius = sizes @ x.radius + depth * TINY * x.size.sum(axis=0)  # entries may underflow
             return _with_error(mid @ x.mid, radius, size, count), size
         parts = []
@@ -176,6 +193,14 @@ class Matrix:
         flat = np.bincount(S.rows * S.shape[1] + S.columns, S.values, S.shape[0] * S.shape[1])
         parts = (reduce(matmul, (L.tocsr(), M, R.tocsr())) for L, M, R in self.panels)
         return reduce(add, parts, flat.reshape(S.shape).astype(float, copy=False))
+
+
+def _size(x: Array, F: Factor) -> Array:
+    if isinstance(F, Sparse):
+        return F.sums(np.abs(F.values) * x[F.columns])
+    if F.shape[0] >= F.shape[1]:
+        return np.concatenate([np.abs(F[at]) @ x for at in chunks(*F.shape)])
+    return reduce(add, (np.abs(F[:, at]) @ x[at] for at in chunks(*F.T.shape)))
 
 
 def _rounded(F: Factor, x: Interval, size: Array) -> tuple[Interval, Array]:

@@ -3,10 +3,11 @@
 import numpy as np
 
 from ..arrays import Array, quotient
-from ..atoms import Cone, LinearConstraint
+from ..atoms import Cone, LinearConstraint, Zero
 from ..form import BlockForm
 
 SMALL = 1e-6  # an entry may move as if it were at least this share of the largest
+FREE = 1e-2  # the same for the multiplier of an equation, which moves at no cost
 CHEAP = 1e-9  # the share of the objective that a whole step may cost
 
 
@@ -27,7 +28,7 @@ def room_for_point(form: BlockForm, theta: Array, t: Array, held: Array) -> Arra
 def room_for_multipliers(form: BlockForm, t: Array, u: Array) -> Array:
     """The distance to the edge of the domain, or less where the conjugate bends sharply."""
     room, mu = form.levelled(u), CHEAP * (form.magnitude(t) or np.abs(u) @ np.abs(t)) + 1e-200
-    room = np.maximum(np.abs(u), SMALL * room)
+    room = np.maximum(np.abs(u), np.where(form.mask(Zero), FREE, SMALL) * room)
     for atom, rows in form.atoms:
         room[rows] = atom.room(u[rows], mu, room[rows])
     return np.where(np.isfinite(room), room, 0.0)

@@ -33,7 +33,8 @@ def equilibrated(M: Any) -> Array:
 def rescaled(E: Any, rows: Array, columns: Array) -> Any:
     """``diag(rows) E diag(columns)``, for a dense or a CSR matrix."""
     if not sp.issparse(E):
-        return E * rows[:, None] * columns
+        scaled = E * rows[:, None]
+        return np.multiply(scaled, columns, out=scaled)
     data = E.data * np.repeat(rows, np.diff(E.indptr)) * columns[E.indices]
     return sp.csr_array((data, E.indices.copy(), E.indptr.copy()), shape=E.shape)
 

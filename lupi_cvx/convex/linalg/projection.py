@@ -60,12 +60,12 @@ def project(E: Any, r: Array, room: Array, allowed: Array, one_sided: Array) -> 
 
 
 def sample(E: Any, room: Array) -> Array:
-    """Mark some of the unknowns with room: about 64 for each equation, the roomy ones first."""
+    """Rank the unknowns in a draw that favours the roomy ones: some 16 an equation are below 1."""
     k, n = E.shape
-    if n < 256 * (k + 8):
-        return room > 0
-    chance = 64 * room * E.T.size_of(quotient(1.0, E.size_of(room)))
-    return np.random.default_rng(0).random(n) < chance
+    if n < 32 * (k + 32):
+        return np.zeros(n)
+    chance = (16 + 256 / (k + 4)) * room * E.T.size_of(quotient(1.0, E.size_of(room)))
+    return quotient(np.random.default_rng(0).random(n), chance, np.inf)
 
 
 def _dependent_rows(system: LeastNorm, rank: Array) -> tuple[Array, Array]:

@@ -61,6 +61,8 @@ class Incumbent:
         for exact in (False, True) if self.is_large else (True,):
             if not self.is_tight and not (exact and self.is_large and clock.expired()):
                 point = self._repair_point(theta, u, exact, solver == "HIGHS")
+                if self.is_tight:
+                    return
                 # Each pass starts from the solver's u: the room that quick sums need is dear.
                 theta, repaired = point.theta, self._repair_multipliers(point, u, solver == "HIGHS")
                 self._polish(point, repaired)

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ... import clock
-from ...arrays import EPS, Array
-from ...atoms import Entropic
+from ...arrays import EPS, Array, quotient
+from ...atoms import Entropic, Zero
 from ...form import BlockForm, Rows
 from ...linalg.dual_space import DualSpace
 from ...linalg.factor import Factor
@@ -85,6 +85,15 @@ def steps(form: BlockForm) -> Iterator[tuple[Array, Array]]:
         yield method.answer()
 
 
+def _pinned(form: BlockForm, theta: Array) -> Array:
+    """θ with each equation in one unknown solved, since steps never arrive at an exact zero."""
+    S, theta = form.A.sparse, theta.copy()
+    rows = np.flatnonzero(form.mask(Zero) & (form.A.widths == 1))
+    at = S.indptr[rows]
+    theta[S.indices[at]] = 0.0 - quotient(form.a[rows], S.data[at])
+    return theta
+
+
 class _Direction(NamedTuple):
     dtheta: Array
     dt: Array
@@ -116,7 +125,8 @@ class _Method:
         return abs(self.objective)
 
     def answer(self) -> tuple[Array, Array]:
-        return self.lifted.restored(self.theta, self.multipliers())
+        theta = _pinned(self.form, self.theta) if self.has_equalities else self.theta
+        return self.lifted.restored(theta, self.multipliers())
 
     def multipliers(self) -> Array:
         u = np.empty(len(self.t))
