@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cache, cached_property
+from itertools import accumulate, pairwise
 from types import UnionType
 from typing import Any
 
@@ -66,8 +67,8 @@ class BlockForm:
     @cached_property
     def rows(self) -> list[slice]:
         """The rows of each block."""
-        stops = np.cumsum([block.atom.size for block in self.blocks], dtype=int).tolist()
-        return [slice(*ends) for ends in zip([0, *stops], stops, strict=False)]
+        edges = accumulate((int(block.atom.size) for block in self.blocks), initial=0)
+        return [slice(*ends) for ends in pairwise(edges)]
 
     def __iter__(self) -> Iterator[tuple[Block, slice]]:
         return zip(self.blocks, self.rows, strict=True)
@@ -86,7 +87,7 @@ class BlockForm:
         joined: list[tuple[Atom, Rows]] = []
         for group in kinds.values():
             atoms, slices = zip(*group, strict=True)
-            where = slices[0] if len(slices) == 1 else as_slice(np.r_[slices])
+            where = slices[0] if len(slices) == 1 else as_slice(_spanned(slices))
             joined.append((atoms[0].join(atoms), where))
         return joined
 
@@ -252,7 +253,7 @@ class BlockForm:
     def restricted(self, atoms: Sequence[Atom | None]) -> BlockForm:
         """The form with each block's atom replaced, or the block left out for None."""
         kept = [(b, r, atom) for (b, r), atom in zip(self, atoms, strict=True) if atom is not None]
-        index = np.concatenate([np.arange(r.start, r.stop) for _, r, _ in kept] or [np.arange(0)])
+        index = _spanned([rows for _, rows, _ in kept] or [slice(0, 0)])
         blocks = tuple(replace(block, atom=atom) for block, _, atom in kept)
         return replace(self, A=self.A.take(index), a=self.a[index], blocks=blocks)
 
@@ -292,6 +293,10 @@ class BlockForm:
         return theta
 
 
+def _spanned(slices: Sequence[slice]) -> Array:
+    return np.concatenate([np.arange(rows.start, rows.stop) for rows in slices])
+
+
 _is_subclass = cache(issubclass)  # the test is slow on abstract classes, and a solve makes many
 
 
@@ -307,4 +312,4 @@ def shaped(given: Any, shape: tuple[int, ...], what: str) -> Array:
 
 def gather(x: Array, positions: Array) -> Array:
     """``x[positions]`` as a fresh array, with zero at position −1."""
-    return np.array(np.append(x, 0.0)[positions])
+    return np.array(np.concatenate([x, [0.0]])[positions])

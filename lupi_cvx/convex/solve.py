@@ -9,7 +9,7 @@ import cvxpy as cp
 import numpy as np
 
 from . import clock
-from .arrays import Array
+from .arrays import Array, finite
 from .atoms import Constraint
 from .certificates.bounds import Bounds
 from .reading import Reading, read
@@ -149,9 +149,9 @@ def _audited(reading: Reading, solver: str, tol: float, atol: float | None) -> R
     form = reading.form
     outcome = search(form, solver, tol, atol, reading.audit)
     bounds, doubt = outcome.bounds, ""
-    if (name := reading.misread(np.nan_to_num(bounds.theta))) is not None:
+    if (name := reading.misread(finite(bounds.theta))) is not None:
         doubt = f"the block form does not agree with {name!r} as written"
-    elif _conic_forms_are_too_high(reading, np.nan_to_num(bounds.theta, nan=1.0)):
+    elif _conic_forms_are_too_high(reading, finite(bounds.theta, 1.0)):
         doubt = "CVXPY's conic form of some atom does not agree with the atom's value"
     elif bounds.upper == -np.inf and not all(f.keeps_rank for f in reading.factorings):
         doubt = "a quad_form matrix is singular only to rounding; use sum_squares of its factor"

@@ -7,6 +7,7 @@ import scipy.linalg as la
 
 from ..arrays import EPS, Array, quotient, scaled
 
+SHIFTS = [EPS * 64.0**k for k in range(9)]
 _ROUTINES: dict[type, tuple[Any, Any, Any]] = {
     np.float32: (la.lapack.spotrf, la.lapack.spotrs, la.blas.strsv),
     np.float64: (la.lapack.dpotrf, la.lapack.dpotrs, la.blas.dtrsv),
@@ -35,7 +36,7 @@ class Cholesky:
             x = self.keep * quotient(np.cos(np.arange(len(H)) ** 2.0), root)
             if np.abs(root * (self.solve(times * (H @ x) + plus * x) - x)).max() < 1e-3:
                 return
-        for shift in EPS * 64.0 ** np.arange(9):
+        for shift in SHIFTS:
             if self._factor(H, times, diagonal * (1 + shift), np.float64):
                 return
         raise np.linalg.LinAlgError("the normal equations are not positive definite")

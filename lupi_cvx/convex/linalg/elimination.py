@@ -45,13 +45,17 @@ class Elimination:
     def __init__(self, B: Weighted, keep: Array, local: Array) -> None:
         A, live = B.A, B.F.diagonal != 0
         self.local, self.shared, self.keep = np.flatnonzero(local), np.flatnonzero(~local), keep
-        self.L = sp.csc_array(A.sparse[:, self.local] * live[:, None])
-        self.L.eliminate_zeros()
-        self.Lt, self.squares = self.L.T, self.L.power(2).T
-        row, a = self.L.indices, self.L.data
-        owner = np.repeat(np.arange(len(self.local)), np.diff(self.L.indptr))
+        S = A.sparse
+        row = np.repeat(np.arange(len(live)), np.diff(S.indptr))
+        at = np.flatnonzero(local[S.indices] & live[row] & (S.data != 0))
+        at = at[np.argsort(S.indices[at], kind="stable")]
+        row, a, owner = row[at], S.data[at], np.searchsorted(self.local, S.indices[at])
         is_bound = A.widths[row] == 1  # a row with nothing in it but the unknown
-        self.bounds = sp.csr_array((a**2 * is_bound, (owner, row)), shape=self.Lt.shape)
+        starts, shape = np.searchsorted(owner, np.arange(local.sum() + 1)), (local.sum(), len(live))
+        self.Lt, self.squares, self.bounds = (
+            sp.csr_array((x, row, starts), shape=shape) for x in (a, a**2, a**2 * is_bound)
+        )
+        self.L = self.Lt.T
 
         self.plain = np.flatnonzero(live & (np.bincount(row, minlength=len(live)) == 0))
         self.row, a, self.owner = row[~is_bound], a[~is_bound], owner[~is_bound]
@@ -59,9 +63,11 @@ class Elimination:
         firsts = [np.flatnonzero(self.owner[:-s] == self.owner[s:]) for s in shifts]
         self.i = np.concatenate(firsts)
         self.k = np.concatenate([first + s for first, s in zip(firsts, shifts, strict=True)])
-        eye = sp.eye_array(len(live), format="csr")
-        pairs = eye[self.row[self.i]] * a[self.k, None] - eye[self.row[self.k]] * a[self.i, None]
-        mixer = sp.vstack([eye[self.plain], eye[self.row], pairs], format="csr")
+        singles, pairs = len(self.plain) + len(self.row), np.column_stack([self.i, self.k])
+        values = np.concatenate([np.ones(singles), (a[pairs[:, ::-1]] * [1, -1]).ravel()])
+        sources = np.concatenate([self.plain, self.row, self.row[pairs].ravel()])
+        starts = np.concatenate([np.arange(singles), np.arange(singles, len(values) + 1, 2)])
+        mixer = sp.csr_array((values, sources, starts), shape=(len(starts) - 1, len(live)))
         self.rows = None
         if mixer.shape[0] * len(self.shared) <= SMALL and A.small is not None:
             self.rows = mixer @ A.small[:, self.shared]

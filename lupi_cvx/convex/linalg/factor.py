@@ -11,11 +11,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..arrays import Array, scaled
-from .indexing import CHUNK
+from .indexing import CHUNK, compressed
 
-
-def _no_indices() -> Array:
-    return np.empty(0, dtype=np.intp)
+NO_INDICES, NO_VALUES = np.empty(0, dtype=np.intp), np.empty(0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,9 +25,9 @@ class Factor:
     """
 
     diagonal: Array
-    rows: Array = field(default_factory=_no_indices)
-    columns: Array = field(default_factory=_no_indices)
-    values: Array = field(default_factory=lambda: np.empty(0))
+    rows: Array = field(default_factory=lambda: NO_INDICES)
+    columns: Array = field(default_factory=lambda: NO_INDICES)
+    values: Array = field(default_factory=lambda: NO_VALUES)
     width: int = 0
     congruences: tuple[tuple[Array, Array], ...] = ()  # the rows, and a matrix R for each cone
 
@@ -54,7 +52,8 @@ class Factor:
         diagonal, extras, width, congruences = np.zeros(size), [], 0, []
         for where, part in parts:
             diagonal[where] = part.diagonal
-            congruences += [(np.arange(size)[where][rows], R) for rows, R in part.congruences]
+            for rows, R in part.congruences:
+                congruences.append((np.arange(size)[where][rows], R))
             if part.width:
                 rows = part.rows + where.start if isinstance(where, slice) else where[part.rows]
                 extras.append((rows, part.columns + width, part.values))
@@ -103,7 +102,7 @@ class Factor:
     def extra_transposed(self) -> Any:
         shape = (self.width, len(self.diagonal))
         if not self.is_narrow:
-            return sp.csr_array((self.values, (self.columns, self.rows)), shape=shape)
+            return compressed(self.values, self.columns, self.rows, shape)
         dense = np.zeros(shape)
         dense[self.columns, self.rows] = self.values
         return dense

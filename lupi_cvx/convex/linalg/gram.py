@@ -45,7 +45,7 @@ class Gram:
                 signature = np.unique(np.append(signature, 0), return_inverse=True)[1][:-1]
 
         self.sparse_rows = np.flatnonzero((signature == 0) & (widths > 0))
-        self.sparse = sparse[self.sparse_rows]
+        self.sparse = sparse[as_slice(self.sparse_rows)]
         self.is_diagonal = bool((widths[self.sparse_rows] == 1).all())
         self.bands = []
         for value in (
@@ -63,8 +63,8 @@ class Gram:
         else:
             S = sp.diags_array(weights) @ S
             H = (S.T @ S).toarray()
-        for band in self.bands:
-            band.add_to(H, d[band.rows])
+        for k, band in enumerate(self.bands):
+            band.add_to(H, d[band.rows], self.bands[k - 1])
         return H
 
 
@@ -88,6 +88,12 @@ class _Piece:
         else:
             self.source, self.scale = as_slice(left.indices[first]), left.data[as_slice(first)]
 
+    def reads_as(self, other: _Piece) -> bool:
+        """Whether both are multiples of one run of rows of one matrix."""
+        if self.left is not None or other.left is not None or self.matrix is not other.matrix:
+            return False
+        return type(self.source) is type(other.source) is slice and self.source == other.source
+
     def write(self, out: Array, rows: Array | slice, d: Array) -> None:
         if self.left is not None:
             np.multiply(self.left[rows] @ self.matrix, d[:, None], out=out)
@@ -103,25 +109,44 @@ class _Band:
     ) -> None:
         self.rows = as_slice(rows)
         self.pieces = [_Piece(panel.left, panel.matrix, rows) for panel in panels]
-        self.sparse = sparse[self.rows]
-        used = np.flatnonzero(np.bincount(self.sparse.indices))
-        self.sparse = self.sparse[:, used]
+        S = sparse[self.rows]
+        used = np.flatnonzero(np.bincount(S.indices))
+        entries = S.data, used.searchsorted(S.indices).astype(S.indices.dtype), S.indptr
+        self.sparse = sp.csr_array(entries, shape=(len(rows), len(used)))
         if len(used) <= 8:  # the intercepts
             self.sparse = self.sparse.toarray()
         columns = [position[panel.columns] for panel in panels] + [used]
         self.edges = np.cumsum([0] + [len(part) for part in columns]).tolist()
         spans = [(c, slice(*ends)) for c, ends in zip(columns, pairwise(self.edges), strict=True)]
         self.places = [(_block(c, d), (s, t)) for c, s in spans for d, t in spans]
+        self.columns = np.concatenate(columns)
         self.last: tuple[Array, Array] | None = None
 
-    def add_to(self, H: Array, d: Array) -> None:
+    def multiple_of(self, other: _Band) -> float:
+        """The number by which these rows are those of ``other``, or 0 if there is none."""
+        if not (
+            len(self.pieces) == len(other.pieces) == 1
+            and self.pieces[0].reads_as(other.pieces[0])
+            and np.array_equal(self.columns, other.columns)
+            and isinstance(self.sparse, np.ndarray)
+        ):
+            return 0.0
+        return ratio_between(
+            *(np.append(band.pieces[0].scale, band.sparse) for band in (self, other))
+        )
+
+    def add_to(self, H: Array, d: Array, before: _Band) -> None:
         if not d.any():
             return
         # A quadratic or a ball changes its weights only by a factor, so its Gram is kept.
         if self.last is not None and (ratio := ratio_between(d, self.last[0])):
             G = ratio**2 * self.last[1]
         else:
-            G = self._product(d)
+            # Two quadratics on the same scores, such as a loss and an anchor, have the same Gram.
+            last = before.last
+            ratio = ratio_between(d, last[0]) if last and len(last[0]) == len(d) else 0.0
+            ratio = ratio and ratio * self.multiple_of(before)
+            G = ratio**2 * last[1] if last and ratio else self._product(d)
             self.last = (d.copy(), G) if len(d) > 4 * len(G) else None
         for there, here in self.places:
             H[there] += G[here]

@@ -64,11 +64,14 @@ class LinearMap:
 
     def matvec(self, x: Array) -> Array:
         """``A @ x``."""
-        if self.small is not None:
-            return self.small @ x
+        return self.apply(x) if self.small is None else self.small @ x
+
+    def apply(self, x: Array) -> Array:
+        """``A @ x`` without multiplying ``A`` out, which only many products repay."""
         t = self.sparse @ x
         for panel in self.panels:
-            t += panel.left @ (panel.matrix @ x[panel.columns])
+            if (part := x[panel.columns]).any():
+                t += panel.left @ (panel.matrix @ part)
         return t
 
     def rmatvec(self, u: Array) -> Array:
@@ -88,7 +91,8 @@ class LinearMap:
     @cached_property
     def small_absolute(self) -> Array:
         """``|A|`` as one dense matrix, with absolute values taken before any sum."""
-        dense = np.abs(self.sparse.toarray())
+        dense = self.sparse.toarray()
+        np.abs(dense, out=dense)
         for panel in self.panels:
             dense[:, as_slice(panel.columns)] += _absolute(panel.left) @ np.abs(panel.matrix)
         return dense

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 
@@ -30,8 +31,8 @@ class Affine:
     @classmethod
     def select(cls, columns: Array) -> Affine:
         """``x[columns]``, with zero for column −1."""
-        columns = np.ravel(columns)
-        rows = np.flatnonzero(columns >= 0)
+        columns = columns.ravel()
+        (rows,) = (columns >= 0).nonzero()
         return cls(rows, columns[rows], np.ones(len(rows)), np.zeros(len(columns)))
 
     @classmethod
@@ -47,7 +48,7 @@ class Affine:
     def stack(cls, parts: Sequence[Affine]) -> Affine:
         if len(parts) == 1:
             return parts[0]
-        starts = np.cumsum([0] + [part.size for part in parts])
+        starts = accumulate((part.size for part in parts), initial=0)
         return cls(
             np.concatenate([part.rows + start for part, start in zip(parts, starts, strict=False)]),
             np.concatenate([part.columns for part in parts]),
@@ -75,13 +76,21 @@ class Affine:
 
     def take(self, index: Array) -> Affine:
         """The entries at ``index``, with zero at −1."""
+        if len(index) == self.size and (index == np.arange(self.size)).all():
+            return self
         counts = np.bincount(self.rows, minlength=self.size + 1)
         taken = counts[index]
-        rows = np.repeat(np.arange(len(index)), taken)
-        shift = (np.cumsum(counts) - counts)[index] - (np.cumsum(taken) - taken)
-        source = np.argsort(self.rows, kind="stable")[np.arange(len(rows)) + shift[rows]]
-        offset = np.append(self.offset, 0.0)[index]
+        rows = np.arange(len(index)).repeat(taken)
+        shift = counts.cumsum()[index] - taken.cumsum()
+        source = self.rows.argsort(kind="stable")[np.arange(len(rows)) + shift[rows]]
+        offset = np.concatenate([self.offset, [0.0]])[index]
         return Affine(rows, self.columns[source], self.values[source], offset)
+
+    def repeated(self, count: int) -> Affine:
+        """A single entry, ``count`` times over."""
+        rows = np.arange(count).repeat(len(self.rows))
+        columns, values = (x[None].repeat(count, 0).ravel() for x in (self.columns, self.values))
+        return Affine(rows, columns, values, self.offset.repeat(count))
 
     def totals(self, group: Array, size: int) -> Affine:
         """Add entry ``i`` into entry ``group[i]`` of a result with ``size`` entries."""
@@ -94,7 +103,7 @@ class Affine:
 
     def merged(self) -> Affine:
         """Add up the coefficients that share a row and a column."""
-        if not len(self.rows):
+        if (self.columns[1:] > self.columns[:-1]).all() and (self.rows[1:] >= self.rows[:-1]).all():
             return self
         order = np.lexsort((self.columns, self.rows))
         rows, columns = self.rows[order], self.columns[order]

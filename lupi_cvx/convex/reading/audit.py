@@ -7,7 +7,7 @@ a misreading could otherwise raise the lower bound unseen.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import cvxpy as cp
@@ -125,6 +125,8 @@ class Reading:
     factorings: tuple[Factoring, ...]
     absorbs: bool
     domains: list[int]  # the blocks that hold the domain of a cost
+    # The audit's own values of constant expressions, by id. The reader adds none.
+    constants: dict[int, tuple[cp.Expression, Any]] = field(default_factory=dict, init=False)
 
     @np.errstate(all="ignore")
     def misread(self, theta: Array) -> Name | None:
@@ -211,9 +213,9 @@ class Reading:
         An optimum above the ceiling shows a misreading. Returns None
         if there are no such forms, or the points tried leave their domains.
         """
-        form, rng = self.form, np.random.default_rng(0)
         if not self.epigraphs or self.has_opaque_nodes:
             return None
+        form, rng = self.form, np.random.default_rng(0)
         jitter = (np.abs(theta) + np.abs(theta).mean()) * rng.standard_normal(len(theta))
         for guess in (theta + jitter / 2, theta * rng.uniform(0.8, 1.25, len(theta)), 0.9 * theta):
             point, outside = self.evaluated(guess)
@@ -286,15 +288,17 @@ class _Evaluator:
         return max(map(self.largest_addend, expr.args))
 
     def _compute(self, expr: cp.Expression) -> Any:
-        if isinstance(expr, cp.Variable):
+        if not expr.args and isinstance(expr, cp.Variable):
             return gather(self.theta, self.reading.positions[expr.id])
         if expr.is_constant():
-            return expr.value
+            if id(expr) not in (constants := self.reading.constants):
+                constants[id(expr)] = expr, cv.constant_value(expr)
+            return constants[id(expr)][1]
         if id(expr) not in self.reading.epigraphs:
             args = [self.value(a) for a in expr.args]
             if not (self.reading.domains and _ends_at_zero(expr)):
                 typed = cv.as_typed(expr) if isinstance(expr, cv.Pnorm) else expr
-                return np.reshape(cv.dense(typed.numeric(args)), expr.shape)
+                return cv.dense(typed.numeric(args)).reshape(expr.shape)
             # The checker decides on the domain. Like the atom, take the nearest point of it.
             value = cv.dense(expr.numeric([np.maximum(cv.dense(x), 0) for x in args]))
             self.in_domain &= bool(np.isfinite(value).all())

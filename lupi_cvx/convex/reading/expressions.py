@@ -10,6 +10,8 @@ from __future__ import annotations
 import math
 from bisect import bisect_right
 from collections.abc import Iterator
+from functools import cache
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import cvxpy as cp
@@ -17,12 +19,17 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..arrays import Array
+from ..linalg.indexing import compressed
 from ..linalg.maps import LinearMap, Panel
 from . import internals as cv
 from .affine import Affine
 
 PRODUCT, NODE = 1 << 40, 1 << 41  # the first column of each kind
 MOST_PRODUCTS = 128
+KINDS: tuple[Any, ...] = (
+    *(cp.Variable, cv.AddExpression, cv.NegExpression, cv.multiply, cv.DivExpression),
+    *(cv.MulExpression, cv.Sum, cv.REPEATING, cv.REARRANGING, cv.AffAtom, cv.Power),
+)
 
 
 class Product(NamedTuple):
@@ -41,6 +48,7 @@ class ExpressionReader:
         self.aliases: dict[int, Affine] = {}
         self.new_variables: list[cp.Variable] = []
         self._products: list[Product] = []
+        self._known_products: dict[int, tuple[cp.Expression, Affine]] = {}
         self._nodes: list[cp.Expression] = []
         self._node_starts = [NODE]
         self._node_index: dict[int, int] = {}
@@ -74,38 +82,44 @@ class ExpressionReader:
         affine = self._read(expr)
         if shape is None or expr.shape == shape:
             return affine
+        if affine.size == 1:
+            return affine.repeated(math.prod(shape))
         return affine.take(np.broadcast_to(_entries(expr), shape).ravel())
 
     def _read(self, expr: cp.Expression) -> Affine:
-        if isinstance(expr, cp.Variable):
+        kind = _kind(type(expr))
+        if kind is cp.Variable:
             return self.aliases.get(expr.id) or Affine.select(self.place(expr))
         if expr.is_constant():
-            return Affine.constant(cv.dense(expr.value))
-        if isinstance(expr, cv.AddExpression):
+            return Affine.constant(cv.dense(cv.constant_value(expr)))
+        if kind is cv.AddExpression:
             return Affine.sum([self.read(arg, expr.shape) for arg in expr.args])
-        if isinstance(expr, cv.NegExpression):
+        if kind is cv.NegExpression:
             return -self.read(expr.args[0])
-        if isinstance(expr, cv.multiply | cv.DivExpression):
-            return self._scaled(expr)
-        if isinstance(expr, cv.MulExpression) and all(arg.ndim in (1, 2) for arg in expr.args):
-            return self._matrix_product(*expr.args)
-        if isinstance(expr, cv.Sum):
+        if kind is cv.multiply or kind is cv.DivExpression:
+            return self._scaled(expr, divide=kind is cv.DivExpression)
+        if kind is cv.MulExpression and all(arg.ndim in (1, 2) for arg in expr.args):
+            if id(expr) not in self._known_products:  # holding it keeps its id unique
+                self._known_products[id(expr)] = expr, self._matrix_product(*expr.args)
+            return self._known_products[id(expr)][1]
+        if kind is cv.Sum:
             return self.read(expr.args[0]).totals(reduction_groups(expr), expr.size)
-        if isinstance(expr, cv.REARRANGING):
-            starts = np.cumsum([1] + [arg.size for arg in expr.args])
+        if kind is cv.REPEATING:
+            return self.read(expr.args[0], expr.shape)
+        if kind is cv.REARRANGING:
+            starts = accumulate((arg.size for arg in expr.args), initial=1)
             moved = expr.numeric([_entries(a) + s for a, s in zip(expr.args, starts, strict=False)])
             stacked = Affine.stack([self.read(arg) for arg in expr.args])
             return stacked.take(np.ravel(moved).astype(np.int64) - 1)
-        if isinstance(expr, cv.AffAtom):
+        if kind is cv.AffAtom or kind is cv.MulExpression:
             return self._differentiated(expr)
-        if isinstance(expr, cv.Power) and expr.p.value == 1:
+        if kind is cv.Power and expr.p.value == 1:
             return self.read(expr.args[0])
         return self._node(expr)
 
-    def _scaled(self, expr: cp.Expression) -> Affine:
+    def _scaled(self, expr: cp.Expression, divide: bool) -> Affine:
         inner, constant = expr.args[::-1] if expr.args[0].is_constant() else expr.args
-        scale = np.broadcast_to(cv.dense(constant.value), expr.shape).ravel()
-        divide = isinstance(expr, cv.DivExpression)
+        scale = np.full(expr.shape, cv.dense(cv.constant_value(constant))).ravel()
         return self.read(inner, expr.shape).times(1 / scale if divide else scale)
 
     def _matrix_product(self, left: cp.Expression, right: cp.Expression) -> Affine:
@@ -138,7 +152,7 @@ class ExpressionReader:
             i, j = np.nonzero(M)
             weights = M[i, j]
         to, of = ((index[:, None] * count + np.arange(count)).ravel() for index in (i, j))
-        return x.mixed(to, of, np.repeat(weights, count), height * count)
+        return x.mixed(to, of, weights.repeat(count), height * count)
 
     def _keeps_whole(self, M: Any, x: Affine, count: int) -> bool:
         if sp.issparse(M) or min(M.shape) < 2 or M.size < 64 or not len(x.columns):
@@ -147,19 +161,17 @@ class ExpressionReader:
         return bool(
             len(self._products) + count <= MOST_PRODUCTS
             and x.columns.max() < PRODUCT
-            and len(np.unique(x.columns)) <= 4 * x.size
+            and (len(x.columns) <= 4 * x.size or _distinct(x.columns) <= 4 * x.size)
             and np.count_nonzero(sample) > sample.size / 20
         )
 
     def _dense_product(self, M: Array, x: Affine) -> Affine:
         offset = M @ x.offset if x.offset.any() else np.zeros(len(M))
-        columns, at = np.unique(x.columns, return_inverse=True)
-        if not len(columns):
+        if not len(columns := x.columns):
             return Affine.constant(offset)
         in_order = np.array_equal(x.rows, np.arange(x.size))
-        if in_order and len(columns) == x.size and (x.values == 1).all():
-            columns = x.columns
-        else:
+        if not (in_order and _distinct(columns) == x.size and (x.values == 1).all()):
+            columns, at = np.unique(columns, return_inverse=True)
             M = M @ sp.csr_array((x.values, (x.rows, at)), shape=(x.size, len(columns)))
         rows = np.arange(len(M))
         start = self._product_start(np.ascontiguousarray(M), columns)
@@ -169,7 +181,8 @@ class ExpressionReader:
         start = PRODUCT
         for known in self._products:
             if np.array_equal(known.columns, columns) and (
-                known.matrix is M or np.array_equal(known.matrix, M)
+                known.matrix is M
+                or all(np.array_equal(known.matrix[rows], M[rows]) for rows in np.s_[:1, :])
             ):
                 return known.start
             start = known.start + len(known.matrix)
@@ -208,9 +221,7 @@ class ExpressionReader:
 
         def matrix(start: int, width: int) -> sp.csr_array:
             part = affine.where((affine.columns >= start) & (affine.columns < start + width))
-            index = np.int32 if max(affine.size, width) < 2**31 else np.int64
-            at = part.rows.astype(index), (part.columns - start).astype(index)
-            result = sp.csr_array((part.values, at), shape=(affine.size, width))
+            result = compressed(part.values, part.rows, part.columns - start, (affine.size, width))
             if result.nnz < len(part.values):
                 size = np.abs(part.values[part.values != 0])
                 self.absorbs |= bool(size.min(initial=np.inf) < 1e-8 * size.max(initial=0.0))
@@ -219,6 +230,12 @@ class ExpressionReader:
 
         panels = (Panel(matrix(start, len(M)), M, columns) for start, M, columns in self._products)
         return LinearMap(matrix(0, self.width), tuple(p for p in panels if p.left.nnz))
+
+
+@cache
+def _kind(node: type) -> Any:
+    """The first of ``KINDS`` that a node belongs to. The test is slow on abstract classes."""
+    return next((kind for kind in KINDS if issubclass(node, kind)), None)
 
 
 def reduction_groups(expr: cp.Expression) -> Array:
@@ -233,6 +250,11 @@ def groups_along(shape: tuple[int, ...], axis: Any) -> Array:
     axes = np.atleast_1d(axis) % len(shape)
     kept = [1 if k in axes else length for k, length in enumerate(shape)]
     return np.broadcast_to(np.arange(math.prod(kept)).reshape(kept), shape).ravel()
+
+
+def _distinct(columns: Array) -> int:
+    ordered = np.sort(columns)
+    return 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
 
 
 def _entries(expr: cp.Expression) -> Array:

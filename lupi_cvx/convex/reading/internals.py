@@ -80,7 +80,12 @@ DIAGONAL = (Trace, diag_mat, diag_vec)
 
 
 def dense(value: Any) -> Array:
-    return np.asarray(value.toarray() if sp.issparse(value) else value, dtype=float)
+    return np.asarray(value.toarray() if hasattr(value, "toarray") else value, dtype=float)
+
+
+def constant_value(constant: cp.Expression) -> Any:
+    """The value of a constant expression, without a search for Parameters that have none."""
+    return constant._value_impl()
 
 
 def label(item: cp.Expression | cp.Constraint) -> str | None:

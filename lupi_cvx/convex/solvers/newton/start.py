@@ -35,7 +35,8 @@ def _sizes(form: BlockForm) -> Array:
     offset = np.where((own > 0) & ~constrained, own, np.abs(form.a)) * ~form.mask(Linear)
     offset = offset if offset.any() else own
     levels = quotient(offset, form.row_norms)
-    level = np.median(levels[levels > 0]) if levels.any() else 1.0
+    levels = np.sort(levels[levels > 0])
+    level = (levels[len(levels) // 2] + levels[~(len(levels) // 2)]) / 2 if len(levels) else 1.0
     size = np.maximum(level * form.row_norms, np.abs(form.a) * ~form.mask(Linear))
     for _, rows in form:  # rows written together are alike, however their norms differ
         size[rows] = np.maximum(size[rows], size[rows].sum() / (rows.stop - rows.start))
