@@ -11,7 +11,9 @@ import cvxpy as cp
 import numpy as np
 from sklearn.preprocessing import normalize
 
+from lupi_cvx.convex.arrays import finite
 from lupi_cvx.convex.atoms import Linear, LinearConstraint
+from lupi_cvx.convex.certificates.matrix import Sparse
 from lupi_cvx.convex.form import BlockForm
 from lupi_cvx.convex.reading import read
 from lupi_cvx.training import TrainingData
@@ -58,13 +60,14 @@ class _Probe:
         self.data, self.form, self.w = data, form, form.variables["w"]
         self.r = _directions(len(self.w))
         self.outputs = np.sqrt(1.0 + np.arange(self.w[0].size))  # no two classes move alike
-        self.scores = [X @ self.r for X in data.X_blocks]
+        self.scores = [np.asfortranarray(X @ self.r) for X in data.X_blocks]
         self.pivots: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
-        self.remains = ~form.mask(Linear)
+        is_used = ~form.mask(Linear)
+        self.remains = is_used.copy()
         while self._eliminate():
             pass
-        self.by_w = np.column_stack([self.moves("w", along) for along in self.r.T])
-        self.on_data = (self.by_w[:, 0] != 0) & ~form.mask(Linear)
+        self.by_w = np.array([self.moves("w", along) for along in self.r.T]).T
+        self.on_data = (self.by_w[:, 0] != 0) & is_used
         self.unit = np.full(len(form.a), np.nan)  # s, for the blocks that hold X in order
         self.is_rescaled = np.zeros(len(form.a), dtype=bool)
         self.by_b = self.moves("b") if "b" in form.variables else np.zeros(len(form.a))
@@ -83,13 +86,14 @@ class _Probe:
         rows = np.flatnonzero(is_open & (self.moves("w", self.r[:, 0]) != 0))
         for _, columns, _ in self.pivots:
             is_free[columns] = False
-        S = form.A.sparse[rows].tocoo()
-        is_own = is_free[S.col] & (np.bincount(S.col)[S.col] == 1) & (S.data != 0)
-        first = np.flatnonzero(is_own)[np.unique(S.row[is_own], return_index=True)[1]]
-        if len(first):
-            self.pivots.append((rows[S.row[first]], S.col[first], S.data[first]))
-            self.remains[rows[S.row[first]]] = False
-        return bool(len(first))
+        S = Sparse.of(form.A.sparse)[rows]
+        is_own = is_free[S.columns] & (np.bincount(S.columns)[S.columns] == 1) & (S.values != 0)
+        if not is_own.any():
+            return False
+        first = np.flatnonzero(is_own)[np.unique(S.rows[is_own], return_index=True)[1]]
+        self.pivots.append((rows[S.rows[first]], S.columns[first], S.values[first]))
+        self.remains[rows[S.rows[first]]] = False
+        return True
 
     def moves(self, name: str, along: np.ndarray | None = None) -> np.ndarray:
         """The move of each row as weights move ``along`` a vector, or an intercept moves by 1."""
@@ -97,11 +101,11 @@ class _Probe:
         theta = np.zeros(A.shape[1] + 1)  # the last entry takes the positions of fixed zeros
         step = np.outer(1.0 if along is None else along, self.outputs).ravel()
         theta[at if len(at) == len(step) else at[0]] = step if len(at) == len(step) else 1.0
-        moves = A.matvec(theta[:-1])
+        moves = A.apply(theta[:-1])
         for rows, columns, coefficients in self.pivots:
             theta[:], held = 0, moves[rows]
             theta[columns] = -held / coefficients
-            moves += A.matvec(theta[:-1])
+            moves += A.apply(theta[:-1])
             moves[rows] = held
         return moves
 
@@ -170,14 +174,17 @@ class _Probe:
 
     def _centres_y(self, scoring: np.ndarray) -> bool:
         """Whether the scores are set against targets that are y less its mean, and never y."""
-        y, found = self.data.y, []
+        y, blocks = self.data.y, []
         for _, rows in self.form:
             if rows.stop - rows.start == len(y) and scoring[rows].any():
                 unit = self.unit[rows]
-                targets = self.form.a[rows] / np.nan_to_num(unit, nan=np.fmax.reduce(unit))
-                slopes = _ratios(np.diff(targets), np.diff(y))
-                if np.nan_to_num(slopes).any() and _is_uniform(slopes):
-                    found.append(abs(targets.mean()) < CLOSE * targets.std())
+                targets = self.form.a[rows] / finite(unit, np.fmax.reduce(unit))
+                blocks.append((targets, abs(targets.mean()) < CLOSE * targets.std()))
+        found = []
+        for targets, is_centred in blocks if any(centred for _, centred in blocks) else ():
+            slopes = _ratios(np.diff(targets), np.diff(y))
+            if finite(slopes).any() and _is_uniform(slopes):
+                found.append(is_centred)
         return bool(found and all(found) and abs(y.mean()) > y.std() / 1000)
 
     def _blocks_with_b(self) -> tuple[np.ndarray, str]:

@@ -54,13 +54,14 @@ class CoRegularization(RiskMinimization):
         other = data.privileged_view()  # its X is the labelled rows of Z
         w, b = variables(data.X, "wb", self.intercept)
         v, c = variables(other.X, "vc", self.intercept)
-        gap = cp.hstack([X @ w + b - (Z @ v + c) for X, Z in data.require_pairs()])
+        f, pairs = data.X @ w + b, data.require_pairs()
+        gap = cp.hstack([(f if X is data.X else X @ w + b) - (Z @ v + c) for X, Z in pairs])
         gap /= np.sqrt(gap.size)
         gamma_v = self.gamma if self.privileged_gamma is None else self.privileged_gamma
         gamma, gamma_v, nu = symbols(gamma=self.gamma, gamma_v=gamma_v, nu=self.nu)
         return problem(
             {
-                "loss": risk(self.loss, data.X @ w + b, data, self.huber_delta),
+                "loss": risk(self.loss, f, data, self.huber_delta),
                 "privileged_loss": risk(self.loss, other.X @ v + c, other, self.huber_delta),
                 "ridge": gamma / 2 * cp.sum_squares(w),
                 "privileged_ridge": gamma_v / 2 * cp.sum_squares(v),
@@ -115,7 +116,8 @@ class HardCoRegularization(RiskMinimization):
         other = data.privileged_view()  # its X is the labelled rows of Z
         w, b = variables(data.X, "wb", self.intercept)
         v, c = variables(other.X, "vc", self.intercept)
-        gap = cp.hstack([X @ w + b - (Z @ v + c) for X, Z in data.require_pairs()])
+        f, pairs = data.X @ w + b, data.require_pairs()
+        gap = cp.hstack([(f if X is data.X else X @ w + b) - (Z @ v + c) for X, Z in pairs])
         gap /= np.sqrt(gap.size)
         B = radius(self.radius, self.loss, data, self.intercept)
         B_v = radius(self.privileged_radius or self.radius, self.loss, other, self.intercept)
@@ -124,7 +126,7 @@ class HardCoRegularization(RiskMinimization):
         B, B_v, S = symbols(B=B, B_v=B_v, S=S)
         return problem(
             {
-                "loss": risk(self.loss, data.X @ w + b, data, self.huber_delta),
+                "loss": risk(self.loss, f, data, self.huber_delta),
                 "privileged_loss": risk(self.loss, other.X @ v + c, other, self.huber_delta),
             },
             {

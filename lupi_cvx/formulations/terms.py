@@ -7,6 +7,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
+from lupi_cvx.convex.reading import internals as cv
 from lupi_cvx.data import Data
 from lupi_cvx.validation import Matrix, check_choice
 
@@ -19,6 +20,14 @@ LOSSES: dict[str, Callable[[cp.Expression, np.ndarray, float], cp.Expression]] =
     "squared_hinge": lambda f, y, _: cp.square(cp.pos(1 - cp.multiply(y, f))) / 2,
 }
 REGRESSION_LOSSES = ("squared", "huber")
+PRODUCTS = (
+    cv.MulExpression,
+    cv.multiply,
+    cv.DivExpression,
+    cv.NegExpression,
+    cv.Sum,
+    *cv.REPEATING,
+)
 
 
 def variables(rows: Matrix | None, names: str = "wb", intercept: bool = True) -> tuple[Any, Any]:
@@ -81,9 +90,16 @@ def problem(terms: Mapping[str, Any], constraints: Mapping[str, Any] | None = No
     terms : dict of scalar expressions
     constraints : dict of constraints, optional
     """
-    costs = [t.set_label(key) for key, t in terms.items() if t is not None and not t.is_zero()]
+    costs = [t.set_label(key) for key, t in terms.items() if t is not None and not _is_zero(t)]
     limits = [c.set_label(key) for key, c in (constraints or {}).items() if not _is_vacuous(c)]
     return cp.Problem(cp.Minimize(sum(costs[1:], costs[0]) if costs else 0), limits)
+
+
+def _is_zero(term: cp.Expression) -> bool:
+    """Whether it has a factor of zero. CVXPY's own test finds the sign of every matrix inside."""
+    if isinstance(term, cp.Constant):
+        return not (term.value != 0).sum()
+    return isinstance(term, PRODUCTS) and any(map(_is_zero, term.args))
 
 
 def _is_vacuous(constraint: Any) -> bool:
