@@ -42,7 +42,7 @@ MUTATIONS = {
         ("(np.abs(self.values) == 1).all() and ", ""),
         (" and np.bincount(self.rows).max(initial=0) <= 1", ""),
         ("F.sums(radius))", "0 * result.high)"),
-        (" + depth * TINY * x.size.sum(axis=0)", ""),
+        (" + depth * TINY * reach.sum(axis=0)", ""),
         ("sizes @ x.radius + ", ""),
         ("F.sums(np.abs(values) * x.radius[F.columns])", "0.0"),
         ("_dense(F, x.radius, x.radius)[1]", "0.0"),

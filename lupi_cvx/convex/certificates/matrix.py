@@ -12,7 +12,7 @@ import scipy.sparse as sp
 
 from ..arrays import EPS, Array
 from ..intervals import TINY, Interval, leading_part, total, two_product, two_sum
-from ..linalg.indexing import chunks, compressed
+from ..linalg.indexing import CHUNK, chunks, compressed
 from ..linalg.maps import LinearMap
 
 PASSES = 3  # each takes some 40 more bits of a sum; what is left goes into the radius
@@ -157,15 +157,16 @@ class Matrix:
 
     def times(self, x: Interval) -> tuple[Interval, Array]:
         """``Ax`` in working precision, and about ``|A||x|``."""
-        if self.small is not None and x.size.any():
+        reach = x.size
+        if self.small is not None and reach.any():
             mid, sizes, depth = self.small
-            size = sizes @ x.size
+            size = sizes @ reach
             count = self._counts if size.ndim == 1 else self._counts[:, None]
-            radius = sizes @ x.radius + depth * TINY * x.size.sum(axis=0)  # entries may underflow
+            radius = sizes @ x.radius + depth * TINY * reach.sum(axis=0)  # entries may underflow
             return _with_error(mid @ x.mid, radius, size, count), size
         parts = []
         for factors in self.terms:
-            part = x, x.size
+            part = x, reach
             for F in reversed(factors):
                 part = _rounded(F, *part)
             parts.append(part)
@@ -262,8 +263,9 @@ class _Expansion:
         if isinstance(F, Sparse):
             result._add_products(F, self.high)
         elif not dense:
-            for at in chunks(len(F), F.shape[1]) if self.high.any() else ():
-                terms = F[at] * self.high
+            step = max(CHUNK // 2 // max(F.shape[1], 1), 8)  # long rows must stay in cache too
+            for start in range(0, len(F), step) if self.high.any() else ():
+                terms = np.multiply(F[at := slice(start, start + step)], self.high, order="C")
                 result.high[at] = total(terms)
                 result.low.radius[at] += 2 * EPS * np.abs(terms).sum(axis=1) + F.shape[1] * TINY
         else:

@@ -288,11 +288,12 @@ class _Evaluator:
         return max(map(self.largest_addend, expr.args))
 
     def _compute(self, expr: cp.Expression) -> Any:
+        if id(expr) in (constants := self.reading.constants):
+            return constants[id(expr)][1]
         if not expr.args and isinstance(expr, cp.Variable):
             return gather(self.theta, self.reading.positions[expr.id])
         if expr.is_constant():
-            if id(expr) not in (constants := self.reading.constants):
-                constants[id(expr)] = expr, cv.constant_value(expr)
+            constants[id(expr)] = expr, cv.constant_value(expr)
             return constants[id(expr)][1]
         if id(expr) not in self.reading.epigraphs:
             args = [self.value(a) for a in expr.args]

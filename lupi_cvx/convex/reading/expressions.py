@@ -87,7 +87,8 @@ class ExpressionReader:
         return affine.take(np.broadcast_to(_entries(expr), shape).ravel())
 
     def _read(self, expr: cp.Expression) -> Affine:
-        kind = _kind(type(expr))
+        node_type: type = type(expr)
+        kind = _kind(node_type)
         if kind is cp.Variable:
             return self.aliases.get(expr.id) or Affine.select(self.place(expr))
         if expr.is_constant():
