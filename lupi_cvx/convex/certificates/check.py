@@ -25,6 +25,7 @@ from .matrix import Matrix, Sparse
 from .room import room_for_multipliers, room_for_point
 
 TIGHT = 16 * EPS  # an inequality with less slack, for its size, is held as an equation
+AFFORDABLE = 30_000  # dense entries that are summed exactly even in a quick check
 
 NO_POINT = "no point was found that meets the constraints exactly"
 NO_MULTIPLIERS = "no multipliers were found that are exactly dual feasible"
@@ -127,7 +128,8 @@ class Checker:
             t = Interval(t.mid.copy(), t.radius.copy())
             near_rows = self.A[at]
             # The error in a row that stays held widens the step, which the next rows must absorb.
-            dense = near_rows.small is not None and bool((t.mid[at] >= -TIGHT * size[at]).any())
+            entries = sum(M.size for _, M, _ in near_rows.panels)
+            dense = entries <= AFFORDABLE and bool((t.mid[at] >= -TIGHT * size[at]).any())
             t.mid[at], t.radius[at] = near_rows.exactly(theta, form.a[at], dense)
             held &= ~(one_sided & (t.mid + t.radius < -TIGHT * size))
         for atom, rows in form.constraints:

@@ -79,10 +79,14 @@ class Factor:
 
     def rmatvec(self, t: Array) -> Array:
         """``F.T @ t``."""
-        y = scaled(self.diagonal, t)
+        m = len(self.diagonal)
+        y = np.empty((m + self.width, *t.shape[1:]))  # filled in place, as t may be a whole matrix
+        np.multiply(self.diagonal if t.ndim == 1 else self.diagonal[:, None], t, out=y[:m])
         for rows, R in self.congruences:
             y[rows] = _transformed(R.mT, scaled(_stretch(R), t[rows]))
-        return np.concatenate([y, self.extra_transposed @ t]) if self.width else y
+        if self.width:
+            y[m:] = self.extra_transposed @ t
+        return y
 
     def row_norms(self) -> Array:
         if not (self.width or self.congruences):

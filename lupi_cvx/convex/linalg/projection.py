@@ -60,12 +60,15 @@ def project(E: Any, r: Array, room: Array, allowed: Array, one_sided: Array) -> 
 
 
 def sample(E: Any, room: Array) -> Array:
-    """Rank the unknowns in a draw that favours the roomy ones: some 16 an equation are below 1."""
+    """Rank the unknowns in a draw that favours the roomy ones: 16 for each equation are below 1."""
     k, n = E.shape
     if n < 32 * (k + 32):
         return np.zeros(n)
-    chance = (16 + 256 / (k + 4)) * room * E.T.size_of(quotient(1.0, E.size_of(room)))
-    return quotient(np.random.default_rng(0).random(n), chance, np.inf)
+    weight, count = room * E.T.size_of(quotient(1.0, E.size_of(room))), 16 * (k + 16)
+    rank = quotient(np.random.default_rng(0).random(n), weight, np.inf)
+    # A fixed count, since a few very roomy unknowns can hold nearly all of the weight.
+    last = np.partition(rank, count)[count]
+    return rank / last if 0 < last < np.inf else np.zeros(n)
 
 
 def _dependent_rows(system: LeastNorm, rank: Array) -> tuple[Array, Array]:
