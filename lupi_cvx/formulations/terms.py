@@ -99,7 +99,8 @@ def _is_zero(term: cp.Expression) -> bool:
     """Whether it has a factor of zero. CVXPY's own test finds the sign of every matrix inside."""
     if isinstance(term, cp.Constant):
         return not (term.value != 0).sum()
-    return isinstance(term, PRODUCTS) and any(map(_is_zero, term.args))
+    factors = term.args[:1] if isinstance(term, cv.DivExpression) else term.args
+    return isinstance(term, PRODUCTS) and any(map(_is_zero, factors))
 
 
 def _is_vacuous(constraint: Any) -> bool:

@@ -194,3 +194,9 @@ def test_problem_labels_its_entries_and_drops_the_empty_ones():
     terms = {"fit": cp.sum_squares(w - 1), "none": None, "zero": 0 * cp.norm1(w)}
     result = lc.solve(lc.problem(terms, {"far": cp.norm(w) <= np.inf, "box": w <= b, "no": None}))
     assert result.terms == {"fit": pytest.approx(4)} and list(result.active) == ["box"]
+
+
+def test_a_term_over_zero_is_not_left_out():
+    w = cp.Variable(2)
+    terms = {"times": lc.symbols(C=0.0) * cp.sum(w), "over": cp.sum(w) / lc.symbols(C=0.0)}
+    assert lc.problem(terms).objective.expr.label == "over"
