@@ -31,3 +31,8 @@ def test_a_quad_form_far_from_the_origin_keeps_the_optimum_as_written(seed):
     result = solve(problem)
     assert result.status == "optimal"
     assert result.certificate.lower <= optimum <= result.certificate.upper
+
+
+@pytest.mark.parametrize("seed", [24697, 24867, 24927])
+def test_a_domain_beside_a_flat_cone_is_not_called_infeasible(seed):
+    assert solve(planted(seed).problem, time_limit=2).status in ("optimal", "uncertified")

@@ -32,7 +32,8 @@ class Sparse:
         if isinstance(M, np.ndarray):
             return cls(M.shape, *np.nonzero(M), M[M != 0])  # type: ignore[call-arg]
         rows = np.repeat(np.arange(M.shape[0]), np.diff(M.indptr))
-        return cls(M.shape, rows, M.indices.astype(np.intp), M.data)
+        # Both are copied, since SciPy sorts a row's entries in place whenever it likes.
+        return cls(M.shape, rows, M.indices.astype(np.intp), M.data.copy())
 
     @property
     def T(self) -> Sparse:

@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse as sp
 
 from lupi_cvx.convex.certificates import dependence
-from lupi_cvx.convex.certificates.matrix import Matrix
+from lupi_cvx.convex.certificates.matrix import Matrix, Sparse
 from lupi_cvx.convex.intervals import Interval, length, total
 from lupi_cvx.convex.linalg import maps
 from lupi_cvx.convex.linalg.maps import LinearMap, Panel
@@ -167,3 +167,10 @@ def test_random_primes_are_primes_and_vary():
 
     assert pow(2, 23497 * 46993 - 1, 23497 * 46993) == 1
     assert dependence.random_prime(Loaded()) == 2147483629
+
+
+def test_the_checkers_matrix_survives_a_sort_of_scipys():
+    M = sp.csr_array(([2.0, 1.0], [1, 0], [0, 2]), shape=(1, 2))
+    held = Sparse.of(M)
+    M.sort_indices()
+    assert held.tocsr().toarray().tolist() == [[1.0, 2.0]]
