@@ -80,6 +80,8 @@ def _inside(form: BlockForm, u: Array, depth: Array) -> Array:
 
 def _walk(form: BlockForm, t: Array, u: Array, depth: Array, careful: bool) -> Iterator[Array]:
     """Steps toward ``A'u = 0``, each the shortest in the metric of the room around ``u``."""
+    if not np.isfinite(u).all():  # a face's point can overflow, and LAPACK fails on that
+        return
     u, last, magnitude = _inside(form, u, depth), np.inf, form.magnitude(t)
     for _ in range(ROUNDS):
         conjugates = sum(atom.conjugate(u[rows]).sum() for atom, rows in form.atoms)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -151,7 +152,8 @@ def _says_more(new: Side, old: Side) -> bool:
 
 
 def _in_time(candidates: Iterable[Array]) -> Iterable[Array]:
-    for k, candidate in enumerate(candidates, start=1):
-        yield candidate
-        if k >= GRACE and clock.expired():
-            return
+    with suppress(np.linalg.LinAlgError):  # a repair that breaks down has no more to offer
+        for k, candidate in enumerate(candidates, start=1):
+            yield candidate
+            if k >= GRACE and clock.expired():
+                return
