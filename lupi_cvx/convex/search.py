@@ -19,6 +19,7 @@ from .solvers.answer import Answer
 from .solvers.attempts import attempts
 from .solvers.rays import find_descent_ray, find_farkas_ray, find_feasible_point
 from .solvers.scaling import without_far_rows
+from .solvers.workspace import Workspace
 
 AIM = 1e-8  # keep trying while the gap is above this, even if it is already within ``tol``
 ROUNDING = (
@@ -39,17 +40,19 @@ def search(
     tol: float,
     atol: float | None = None,
     auditor: Auditor = lambda theta: Audit(),
+    workspace: Workspace | None = None,
 ) -> Outcome:
     """Bound the optimum of ``form`` as tightly as ``solver`` and the clock allow."""
+    workspace = workspace or Workspace()
     if solver == "newton" and (obstacle := newton.unsupported(form)):
         raise ValueError(f"solver='newton' does not handle {obstacle}. Use solver='auto'.")
     best = Incumbent(form, min(tol, AIM) if tol > EPS else AIM, atol, auditor)
     if (kept := without_far_rows(form)).all():
-        return _search(best, solver, tol)
+        return _search(best, solver, tol, workspace)
 
     # Limits that stand for infinity spoil every solver, and an answer found without them will do.
     near = Incumbent(form.with_rows(kept), best.aim, atol)
-    outcome, u = _search(near, solver, tol), np.zeros(len(kept))
+    outcome, u = _search(near, solver, tol, workspace), np.zeros(len(kept))
     theta, u[kept] = outcome.bounds.theta, outcome.bounds.u
     if outcome.bounds.lower == np.inf:
         return replace(outcome, bounds=replace(outcome.bounds, u=u), ray=u)
@@ -57,10 +60,10 @@ def search(
         best.offer(theta, u)
         if best.bounds.certificate.closes(tol, atol) or clock.expired():
             return replace(outcome, bounds=best.bounds)
-    return _search(best, solver, tol)
+    return _search(best, solver, tol, workspace)
 
 
-def _search(best: Incumbent, solver: str, tol: float) -> Outcome:
+def _search(best: Incumbent, solver: str, tol: float, workspace: Workspace) -> Outcome:
     form = best.form
     outcome, rays_tried, dependent = Outcome(best.bounds, solver), False, 0
     name, answer = solver, Answer(None, None, "")
@@ -75,6 +78,7 @@ def _search(best: Incumbent, solver: str, tol: float) -> Outcome:
         shown = best.bounds.certificate.signed(form.sign)
         clock.show(f"{name}: optimum in [{shown.lower:.9g}, {shown.upper:.9g}]")
         if best.is_tight or (best.is_closed and best.is_large) or clock.expired():
+            workspace.last = Answer(best.bounds.theta, best.bounds.u, answer.claim)
             return outcome
         is_stuck = tries > 2 and name != "newton" and best.bounds.upper == np.inf
         if not rays_tried and (answer.theta is None or is_stuck):
