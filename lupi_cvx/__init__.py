@@ -44,6 +44,7 @@ from lupi_cvx.formulations.teachers import Taught
 from lupi_cvx.formulations.terms import problem, risk, symbols, variables
 from lupi_cvx.loading import load
 from lupi_cvx.model import Model
+from lupi_cvx.paths import Path, path
 from lupi_cvx.studies import Study, study
 from lupi_cvx.training import TrainingData
 from lupi_cvx.verifying import verify
@@ -73,6 +74,7 @@ __all__ = [
     "MarginTransfer",
     "Model",
     "OracleSVM",
+    "Path",
     "Proof",
     "RankTransfer",
     "RegularizedERM",
@@ -95,6 +97,7 @@ __all__ = [
     "explain",
     "fit",
     "load",
+    "path",
     "plots",
     "problem",
     "prove",

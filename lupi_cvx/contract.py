@@ -116,6 +116,12 @@ def prepared(
     return formulation._prepare(data, stages, **options)
 
 
+def prepare_alike(one: Formulation, other: Formulation) -> bool:
+    """Whether ``build`` receives the same from both: the same labels, and the same teacher."""
+    plain = [(type(f), f.task, f.link, getattr(f, "teacher_view", None)) for f in (one, other)]
+    return plain[0] == plain[1] and getattr(one, "teacher", None) is getattr(other, "teacher", None)
+
+
 def gives_way(formulation: Formulation, data: Data) -> bool:
     """Whether ``has_Z`` marks every row as an ordinary one, and there is a baseline to fit them."""
     return data.lacks_some_Z and data.Z is None and formulation.baseline() is not formulation

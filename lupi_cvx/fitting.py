@@ -13,22 +13,21 @@ import cvxpy as cp
 import numpy as np
 
 from lupi_cvx import model
-from lupi_cvx.contract import Formulation, check_formulation, gives_way, prepared
-from lupi_cvx.convex import Result, Table, solve
+from lupi_cvx.contract import Formulation, check_formulation, gives_way, prepare_alike, prepared
+from lupi_cvx.convex import Result, Table
 from lupi_cvx.convex.reports.table import html_fields
-from lupi_cvx.convex.solve import checked_tolerance
+from lupi_cvx.convex.solve import Series, write_back
 from lupi_cvx.convex.threads import one_thread
 from lupi_cvx.data import Data, MissingZError
 from lupi_cvx.default_model import check_scores, check_shapes
 from lupi_cvx.diagnostics.infeasibility import remedies
 from lupi_cvx.features import Stage
 from lupi_cvx.features.pickling import plain_stage, restored_stage
-from lupi_cvx.features.stage import as_stages
 from lupi_cvx.findings import Finding
 from lupi_cvx.margins import margin_table
 from lupi_cvx.model import Model
 from lupi_cvx.students import predictors
-from lupi_cvx.training import as_given
+from lupi_cvx.training import Stages, TrainingData, as_given
 
 
 class FitError(ValueError):
@@ -200,49 +199,79 @@ def fit(
         If the answer is uncertified, and once for each finding.
     """
     check_formulation(formulation)
-    name, raw, options = type(formulation).__name__, as_given(data), {"solver": solver, "tol": tol}
-    checked_tolerance(tol)
-    data = prepared(formulation, raw, as_stages(features), **options)
-    description = f"{formulation}\non {raw}"
-    try:
-        problem = formulation.build(data)
-    except MissingZError:
-        if not gives_way(formulation, data):
-            raise
-        formulation = formulation.baseline()
-        problem = formulation.build(data := prepared(formulation, data))
-    if not isinstance(problem, cp.Problem):
-        raise ValueError(f"{name}.build must return a cp.Problem, got {type(problem).__name__}.")
-    is_read_by_default = type(formulation).model is Formulation.model
-    if is_read_by_default:  # no need to solve before refusing
-        check_shapes(name, data, {x.name(): x.shape for x in problem.variables()})
-    result = solve(problem, solver=solver, tol=tol)
-    if result.status in ("infeasible", "unbounded") or not _has_point(result):
-        raise FitError(_failure(formulation, data, problem, result), result)
+    fitted = Fitter(data, features, solver, tol).fit(formulation)
+    for message in cautions(formulation, fitted):
+        warnings.warn(message, FitWarning, stacklevel=3)
+    return fitted
 
-    if is_read_by_default:
-        check_scores(name, data, problem, result)
-    findings = list(formulation.diagnose(data, result) or ())
-    for finding in findings:
-        if finding.point is not None:
-            result = result.at(finding.point)
-    has_collapsed = any(finding.code == "collapsed" for finding in findings)
-    student, privileged = predictors(formulation, raw, data, result, has_collapsed)
-    for finding in findings:
-        warnings.warn(finding.message, FitWarning, stacklevel=3)
-    if result.status != "optimal":
-        warnings.warn(f"{name} is uncertified: {result.reason}", FitWarning, stacklevel=3)
 
-    through = "".join(f" → {type(stage).__name__}" for stage in data.features)
-    return Fit(
-        **vars(student),
-        result=result,
-        findings=findings,
-        features=data.features,
-        teacher=data.teacher,  # type: ignore[arg-type]
-        privileged=privileged,
-        description=description + through,
-    )
+class Fitter:
+    """Fits formulations to one data set, and keeps of each fit what the next can use."""
+
+    def __init__(
+        self, data: Data, features: Any = None, solver: str = "auto", tol: float = 1e-6
+    ) -> None:
+        self.series, self.raw, self.stages = Series(solver, tol), as_given(data), Stages(features)
+        self._prepared: list[tuple[Formulation, TrainingData]] = []
+
+    @one_thread()
+    def fit(self, formulation: Formulation) -> Fit:
+        """As `fit`, but with no warning of its own."""
+        name, data = type(formulation).__name__, self._training_data(formulation)
+        through = "".join(f" → {type(stage).__name__}" for stage in data.features)
+        description = f"{formulation}\non {self.raw}{through}"
+        try:
+            problem = formulation.build(data)
+        except MissingZError:
+            if not gives_way(formulation, data):
+                raise
+            formulation = formulation.baseline()
+            problem = formulation.build(data := prepared(formulation, data))
+        if not isinstance(problem, cp.Problem):
+            raise ValueError(
+                f"{name}.build must return a cp.Problem, got {type(problem).__name__}."
+            )
+        is_read_by_default = type(formulation).model is Formulation.model
+        if is_read_by_default:  # no need to solve before refusing
+            check_shapes(name, data, {x.name(): x.shape for x in problem.variables()})
+        write_back(problem, result := self.series.solve(problem))
+        if result.status in ("infeasible", "unbounded") or not _has_point(result):
+            raise FitError(_failure(formulation, data, problem, result), result)
+
+        if is_read_by_default:
+            check_scores(name, data, problem, result)
+        findings = list(formulation.diagnose(data, result) or ())
+        for finding in findings:
+            if finding.point is not None:
+                result = result.at(finding.point)
+        has_collapsed = any(finding.code == "collapsed" for finding in findings)
+        student, privileged = predictors(formulation, self.raw, data, result, has_collapsed)
+        return Fit(
+            **vars(student),
+            result=result,
+            findings=findings,
+            features=data.features,
+            teacher=data.teacher,  # type: ignore[arg-type]
+            privileged=privileged,
+            description=description,
+        )
+
+    def _training_data(self, formulation: Formulation) -> TrainingData:
+        for earlier, data in self._prepared:
+            if prepare_alike(earlier, formulation):
+                return data
+        options = {"solver": self.series.solver, "tol": self.series.tol}
+        data = prepared(formulation, self.raw, self.stages, **options)
+        self._prepared.append((formulation, data))
+        return data
+
+
+def cautions(formulation: Formulation, fitted: Fit) -> list[str]:
+    """What to warn of: each finding, and an answer that is uncertified."""
+    messages = [finding.message for finding in fitted.findings]
+    if fitted.result.status != "optimal":
+        messages.append(f"{type(formulation).__name__} is uncertified: {fitted.result.reason}")
+    return messages
 
 
 def _has_point(result: Result) -> bool:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from lupi_cvx.data import Data
 from lupi_cvx.features import CCA, Stage
-from lupi_cvx.features.stage import D
+from lupi_cvx.features.stage import D, as_stages
 from lupi_cvx.model import Model
 from lupi_cvx.validation import Matrix, check_choice, read_only
 
@@ -83,14 +83,25 @@ class TrainingData(Data):
         return view.replace(features=tuple(stage.of_Z() for stage in self.features))
 
 
+class Stages(list[Stage]):
+    """The stages of one data set, which are fitted once however many formulations ask."""
+
+    def __init__(self, features: Any) -> None:
+        super().__init__(as_stages(features))
+        self.made: dict[str, TrainingData] = {}
+
+
 def training_data(data: Data, task: str, stages: Sequence[Stage] = ()) -> TrainingData:
     """Encode the labels for ``task``, then fit each stage and pass the views through it."""
+    made = stages.made if isinstance(stages, Stages) else {}
+    if task in made:
+        return made[task]
     if not (isinstance(data, TrainingData) and data.task == task):
         data = _encoded(as_given(data), task)
     for stage in stages:
         same_units = data.features[-1].kernel_views if data.features else ""
         data = stage.fit_data(data, same_units).replace(features=(*data.features, stage))
-    return data
+    return made.setdefault(task, data)
 
 
 def as_given(data: Data) -> Data:

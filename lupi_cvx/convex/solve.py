@@ -17,6 +17,7 @@ from .reading.duals import record_dual
 from .reading.internals import record_outcome
 from .reading.losses import is_conic_too
 from .repair.incumbent import Incumbent
+from .rereading import reread
 from .result import Result
 from .search import search, solver_names
 from .solvers import external
@@ -70,12 +71,25 @@ def solve(
         If the problem is not DCP, or has integer or complex variables, duplicate names, or data
         that is not finite.
     """
-    solver, tol = checked_solver(solver), checked_tolerance(tol)
-    atol, time_limit = checked_amount("atol", atol), checked_amount("time_limit", time_limit)
-    with clock.running(time_limit, progress):
-        _, result = solve_reading(read(problem), solver, tol, atol)
-    _write_back(problem, result)
+    series = Series(solver, tol, atol)
+    with clock.running(checked_amount("time_limit", time_limit), progress):
+        result = series.solve(problem)
+    write_back(problem, result)
     return result
+
+
+class Series:
+    """Solves problems in turn. What one has in common with the last is held only once."""
+
+    def __init__(self, solver: str, tol: float, atol: float | None = None) -> None:
+        self.solver, self.tol = checked_solver(solver), checked_tolerance(tol)
+        self.atol = checked_amount("atol", atol)
+        self._last: Reading | None = None
+
+    def solve(self, problem: cp.Problem) -> Result:
+        """As `solve`, but the problem's variables and constraints stay as they are."""
+        self._last = read(problem) if self._last is None else reread(problem, self._last)
+        return solve_reading(self._last, self.solver, self.tol, self.atol)[1]
 
 
 def checked_solver(solver: str) -> str:
@@ -183,7 +197,8 @@ def _conic_forms_are_too_high(reading: Reading, theta: Array) -> bool:
     return found.bounds.lower > ceiling
 
 
-def _write_back(problem: cp.Problem, result: Result) -> None:
+def write_back(problem: cp.Problem, result: Result) -> None:
+    """Give the problem's variables and constraints their values, as CVXPY does."""
     solved = result.status in ("optimal", "uncertified")
     for variable in problem.variables():
         value = result.values.get(variable.name()) if solved else None

@@ -14,9 +14,9 @@ from lupi_cvx.contract import Formulation, check_formulation, fixed_inputs
 from lupi_cvx.data import Data, MissingZError
 from lupi_cvx.estimators.base import Classifier, Estimator
 from lupi_cvx.estimators.multiclass import coupled_logits
-from lupi_cvx.estimators.parameters import nested_parameters, updated
 from lupi_cvx.fitting import Fit, fit
 from lupi_cvx.model import log_probabilities
+from lupi_cvx.parameters import nested_parameters, updated
 from lupi_cvx.validation import as_vector
 
 

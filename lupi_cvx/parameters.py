@@ -4,9 +4,11 @@ Formulations are frozen and stages may be shared, so setting a parameter makes a
 A fitted teacher is a value with no parameters: changing one could not change its scores.
 """
 
+import copy
 import dataclasses
 import inspect
 from collections import defaultdict
+from numbers import Real
 from typing import Any
 
 from lupi_cvx.contract import Formulation
@@ -35,6 +37,27 @@ def updated(owner: str, own: dict[str, Any], changes: dict[str, Any]) -> dict[st
         else:
             new[name] = value
     return new | {name: _replaced(new[name], rest) for name, rest in inner.items()}
+
+
+def with_parameter(formulation: Formulation, name: str, value: Any) -> Formulation:
+    """Return a copy with another value for an argument of its constructor, or for an attribute."""
+    kind, own = type(formulation), _own_parameters(formulation)
+    arguments = inspect.signature(kind).parameters
+    is_property = inspect.isdatadescriptor(getattr(kind, name, None))
+    if name not in arguments and _is_number(getattr(formulation, name, None)) and not is_property:
+        changed = copy.copy(formulation)
+        vars(changed)[name] = value
+        return changed
+    if lost := [argument for argument in arguments if argument not in own]:
+        raise ValueError(
+            f"{kind.__name__} does not keep its argument {lost[0]!r}, so it cannot be made again "
+            f"with another {name}. Make it a dataclass, or keep each argument under its own name."
+        )
+    return _replaced(formulation, {name: value})
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
 
 
 def _own_parameters(value: Any) -> dict[str, Any]:
