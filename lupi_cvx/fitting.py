@@ -213,6 +213,7 @@ class Fitter:
     ) -> None:
         self.series, self.raw, self.stages = Series(solver, tol), as_given(data), Stages(features)
         self._prepared: list[tuple[Formulation, TrainingData]] = []
+        self._checked: np.ndarray | None = None
 
     @one_thread()
     def fit(self, formulation: Formulation) -> Fit:
@@ -238,8 +239,10 @@ class Fitter:
         if result.status in ("infeasible", "unbounded") or not _has_point(result):
             raise FitError(_failure(formulation, data, problem, result), result)
 
-        if is_read_by_default:
+        # The forms of a series share ``a`` only if they have the same rows, and so the same scores.
+        if is_read_by_default and result.form.a is not self._checked:
             check_scores(name, data, problem, result)
+            self._checked = result.form.a
         findings = list(formulation.diagnose(data, result) or ())
         for finding in findings:
             if finding.point is not None:

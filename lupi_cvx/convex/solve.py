@@ -17,10 +17,11 @@ from .reading.duals import record_dual
 from .reading.internals import record_outcome
 from .reading.losses import is_conic_too
 from .repair.incumbent import Incumbent
-from .rereading import reread
+from .rereading import Rereader
 from .result import Result
 from .search import search, solver_names
 from .solvers import external
+from .solvers.workspace import Workspace
 from .threads import one_thread
 
 LITERAL = 1_000_000  # the most entries of a form that is read a second time
@@ -79,17 +80,17 @@ def solve(
 
 
 class Series:
-    """Solves problems in turn. What one has in common with the last is held only once."""
+    """Solves problems in turn. Each starts from the last, and holds no copy of what they share."""
 
     def __init__(self, solver: str, tol: float, atol: float | None = None) -> None:
         self.solver, self.tol = checked_solver(solver), checked_tolerance(tol)
         self.atol = checked_amount("atol", atol)
-        self._last: Reading | None = None
+        self._reader, self._workspace = Rereader(), Workspace()
 
     def solve(self, problem: cp.Problem) -> Result:
         """As `solve`, but the problem's variables and constraints stay as they are."""
-        self._last = read(problem) if self._last is None else reread(problem, self._last)
-        return solve_reading(self._last, self.solver, self.tol, self.atol)[1]
+        reading = self._reader.read(problem)
+        return solve_reading(reading, self.solver, self.tol, self.atol, self._workspace)[1]
 
 
 def checked_solver(solver: str) -> str:
@@ -113,10 +114,14 @@ def checked_tolerance(tol: float) -> float:
 
 
 def solve_reading(
-    reading: Reading, solver: str, tol: float, atol: float | None = None
+    reading: Reading,
+    solver: str,
+    tol: float,
+    atol: float | None = None,
+    workspace: Workspace | None = None,
 ) -> tuple[Reading, Result]:
     """The result, and the reading that it is for: a conic one, if only that certifies."""
-    first = _solve_as_read(reading, solver, tol, atol, conically=False)
+    first = _solve_as_read(reading, solver, tol, atol, False, workspace)
     is_open = first[1].status == "uncertified" and solver != "newton" and not clock.expired()
     if not (is_open and any(is_conic_too(atom) for atom, _ in reading.form.costs)):
         return first
@@ -131,10 +136,15 @@ def _shortfall(result: Result) -> tuple[bool, float, bool]:
 
 
 def _solve_as_read(
-    reading: Reading, solver: str, tol: float, atol: float | None, conically: bool
+    reading: Reading,
+    solver: str,
+    tol: float,
+    atol: float | None,
+    conically: bool,
+    workspace: Workspace | None = None,
 ) -> tuple[Reading, Result]:
     """Where rounding may decide the result, it is that of a literal reading."""
-    result, (_, n) = _audited(reading, solver, tol, atol), reading.form.A.shape
+    result, (_, n) = _audited(reading, solver, tol, atol, workspace), reading.form.A.shape
     if (
         _is_delicate(reading, result)
         and reading.form.A.widths.sum() <= LITERAL
@@ -158,10 +168,16 @@ def _is_delicate(reading: Reading, result: Result) -> bool:
     return bool(force[constrained].max(initial=0.0) > HUGE * force[~constrained].max(initial=0.0))
 
 
-def _audited(reading: Reading, solver: str, tol: float, atol: float | None) -> Result:
+def _audited(
+    reading: Reading,
+    solver: str,
+    tol: float,
+    atol: float | None,
+    workspace: Workspace | None = None,
+) -> Result:
     """Search the block form, and carry the outcome over to the user's own expressions."""
     form = reading.form
-    outcome = search(form, solver, tol, atol, reading.audit)
+    outcome = search(form, solver, tol, atol, reading.audit, workspace)
     bounds, doubt = outcome.bounds, ""
     if (name := reading.misread(finite(bounds.theta))) is not None:
         doubt = f"the block form does not agree with {name!r} as written"
