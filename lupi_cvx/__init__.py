@@ -41,7 +41,7 @@ from lupi_cvx.formulations import (
 )
 from lupi_cvx.formulations.defaults import radius, ridge
 from lupi_cvx.formulations.teachers import Taught
-from lupi_cvx.formulations.terms import problem, risk, symbols, variables
+from lupi_cvx.formulations.terms import linear, problem, risk, symbols, variables
 from lupi_cvx.loading import load
 from lupi_cvx.model import Model
 from lupi_cvx.paths import Path, path
@@ -96,6 +96,7 @@ __all__ = [
     "dual",
     "explain",
     "fit",
+    "linear",
     "load",
     "path",
     "plots",

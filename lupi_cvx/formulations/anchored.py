@@ -13,7 +13,7 @@ from lupi_cvx.findings import Finding
 from lupi_cvx.formulations.defaults import RIDGE, check_setting, radius, ridge, teacher_radius
 from lupi_cvx.formulations.erm import ConstrainedERM, RegularizedERM, RiskMinimization
 from lupi_cvx.formulations.teachers import Taught
-from lupi_cvx.formulations.terms import problem, risk, symbols, variables
+from lupi_cvx.formulations.terms import linear, problem, risk, symbols, variables
 from lupi_cvx.training import TrainingData
 from lupi_cvx.validation import check_positive
 
@@ -55,14 +55,14 @@ class AnchoredERM(Taught, RiskMinimization):
 
     def build(self, data: TrainingData) -> cp.Problem:
         w, b = variables(data.X, "wb", self.intercept)
-        f = data.X @ w + b
-        scored = cp.hstack([f if X is data.X else X @ w + b for X in data.scored_blocks])
-        gap = (scored - data.teacher_scores) / np.sqrt(scored.size)
+        f, t = linear(w, b), data.teacher_scores
+        gap = cp.hstack([f(X) for X in data.scored_blocks]) - t
+        gap /= np.sqrt(gap.size)
         gamma, B = ridge(self.gamma, self.radius, data), radius(self.radius, self.loss, data)
         nu, gamma, B = symbols(nu=self.nu, gamma=gamma, B=B)
         return problem(
             {
-                "loss": risk(self.loss, f, data, self.huber_delta),
+                "loss": risk(self.loss, f(data.X), data, self.huber_delta),
                 "anchor": nu / 2 * cp.sum_squares(gap),
                 "ridge": gamma / 2 * cp.sum_squares(w),
             },
@@ -107,15 +107,15 @@ class HardAnchoredERM(Taught, RiskMinimization):
 
     def build(self, data: TrainingData) -> cp.Problem:
         w, b = variables(data.X, "wb", self.intercept)
-        f = data.X @ w + b
-        scored = cp.hstack([f if X is data.X else X @ w + b for X in data.scored_blocks])
-        gap = (scored - data.teacher_scores) / np.sqrt(scored.size)
+        f, t = linear(w, b), data.teacher_scores
+        gap = cp.hstack([f(X) for X in data.scored_blocks]) - t
+        gap /= np.sqrt(gap.size)
         B, S = radius(self.radius, self.loss, data), self.agreement_radius
         S = teacher_radius(data, B, self.intercept) if S == "auto" else S
         gamma, B, S = symbols(gamma=ridge(self.gamma, B, data), B=B, S=S)
         return problem(
             {
-                "loss": risk(self.loss, f, data, self.huber_delta),
+                "loss": risk(self.loss, f(data.X), data, self.huber_delta),
                 "ridge": gamma / 2 * cp.sum_squares(w),
             },
             {"anchor": cp.norm(gap) <= S, "ball": cp.norm(w) <= B},

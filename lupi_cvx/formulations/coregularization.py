@@ -12,7 +12,7 @@ from lupi_cvx.diagnostics.separation import joint_separation
 from lupi_cvx.findings import Finding
 from lupi_cvx.formulations.defaults import check_setting, radius, views_radius
 from lupi_cvx.formulations.erm import ConstrainedERM, RegularizedERM, RiskMinimization
-from lupi_cvx.formulations.terms import problem, risk, symbols, variables
+from lupi_cvx.formulations.terms import linear, problem, risk, symbols, variables
 from lupi_cvx.model import Model
 from lupi_cvx.training import TrainingData
 from lupi_cvx.validation import check_positive
@@ -54,15 +54,15 @@ class CoRegularization(RiskMinimization):
         other = data.privileged_view()  # its X is the labelled rows of Z
         w, b = variables(data.X, "wb", self.intercept)
         v, c = variables(other.X, "vc", self.intercept)
-        f, pairs = data.X @ w + b, data.require_pairs()
-        gap = cp.hstack([(f if X is data.X else X @ w + b) - (Z @ v + c) for X, Z in pairs])
+        f, g = linear(w, b), linear(v, c)
+        gap = cp.hstack([f(X) - g(Z) for X, Z in data.require_pairs()])
         gap /= np.sqrt(gap.size)
         gamma_v = self.gamma if self.privileged_gamma is None else self.privileged_gamma
         gamma, gamma_v, nu = symbols(gamma=self.gamma, gamma_v=gamma_v, nu=self.nu)
         return problem(
             {
-                "loss": risk(self.loss, f, data, self.huber_delta),
-                "privileged_loss": risk(self.loss, other.X @ v + c, other, self.huber_delta),
+                "loss": risk(self.loss, f(data.X), data, self.huber_delta),
+                "privileged_loss": risk(self.loss, g(other.X), other, self.huber_delta),
                 "ridge": gamma / 2 * cp.sum_squares(w),
                 "privileged_ridge": gamma_v / 2 * cp.sum_squares(v),
                 "agreement": nu / 2 * cp.sum_squares(gap),
@@ -116,8 +116,8 @@ class HardCoRegularization(RiskMinimization):
         other = data.privileged_view()  # its X is the labelled rows of Z
         w, b = variables(data.X, "wb", self.intercept)
         v, c = variables(other.X, "vc", self.intercept)
-        f, pairs = data.X @ w + b, data.require_pairs()
-        gap = cp.hstack([(f if X is data.X else X @ w + b) - (Z @ v + c) for X, Z in pairs])
+        f, g = linear(w, b), linear(v, c)
+        gap = cp.hstack([f(X) - g(Z) for X, Z in data.require_pairs()])
         gap /= np.sqrt(gap.size)
         B = radius(self.radius, self.loss, data, self.intercept)
         B_v = radius(self.privileged_radius or self.radius, self.loss, other, self.intercept)
@@ -126,8 +126,8 @@ class HardCoRegularization(RiskMinimization):
         B, B_v, S = symbols(B=B, B_v=B_v, S=S)
         return problem(
             {
-                "loss": risk(self.loss, f, data, self.huber_delta),
-                "privileged_loss": risk(self.loss, other.X @ v + c, other, self.huber_delta),
+                "loss": risk(self.loss, f(data.X), data, self.huber_delta),
+                "privileged_loss": risk(self.loss, g(other.X), other, self.huber_delta),
             },
             {
                 "ball": cp.norm(w) <= B,

@@ -7,7 +7,6 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from lupi_cvx.convex.reading import internals as cv
 from lupi_cvx.data import Data
 from lupi_cvx.validation import Matrix, check_choice
 
@@ -20,14 +19,6 @@ LOSSES: dict[str, Callable[[cp.Expression, np.ndarray, float], cp.Expression]] =
     "squared_hinge": lambda f, y, _: cp.square(cp.pos(1 - cp.multiply(y, f))) / 2,
 }
 REGRESSION_LOSSES = ("squared", "huber")
-PRODUCTS = (
-    cv.MulExpression,
-    cv.multiply,
-    cv.DivExpression,
-    cv.NegExpression,
-    cv.Sum,
-    *cv.REPEATING,
-)
 
 
 def variables(rows: Matrix | None, names: str = "wb", intercept: bool = True) -> tuple[Any, Any]:
@@ -44,6 +35,26 @@ def variables(rows: Matrix | None, names: str = "wb", intercept: bool = True) ->
     """
     weights = cp.Variable(rows.shape[1], name=names[0])  # type: ignore[union-attr]
     return weights, cp.Variable(name=names[1]) if intercept else 0
+
+
+def linear(w: cp.Expression, b: Any = 0) -> Callable[[Matrix], cp.Expression]:
+    """The function ``f(X) = X @ w + b``.
+
+    CVXPY copies X for each product that is written out. Here terms on the same X share one.
+
+    Parameters
+    ----------
+    w, b
+        From `variables`.
+    """
+    known: dict[int, tuple[Matrix, cp.Expression]] = {}
+
+    def f(X: Matrix) -> cp.Expression:
+        if id(X) not in known:
+            known[id(X)] = X, X @ w + b  # holding X keeps its id unique
+        return known[id(X)][1]
+
+    return f
 
 
 def symbols(**values: Any) -> Any:
@@ -96,11 +107,11 @@ def problem(terms: Mapping[str, Any], constraints: Mapping[str, Any] | None = No
 
 
 def _is_zero(term: cp.Expression) -> bool:
-    """Whether it has a factor of zero. CVXPY's own test finds the sign of every matrix inside."""
+    """Whether it has a factor of zero. CVXPY's test alone is slow, and takes x/0 for zero."""
     if isinstance(term, cp.Constant):
-        return not (term.value != 0).sum()
-    factors = term.args[:1] if isinstance(term, cv.DivExpression) else term.args
-    return isinstance(term, PRODUCTS) and any(map(_is_zero, factors))
+        return term.ndim < 2 and not (term.value != 0).sum()
+    factors = term.args if isinstance(term, cp.MulExpression) else term.args[:1]
+    return any(map(_is_zero, factors)) and term.is_zero()
 
 
 def _is_vacuous(constraint: Any) -> bool:

@@ -5,8 +5,9 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from sklearn.linear_model import LogisticRegression
 
-from lupi_cvx.convex import Result, solve
+from lupi_cvx.convex import Result
 from lupi_cvx.data import Data
 from lupi_cvx.formulations.svm import SVM
 from lupi_cvx.formulations.teachers import Taught
@@ -131,11 +132,11 @@ def _even_odds(f: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> floa
     if np.ptp(f):
         # Targets short of 0 and 1 keep the slope finite where the scores part the classes.
         p = np.where(positive, (high + 1) / (high + 2), 1 / (low + 2))
-        slope, offset = cp.Variable(name="slope"), cp.Variable(name="offset")
-        odds = slope * ((f - f.mean()) / f.std()) + offset
-        found = solve(cp.Problem(cp.Minimize(s @ cp.logistic(odds) - (s * p) @ odds))).values
-        if found["slope"] > 0:
-            return float(f.mean() - f.std() * found["offset"] / found["slope"])
+        z = np.tile((f - f.mean()) / f.std(), 2)[:, None]  # each row once in either class
+        fit = LogisticRegression(C=1e12, solver="newton-cholesky", tol=1e-10)
+        fit.fit(z, np.repeat([1, 0], len(f)), np.r_[s * p, s * (1 - p)])
+        if (slope := fit.coef_.item()) > 0:
+            return float(f.mean() - f.std() * fit.intercept_.item() / slope)
     return float(f.min() - 1 if high > low else f.max() + 1)  # no ranking: the larger class
 
 
