@@ -1,6 +1,7 @@
 """What "auto" stands for: numbers that follow the scale of the data, and a ridge where needed."""
 
 import math
+from functools import partial
 
 import numpy as np
 from sklearn.linear_model import Ridge
@@ -15,7 +16,7 @@ MARGIN_SCALE = 3.0  # margin losses want larger scores than least squares on ±1
 ROWS_PER_COLUMN = 5  # with this many, least squares is stable without a ridge
 ROOM = 0.25  # the share of the scores' spread by which a student may leave the closest one
 AGREEMENT = 0.75  # the share that remains of the disagreement of two separate models
-TUBE = 0.1  # SVR's ε in scikit-learn, which suits standardized targets
+QUARTILE = 0.6745  # the median size of normal noise, in standard deviations
 
 
 def radius(
@@ -64,16 +65,19 @@ def ridge(given: float | str, bound: float | None, data: TrainingData) -> float:
 
 
 def cost_and_tube(C: float | str, epsilon: float | str, data: TrainingData) -> tuple[float, float]:
-    """``C`` and ``ε`` of a support vector regression: as given, or ``sd(y)`` and ``sd(y)/10``.
+    """``C`` and ``ε`` of a support vector regression: as given, or ``sd(y)`` and the noise's size.
 
     Both are in the units of y, since ``‖w‖²`` grows as their square and the loss only as they do.
+    The tube holds half the residuals of a ridge fit, as NuSVR's does by default: a narrower one
+    fits the noise. It is never wider than if y were all normal noise.
     """
-    variance = np.cov(data.y, aweights=data.weights, ddof=0)
-    spread = math.sqrt(variance) if np.ptp(data.y) else 1.0
-    return (
-        spread if isinstance(C, str) else C,
-        TUBE * spread if isinstance(epsilon, str) else epsilon,
-    )
+    spread = math.sqrt(np.cov(data.y, aweights=data.weights, ddof=0)) if np.ptp(data.y) else 1.0
+    if isinstance(epsilon, str):
+        median = partial(np.quantile, q=0.5, weights=data.weights, method="inverted_cdf")
+        r = data.y - data.X @ _ridge_fit(data.X, data.y, data.weights, data.is_kernel, True)[0]
+        noise = float(median(np.abs(r - median(r)))) if np.ptp(data.y) else math.inf
+        epsilon = min(noise, QUARTILE * spread)
+    return spread if isinstance(C, str) else C, epsilon
 
 
 def teacher_radius(data: TrainingData, bound: float, intercept: bool) -> float:

@@ -1,6 +1,6 @@
 """Support vector regression, with free slacks or slacks that are functions of Z."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cvxpy as cp
 import numpy as np
@@ -26,7 +26,7 @@ class SVR(Formulation):
         Row i costs ``Cᵢ = C · weights[i]``. "auto" is the standard deviation of y.
     epsilon : float or "auto"
         ε ≥ 0, the half-width of the tube within which errors are free, in the units of y. "auto"
-        is a tenth of the standard deviation of y.
+        is the median absolute deviation of a ridge fit's residuals.
     """
 
     task = "regression"
@@ -53,7 +53,8 @@ class SVR(Formulation):
         return self
 
     def diagnose(self, data: TrainingData, result: Result) -> list[Finding]:
-        return wide_tube(cost_and_tube(self.C, self.epsilon, data)[1], data, result)
+        # The default tube holds every target only if they are all equal, as one of width 0 does.
+        return wide_tube(0.0 if isinstance(self.epsilon, str) else self.epsilon, data, result)
 
 
 @dataclass(frozen=True)
@@ -121,4 +122,6 @@ class SVRPlus(Formulation):
 
     def diagnose(self, data: TrainingData, result: Result) -> list[Finding]:
         remedy = "Raise gamma, so that the slack functions explain less of y, or use SVR."
-        return self.baseline().diagnose(data, result) or zero_weights(self, data, result, remedy)
+        # The test builds again on other columns, where "auto" would be another tube.
+        fixed = replace(self, epsilon=cost_and_tube(self.C, self.epsilon, data)[1])
+        return self.baseline().diagnose(data, result) or zero_weights(fixed, data, result, remedy)

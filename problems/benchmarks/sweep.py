@@ -6,6 +6,7 @@ far below, the figure in brackets is the same with a perfect Z: a loss that stay
 """
 
 import warnings
+from functools import cache
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -30,9 +31,10 @@ SETS = {
 }
 FAR = 0.05
 MOST_ROWS = 300
-SEEDS = (200, 201, 202)
+SEEDS = range(200, 205)
 
 
+@cache
 def bundled(name, seed):
     """Return training data, and the test rows of X and Z with their targets."""
     source, columns, targets = SETS[name]
@@ -85,6 +87,12 @@ def with_perfect_Z(data, alone):
     return lc.Data(data.X, data.y, Z, groups=data.groups)
 
 
+@cache
+def fitted(baseline, stage, name, seed):
+    """Many formulations share a baseline."""
+    return lc.fit(baseline, bundled(name, seed)[0], STAGES[stage])
+
+
 def gain(formulation, stage, name, seed, perfect=False):
     """Return the score less the baseline's, and what the fit itself reported."""
     data, X, Z, y = bundled(name, seed)
@@ -92,7 +100,7 @@ def gain(formulation, stage, name, seed, perfect=False):
     if baseline is formulation:  # a model with no Z meets the ridge
         baseline = lc.RegularizedERM(loss="squared" if name == "diabetes" else "logistic")
     with warnings.catch_warnings(action="ignore", category=lc.FitWarning):
-        alone = lc.fit(baseline, data, STAGES[stage])
+        alone = fitted(baseline, stage, name, seed)
         fit = lc.fit(formulation, with_perfect_Z(data, alone) if perfect else data, STAGES[stage])
     notes = {finding.code for finding in fit.findings} | {fit.result.status} - {"optimal"}
     # Only the corrections of SVMPlusMTL read the groups and Z, and no test row has a perfect Z.
@@ -100,13 +108,17 @@ def gain(formulation, stage, name, seed, perfect=False):
     return model.score(X, y, groups=np.arange(len(y)) % 2, Z=Z) - alone.score(X, y), notes
 
 
+def control(formulation, stage, name):
+    """Return the mean gain with a perfect Z. On one split it varies by about 0.03."""
+    return np.mean([gain(formulation, stage, name, seed, perfect=True)[0] for seed in SEEDS])
+
+
 def cell(formulation, stage, name):
     """Return the mean gain over the splits as text, and all that the fits reported."""
     gains, notes = zip(*(gain(formulation, stage, name, seed) for seed in SEEDS), strict=True)
     text = f"{np.mean(gains):+.3f}"
     if np.mean(gains) < -FAR:
-        again = [gain(formulation, stage, name, seed, perfect=True)[0] for seed in SEEDS]
-        text += f"* ({np.mean(again):+.3f})"
+        text += f"* ({control(formulation, stage, name):+.3f})"
     return text, set().union(*notes)
 
 

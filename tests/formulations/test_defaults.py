@@ -129,17 +129,11 @@ def test_collapsed_students_of_several_classes_predict_the_largest(multiclass, l
     assert len(model.findings_) == 3 and set(model.predict(X)) == {largest}
 
 
-# On this one split these lose more than FAR whatever Z is: see docs/formulations.md.
-NOT_FOR_Z = {("CanonicalShrinkage", "diabetes", "Kernel"), ("SVR", "diabetes", "Kernel")}
-
-
 @pytest.mark.parametrize("stage", sweep.STAGES)
 @pytest.mark.parametrize("data", ["diabetes", "wine", "severe diabetes"])
 def test_no_default_is_far_below_its_baseline_unless_Z_is_to_blame(data, stage):
     for formulation in sweep.formulations(data == "diabetes"):
         gain, notes = sweep.gain(formulation, stage, data, seed=0)
         assert "uncertified" not in notes, formulation
-        if gain <= -sweep.FAR and (name(formulation), data, stage) not in NOT_FOR_Z:
-            assert sweep.gain(formulation, stage, data, 0, perfect=True)[0] > -sweep.FAR, (
-                formulation
-            )
+        if gain <= -sweep.FAR:
+            assert sweep.control(formulation, stage, data) > -sweep.FAR, formulation

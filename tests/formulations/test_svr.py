@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from numpy.linalg import norm
 from numpy.testing import assert_allclose
+from scipy.stats import median_abs_deviation
 from sklearn import svm
-from sklearn.compose import TransformedTargetRegressor
-from sklearn.preprocessing import StandardScaler
+from sklearn.linear_model import Ridge
+from sklearn.preprocessing import scale
 
 import lupi_cvx as lc
 from tests.samples import HAS_Z, dataset, views
@@ -22,14 +23,18 @@ def test_svr_is_libsvms(kernel, epsilon):
     assert_allclose(fit.predict(new), peer.predict(new), atol=1e-4)
 
 
-@pytest.mark.parametrize("kernel", ["linear", "rbf"])
-def test_the_default_is_libsvms_on_standardized_targets(kernel):
-    peer = TransformedTargetRegressor(
-        svm.SVR(kernel=kernel, tol=1e-9), transformer=StandardScaler()
-    )
-    raw = 80 * y + 150
-    fit = lc.fit(lc.SVR(), lc.Data(X, raw), lc.Kernel(kernel))
-    assert_allclose(fit.predict(X) / 80, peer.fit(X, raw).predict(X) / 80, atol=1e-4)
+def test_the_default_tube_is_the_median_error_of_a_ridge_fit():
+    rows, raw = scale(X[:59]), 80 * y[:59] + 150
+    epsilon = median_abs_deviation(raw - Ridge(0.59).fit(rows, raw).predict(rows))
+    peer = svm.SVR(kernel="linear", C=raw.std(), epsilon=epsilon, tol=1e-9).fit(rows, raw)
+    fit = lc.fit(lc.SVR(), lc.Data(rows, raw))
+    assert_allclose(fit.predict(rows) / 80, peer.predict(rows) / 80, atol=1e-4)
+
+
+def test_the_default_tube_is_not_widened_by_outliers():
+    spoiled = y + 10 * y.std() * (np.arange(60) < 3)
+    clean, fit = (lc.fit(lc.SVR(), lc.Data(X, targets)) for targets in (y, spoiled))
+    assert fit.score(X, y) > clean.score(X, y) - 0.05
 
 
 @pytest.mark.parametrize("unit", [1e-3, 1e3])
