@@ -31,7 +31,7 @@ from lupi_cvx.validation import (
     check_choice,
 )
 
-STATE_VERSION = 1
+STATE_VERSION = 2
 
 
 def _has_probabilities(model: Model) -> bool:
@@ -193,7 +193,7 @@ class Model:
         while left and isinstance(last := left[-1], AffineMap):
             w, b = last.pull_back(w, b)
             left.pop()
-        if left and isinstance(kernel := left[-1], KernelMap) and kernel.projection is not None:
+        if left and isinstance(kernel := left[-1], KernelMap):
             left[-1], w = kernel.expansion(w)
         folded = {"weights": w, "intercept": b, "maps": tuple(left)}
         return replace(self._alone(), **folded, n_features_in_=width, columns=columns)

@@ -14,7 +14,7 @@ from lupi_cvx.convex.storage.errors import CertificateFileError as FileError
 from lupi_cvx.convex.storage.errors import require, within
 from lupi_cvx.convex.storage.fields import Members, record
 
-VERSION = 1
+VERSION = 2
 KERNELS: dict[str, dict[str, tuple[type, ...]]] = {
     "rbf": {"gamma": (float,)},
     "polynomial": {"gamma": (float,), "degree": (int,), "coef0": (float,)},
@@ -28,6 +28,7 @@ MOST_CHARACTERS = 1 << 26  # of the labels, each padded to the longest
 def encode(model: dict[str, Any]) -> dict[str, np.ndarray]:
     """Everything that the file holds, apart from its seal. A shared array is written once."""
     arrays: dict[int, tuple[str, Any]] = {}
+    versions = {1}  # the file gets the lowest that holds the model
 
     def member(array: Any) -> str | None:
         if array is None:
@@ -40,7 +41,14 @@ def encode(model: dict[str, Any]) -> dict[str, np.ndarray]:
                 "its kernel is a function of your own, and a model file holds no code. "
                 "Use a named kernel, or pickle the model."
             )
-        return {k: member(v) if isinstance(v, np.ndarray) else v for k, v in given.items()}
+        if "triangle" in given or isinstance(given.get("rows"), dict):
+            versions.add(2)
+        return named(given)
+
+    def named(given: Any) -> Any:
+        if isinstance(given, dict):
+            return {key: named(value) for key, value in given.items()}
+        return member(given) if isinstance(given, np.ndarray) else given
 
     def described(model: dict[str, Any]) -> dict[str, Any]:
         columns, corrections = model["columns"], model["corrections"].items()
@@ -58,7 +66,7 @@ def encode(model: dict[str, Any]) -> dict[str, np.ndarray]:
 
     header = json.dumps(described(model), default=lambda number: number.item())
     return {
-        "version": np.array(VERSION, "<i8"),
+        "version": np.array(max(versions), "<i8"),
         "model": np.frombuffer(header.encode(), np.uint8),
         **{name: np.asarray(array, "<f8") for name, array in arrays.values()},
     }
@@ -161,18 +169,52 @@ def _map(given: Any, arrays: dict[str, np.ndarray], width: int) -> tuple[dict[st
         require(mean.ndim == 1, "a mean is not a vector")
         return step | {"mean": mean, "matrix": matrix}, matrix.shape[-1]
     parameters = KERNELS[str(kind)]
-    step = record(
-        given, "a map", kind=(str,), rows=(str,), projection=(str, NoneType), **parameters
-    )
+    optional = {"triangle": (str,)} if "triangle" in given else {}
+    keys = {"kind": (str,), "rows": (str, dict), "projection": (str, NoneType)}
+    step = record(given, "a map", **keys, **parameters, **optional)
     in_range = all(0 <= step[name] < math.inf for name in parameters)
     require(in_range and 1 <= step.get("degree", 1) < 2**31, "a kernel's parameter is out of range")
-    rows, projection = _array(arrays, step["rows"], None), None
-    require(rows.shape[1:] == (width,), "a kernel's rows do not fit its input")
-    if step["projection"] is not None:
-        projection = _array(arrays, step["projection"], len(rows))
+    rows: Any = step["rows"]
+    rows = _array(arrays, rows, None) if isinstance(rows, str) else _sparse(rows, arrays)
+    count, *columns = rows["shape"] if isinstance(rows, dict) else rows.shape
+    require(columns == [width], "a kernel's rows do not fit its input")
+    matrices = {
+        name: _array(arrays, step[name], count)
+        for name in ("projection", "triangle")
+        if step.get(name) is not None
+    }
+    require(len(matrices) <= 1, "a kernel has both a projection and a triangle")
+    if (projection := matrices.get("projection")) is not None:
         require(projection.ndim == 2, "a projection is not a matrix")
-    width = len(rows) if projection is None else projection.shape[1]
-    return step | {"rows": rows, "projection": projection}, width
+        count = projection.shape[1]
+    if (L := matrices.get("triangle")) is not None:
+        is_factor = L.shape == (count, count) and (L.diagonal() > 0).all()
+        require(is_factor and not np.triu(L, 1).any(), "a triangle is not a Cholesky factor")
+    return step | {"rows": rows} | matrices, count
+
+
+def _sparse(given: Any, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
+    """Rows in compressed sparse row form. SciPy trusts the indices, so each is checked."""
+    rows = record(given, "sparse rows", data=(str,), indices=(str,), indptr=(str,), shape=(list,))
+    shape, names = rows["shape"], [rows[key] for key in ("data", "indices", "indptr")]
+    require(
+        len(shape) == 2
+        and all(type(k) is int and 0 < k < 2**31 for k in shape)
+        and all(name in arrays and arrays[name].ndim == 1 for name in names),
+        "sparse rows lack a shape or a vector",
+    )
+    data, indices, indptr = (arrays[name] for name in names)
+    require(
+        len(indptr) == shape[0] + 1
+        and indptr[0] == 0
+        and indptr[-1] == len(indices) == len(data)
+        and (np.diff(indptr) >= 0).all()
+        and ((indices >= 0) & (indices < shape[1])).all()
+        and not (np.r_[indptr, indices] % 1).any(),
+        "the indices of sparse rows do not fit",
+    )
+    indices, indptr = indices.astype(np.int32), indptr.astype(np.int32)
+    return {"data": data, "indices": indices, "indptr": indptr, "shape": tuple(shape)}
 
 
 def _array(arrays: dict[str, np.ndarray], name: str, length: int | None) -> np.ndarray:

@@ -188,7 +188,6 @@ def test_a_pyarrow_table_fits_and_predicts_by_name(clean):
     "call",
     [
         lambda X, y: lc.SVMPlusClassifier().fit(X, y, Z=y),
-        lambda X, y: lc.SVMPlusClassifier(standardize=False).fit(X, y, Z=y),
         lambda X, y: lc.fit(lc.SVM(), lc.Data(X, y), lc.Standardize()),
         lambda X, y: lc.fit(lc.SVM(), lc.Data(X, y), lc.CCA()),
     ],

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.svm import SVC
@@ -134,7 +135,7 @@ def rewritten(path, change):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda h, a: a.update(version=np.array(2)), "newer"),
+        (lambda h, a: a.update(version=np.array(3)), "newer"),
         (lambda h, a: h.update(width=5), "does not fit"),
         (lambda h, a: h.update(weights="absent"), "is missing"),
         (lambda h, a: h.update(link="probit"), "link is unknown"),
@@ -153,6 +154,30 @@ def test_a_bad_file_is_refused_by_name(change, message, tmp_path):
         lc.load(path)
     path.write_bytes(path.read_bytes()[:-100])
     with pytest.raises(ValueError, match="truncated"):
+        lc.load(path)
+
+
+@pytest.mark.parametrize(
+    ("member", "change", "message"),
+    [
+        ("indices", lambda a: a + 1, "indices"),
+        ("indices", lambda a: a / 2, "indices"),
+        ("indptr", lambda a: a[::-1], "indices"),
+        ("data", lambda a: a[1:], "indices"),
+        ("data", lambda a: a[None], "vector"),
+        ("triangle", lambda a: a.T, "Cholesky"),
+        ("triangle", lambda a: 0 * a, "Cholesky"),
+    ],
+)
+def test_bad_sparse_rows_and_triangles_are_refused(member, change, message, tmp_path):
+    def spoil(header, arrays):
+        name = (header["maps"][0] | header["maps"][0]["rows"])[member]
+        arrays[name] = np.ascontiguousarray(change(arrays[name]))
+
+    fit = lc.fit(lc.RegularizedERM(), lc.Data(sparse.csr_array(X), y), [lc.Kernel(), lc.Kernel()])
+    fit.student.save(path := tmp_path / "student.npz")
+    rewritten(path, spoil)
+    with pytest.raises(ValueError, match=message):
         lc.load(path)
 
 
@@ -201,4 +226,4 @@ def test_a_pickle_names_only_its_own_class_and_opens_whole(features):
     for new, old in zip(restored.features[:1], fit.features, strict=False):
         assert_array_equal(new.transform_privileged(Z), old.transform_privileged(Z))
     with pytest.raises(ValueError, match="newer"):
-        restored.__setstate__(fit.__getstate__() | {"version": 2})
+        restored.__setstate__(fit.__getstate__() | {"version": 3})

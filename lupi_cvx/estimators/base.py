@@ -33,7 +33,7 @@ from lupi_cvx.validation import (
     column_names,
 )
 
-STATE_VERSION = 1
+STATE_VERSION = 2
 
 
 class Estimator(BaseEstimator, ABC):

@@ -1,16 +1,24 @@
 """Kernel models, as linear models on a factor of the Gram matrix."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
-from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
+from scipy.linalg import solve_triangular
+from sklearn.metrics.pairwise import polynomial_kernel
+from sklearn.utils.extmath import row_norms
 
-from lupi_cvx.features.stage import D, FeatureMap, Stage, identity
+from lupi_cvx.features.gram import (
+    check_gram,
+    is_nearly_singular,
+    leading_directions,
+    pivoted_cholesky,
+)
+from lupi_cvx.features.stage import FeatureMap, Stage, identity
 from lupi_cvx.validation import (
     Matrix,
     as_matrix,
@@ -19,14 +27,14 @@ from lupi_cvx.validation import (
     check_count,
     check_positive,
     dense,
+    stack,
 )
 
-KernelFunction: TypeAlias = Callable[[np.ndarray, np.ndarray], Any]
+KernelFunction: TypeAlias = Callable[[Any, Any], Any]
 
 KERNELS = ("linear", "rbf", "polynomial", "poly")
-RANK_CUTOFF = 1e-12
 RESIDUE = 1e-9  # rows that together move a score by less than this share of ‖w‖ are not kept
-ROUNDING = 1e-5  # a Gram matrix rounded to float32 is indefinite by less than this
+FILLED = 0.1  # a sparse column with this share of nonzeros is multiplied faster as a dense one
 
 
 class Kernel(Stage):
@@ -127,13 +135,6 @@ class Kernel(Stage):
     def kernel_views(self) -> str:
         return "".join(v for v in "XZ" if isinstance(getattr(self, f"{v}_map_"), KernelMap))
 
-    def fit_data(self, data: D, same_units: str = "") -> D:
-        """As for any stage, and then let go of the training rows' features."""
-        data = super().fit_data(data)
-        for name in (f"{view}_map_" for view in self.kernel_views):
-            setattr(self, name, replace(getattr(self, name), factor=None))
-        return data
-
 
 @dataclass(frozen=True)
 class _Choice:
@@ -156,12 +157,21 @@ class _Choice:
     def feature_map(self, rows: Matrix, chosen: np.ndarray) -> FeatureMap:
         if self.kernel == "linear":
             return identity  # the rows are already a factor of their Gram matrix
-        landmarks = dense(rows[chosen], "Z" if self.prefix else "X")
-        function, rows = self._function(rows), landmarks
-        name = f"{self.prefix}kernel"
-        return KernelMap(
-            name, function, rows, *_projection(name, _gram(name, function, rows, rows))
-        )
+        name, function = f"{self.prefix}kernel", self._function(rows)
+        is_nystrom, rows = len(chosen) < rows.shape[0], rows[chosen]
+        if callable(self.kernel):  # the user's own is promised arrays
+            rows = dense(rows, "Z" if self.prefix else "X")
+        gram = _gram(name, function, rows, rows)
+        if callable(self.kernel):
+            check_gram(name, gram)
+        pivots, triangle = pivoted_cholesky(gram)
+        if not len(pivots):  # a kernel that is zero keeps one column, of zeros
+            return KernelMap(name, function, rows[:1], projection=np.zeros((1, 1)))
+        if is_nystrom and is_nearly_singular(triangle, gram):
+            # A direction that the landmarks barely span can be large on other rows, so the model
+            # depends on which are dropped. Pivots would leave that to rounding.
+            return KernelMap(name, function, rows, projection=leading_directions(name, gram))
+        return KernelMap(name, function, rows[pivots], triangle=triangle)
 
     def _function(self, rows: Matrix) -> KernelFunction:
         if callable(self.kernel):
@@ -176,33 +186,61 @@ class _Choice:
 
 @dataclass(frozen=True, eq=False)
 class KernelMap:
-    """``x ↦ k(x, rows) @ projection``, or the kernel values themselves if there is none."""
+    """``x ↦ k(x, rows)``, times ``projection`` or ``triangle⁻ᵀ`` if it has one of them.
+
+    The triangle is the Cholesky factor of the Gram matrix of ``rows``.
+    """
 
     name: str
     function: KernelFunction
-    rows: np.ndarray
-    projection: np.ndarray | None
-    factor: np.ndarray | None = None  # the features of ``rows``, kept only while fitting
+    rows: Matrix
+    projection: np.ndarray | None = None
+    triangle: np.ndarray | None = None
 
-    def __call__(self, new: Matrix) -> np.ndarray:
-        if self.factor is not None and np.array_equal(new, self.rows):
-            return self.factor.copy()
-        width = len(self.rows) if self.projection is None else self.projection.shape[1]
-        features = np.empty((new.shape[0], width))
-        for batch in batches(new):
-            gram = _gram(self.name, self.function, dense(new[batch]), self.rows)
-            features[batch] = gram if self.projection is None else gram @ self.projection
+    def __call__(self, new: Matrix) -> Matrix:
+        if self.triangle is None:
+            return stack([self._evaluated(new[batch]) for batch in batches(new)])
+        # The features of its own rows are the rows of the triangle.
+        places = np.array([self._places.get(key, -1) for key in row_keys(new)])
+        features, others = self.triangle[places], np.flatnonzero(places < 0)
+        for batch in batches(new[others]) if len(others) else ():
+            features[others[batch]] = self._evaluated(new[others[batch]])
         return features
+
+    @cached_property
+    def _places(self) -> dict[bytes, int]:
+        return {key: place for place, key in enumerate(row_keys(self.rows))}
+
+    def _evaluated(self, new: Matrix) -> np.ndarray:
+        new = dense(new) if isinstance(self.rows, np.ndarray) else sparse.csr_array(new)
+        values = _gram(self.name, self.function, new, self.rows)
+        if self.triangle is not None:
+            return solve_triangular(self.triangle, values.T, lower=True, check_finite=False).T
+        return values if self.projection is None else values @ self.projection
 
     def expansion(self, w: np.ndarray) -> tuple["KernelMap", np.ndarray]:
         """Return the map to kernel values, and the α with ``k(x, rows) @ α = φ(x) @ w``."""
-        alpha, kept = np.asarray(self.projection) @ w, np.ones(len(self.rows), dtype=bool)
+        if self.triangle is not None:
+            alpha = solve_triangular(self.triangle, w, "T", lower=True, check_finite=False)
+        elif self.projection is not None:
+            alpha = self.projection @ w
+        else:
+            return self, w
+        kept = np.ones(len(alpha), dtype=bool)
         if getattr(self.function, "func", None) is _rbf:
             # Its values are at most 1, so leaving out a row moves no score by more than its |α|.
             sizes = np.abs(alpha).reshape(len(alpha), -1).max(axis=1)
             least = np.argsort(sizes)[:-1]
             kept[least] = np.cumsum(sizes[least]) > RESIDUE * np.linalg.norm(w)
-        return KernelMap(self.name, self.function, self.rows[kept], None), alpha[kept]
+        return KernelMap(self.name, self.function, self.rows[kept]), alpha[kept]
+
+
+def row_keys(rows: Matrix) -> Iterator[bytes]:
+    """Bytes for each row. Rows with equal keys are equal."""
+    if isinstance(rows, np.ndarray):
+        return (b"dense" + row.tobytes() for row in rows)
+    entries = np.column_stack([rows.indices, rows.data])
+    return (entries[start:stop].tobytes() for start, stop in pairwise(rows.indptr))
 
 
 def scale_gamma(rows: Matrix, weights: np.ndarray | None = None) -> float:
@@ -218,50 +256,33 @@ def scale_gamma(rows: Matrix, weights: np.ndarray | None = None) -> float:
     return float(1 / (np.average(squares, weights=weights) or 1))
 
 
-def _rbf(A: np.ndarray, B: np.ndarray, gamma: float) -> np.ndarray:
+def _rbf(A: Any, B: Any, gamma: float) -> np.ndarray:
+    """``exp(2γa'b − γ‖a‖² − γ‖b‖²)``, for rows that are both dense or both sparse."""
+    A_rest = B_rest = None
+    a, b = np.zeros(A.shape[0]), np.zeros(B.shape[0])
+    if sparse.issparse(B):
+        filled = np.bincount(B.indices, minlength=B.shape[1]) > FILLED * B.shape[0]
+        A_rest, B_rest = A[:, ~filled], B[:, ~filled]
+        A, B = A[:, filled].toarray(), B[:, filled].toarray()
+        a, b = (rest.multiply(rest).sum(axis=1) for rest in (A_rest, B_rest))
     centre = B.mean(axis=0)  # distances come from inner products, which cancel far from zero
-    return rbf_kernel(A - centre, B - centre, gamma=gamma)
+    A, B = A - centre, B - centre
+    a, b = a + row_norms(A, squared=True), b + row_norms(B, squared=True)
+    left = np.column_stack([2 * A, -a, -np.ones(len(A))])
+    exponent = gamma * left @ np.column_stack([B, np.ones(len(B)), b]).T
+    if A_rest is not None and B_rest is not None:
+        exponent += (2 * gamma * A_rest @ B_rest.T).toarray()
+    return np.exp(np.minimum(exponent, 0, out=exponent), out=exponent)
 
 
 NAMED: dict[str, Callable[..., Any]] = {"rbf": _rbf, "polynomial": polynomial_kernel}
 
 
-def _gram(name: str, function: KernelFunction, A: np.ndarray, B: np.ndarray) -> np.ndarray:
-    values = function(A, B)
-    if np.shape(values) != (len(A), len(B)):
+def _gram(name: str, function: KernelFunction, A: Matrix, B: Matrix) -> np.ndarray:
+    values, shape = function(A, B), (A.shape[0], B.shape[0])
+    if np.shape(values) != shape:
         raise ValueError(
             f"{name}(A, B) must return one value for each pair of rows, of shape "
-            f"{(len(A), len(B))}, but returned shape {np.shape(values)}."
+            f"{shape}, but returned shape {np.shape(values)}."
         )
     return dense(as_matrix(f"The Gram matrix of {name}", values))
-
-
-def _projection(name: str, gram: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-    """Return ``(Φ⁺)'`` for the factor ``ΦΦ' = gram``, and Φ if it comes free."""
-    check_symmetric(name, gram, ROUNDING * np.abs(gram).max())
-    # Where no eigenvalue would be dropped, Cholesky gives the same model ten times as fast.
-    factor, failed = lapack.dpotrf(gram.T, lower=False)
-    if not failed and lapack.dpocon(factor, np.abs(gram).sum(axis=0).max(), uplo="U")[0] > 1e-8:
-        return lapack.dtrtri(factor)[0], factor.T
-    values, vectors = spectrum(name, gram, ROUNDING)
-    # A negative eigenvalue shows how large the rounding error is.
-    real = values > max(RANK_CUTOFF * values[-1], -2 * values[0])
-    projection = vectors[:, real] / np.sqrt(values[real])
-    return projection if real.any() else np.zeros((len(gram), 1)), None
-
-
-def spectrum(name: str, gram: np.ndarray, rounding: float) -> tuple[np.ndarray, np.ndarray]:
-    """Return a Gram matrix's eigenvalues and vectors. It may be indefinite by ``rounding``."""
-    values, vectors = np.linalg.eigh(gram)
-    if values[0] < -rounding * values[-1]:
-        raise ValueError(
-            f"{name} is indefinite: its Gram matrix has eigenvalues from {values[0]:.3g} to "
-            f"{values[-1]:.3g}. Use a positive semidefinite kernel, computed in float64."
-        )
-    return values, vectors
-
-
-def check_symmetric(name: str, gram: np.ndarray, allowed: float) -> None:
-    """Check that no entry of a Gram matrix differs from its mirror by more than ``allowed``."""
-    if np.abs(gram - gram.T).max() > allowed:
-        raise ValueError(f"{name} is not symmetric: k(a, b) must equal k(b, a).")

@@ -3,6 +3,8 @@
 from functools import partial
 from typing import Any
 
+from scipy import sparse
+
 from lupi_cvx.features.cca import CCA
 from lupi_cvx.features.kernels import NAMED, Kernel, KernelMap
 from lupi_cvx.features.scaling import Standardize
@@ -29,7 +31,11 @@ def plain_map(step: Any) -> Any:
     for kind, function in NAMED.items():
         if isinstance(step.function, partial) and step.function.func is function:
             kernel = {"kind": kind, **step.function.keywords}
-    return {**kernel, "rows": step.rows, "projection": step.projection}
+    rows: Any = step.rows
+    if sparse.issparse(rows):
+        rows = {name: getattr(rows, name) for name in ("data", "indices", "indptr", "shape")}
+    triangle = {} if step.triangle is None else {"triangle": step.triangle}
+    return {**kernel, "rows": rows, "projection": step.projection, **triangle}
 
 
 def restored_map(state: Any) -> Any:
@@ -42,8 +48,11 @@ def restored_map(state: Any) -> Any:
     if kind == "affine":
         return AffineMap(**rest)
     rows, projection = rest.pop("rows"), rest.pop("projection")
+    triangle = rest.pop("triangle", None)
+    if isinstance(rows, dict):
+        rows = sparse.csr_array((rows["data"], rows["indices"], rows["indptr"]), rows["shape"])
     function = rest["function"] if kind == "function" else partial(NAMED[kind], **rest)
-    return KernelMap("kernel", function, rows, projection)
+    return KernelMap("kernel", function, rows, projection, triangle)
 
 
 def plain_stage(stage: Stage) -> Any:

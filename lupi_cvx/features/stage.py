@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
@@ -24,7 +25,9 @@ class AffineMap:
     mean: np.ndarray
     matrix: np.ndarray
 
-    def __call__(self, rows: Matrix) -> np.ndarray:
+    def __call__(self, rows: Matrix) -> Matrix:
+        if sparse.issparse(rows) and self.matrix.ndim == 1 and not self.mean.any():
+            return sparse.csr_array(rows * self.matrix)
         centred = dense(rows) - self.mean
         return centred @ self.matrix if self.matrix.ndim == 2 else centred * self.matrix
 

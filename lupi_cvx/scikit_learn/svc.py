@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import pdist, squareform
 
-from lupi_cvx.features.kernels import check_symmetric, spectrum
+from lupi_cvx.features.gram import check_symmetric, spectrum
 from lupi_cvx.scikit_learn.training import Statement, Training, hinge
 from lupi_cvx.validation import Matrix, as_matrix, dense, stack
 
