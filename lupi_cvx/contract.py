@@ -118,8 +118,20 @@ def prepared(
 
 def prepare_alike(one: Formulation, other: Formulation) -> bool:
     """Whether ``build`` receives the same from both: the same labels, and the same teacher."""
-    plain = [(type(f), f.task, f.link, getattr(f, "teacher_view", None)) for f in (one, other)]
-    return plain[0] == plain[1] and getattr(one, "teacher", None) is getattr(other, "teacher", None)
+    return type(one) is type(other) and all(
+        same_setting(getattr(one, name, None), getattr(other, name, None))
+        for name in ("teacher", "teacher_view", "task", "link")
+    )
+
+
+def same_setting(one: Any, other: Any) -> bool:
+    """Whether two formulations, or two values of a parameter, are certainly the same."""
+    if one is other or not isinstance(one, Formulation):
+        return one is other or (np.isscalar(one) and np.array_equal(one, other))
+    # A formulation's own == may fail on arrays, or ignore what a subclass adds.
+    if type(one) is not type(other) or vars(one).keys() != vars(other).keys():
+        return False
+    return all(same_setting(value, vars(other)[name]) for name, value in vars(one).items())
 
 
 def gives_way(formulation: Formulation, data: Data) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from lupi_cvx.contract import same_setting
 from lupi_cvx.features import Kernel
 from lupi_cvx.features.stage import as_stages
 from lupi_cvx.formulations import (
@@ -99,14 +100,7 @@ class Contestant:
 
     def same_as(self, other: "Contestant") -> bool:
         """Whether tuning both would repeat the same work."""
-        if type(self.formulation) is not type(other.formulation):
-            return False
-        # A formulation's own == may fail on arrays, or ignore what a subclass adds.
-        mine, theirs = vars(self.formulation), vars(other.formulation)
-        is_same = mine.keys() == theirs.keys() and all(
-            value is theirs[name] or (np.isscalar(value) and np.array_equal(value, theirs[name]))
-            for name, value in mine.items()
-        )
+        is_same = same_setting(self.formulation, other.formulation)
         return is_same and vars(self) | {"formulation": None} == vars(other) | {"formulation": None}
 
 

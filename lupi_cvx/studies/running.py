@@ -18,7 +18,7 @@ from lupi_cvx.data import Data
 from lupi_cvx.studies.folds import Fold, Splitter
 from lupi_cvx.studies.methods import Contestant, Method, contestants, default_methods, named_methods
 from lupi_cvx.studies.report import Study
-from lupi_cvx.studies.tuning import Outcome, Setting, candidates, tune_and_score
+from lupi_cvx.studies.tuning import Outcome, Setting, accuracy, candidates, tune_and_score
 from lupi_cvx.validation import as_labels, check_aligned, check_choice, check_count
 
 MOST_CLASSES = 20  # more distinct whole numbers than this are not taken for labels unasked
@@ -97,7 +97,7 @@ def study(
         scoring = "r2" if task == "regression" else "accuracy"
     if not (isinstance(scoring, str) or callable(scoring)):
         raise ValueError(f"scoring must be one scorer or its name, got {scoring!r}.")
-    setting = Setting(data, task, get_scorer(scoring), scale)
+    setting = Setting(data, task, accuracy if scoring == "accuracy" else get_scorer(scoring), scale)
 
     named = given or named_methods(default_methods(task, features))
     pairs = {name: contestants(method, features) for name, method in named.items()}

@@ -3,20 +3,22 @@
 import warnings
 from collections import Counter
 from collections.abc import Callable
-from copy import copy
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 
+from lupi_cvx.contract import Formulation
 from lupi_cvx.convex.threads import shared
 from lupi_cvx.data import Data
 from lupi_cvx.estimators import FormulationClassifier, FormulationRegressor
+from lupi_cvx.estimators.base import Estimator
 from lupi_cvx.features import Standardize
 from lupi_cvx.features.stage import as_stages
-from lupi_cvx.fitting import Fit, FitError, FitWarning
+from lupi_cvx.fitting import Fit, FitError, Fitter, FitWarning
+from lupi_cvx.parameters import updated
 from lupi_cvx.studies.folds import Fold
 from lupi_cvx.studies.methods import Contestant
 
@@ -40,41 +42,51 @@ class Outcome:
     counts: Counter[str]
 
 
-def candidates(contestant: Contestant, setting: Setting) -> list[tuple[dict[str, Any], Any]]:
-    """Return each point of the grid, with its unfitted estimator."""
-    kind = FormulationRegressor if setting.task == "regression" else FormulationClassifier
+class Candidate(NamedTuple):
+    """One point of a grid. Those with the same ``features`` hold the very same object."""
+
+    point: dict[str, Any]
+    formulation: Formulation
+    features: Any
+
+
+def candidates(contestant: Contestant, setting: Setting) -> list[Candidate]:
+    """Return each point of the grid, in its order."""
     grid, found = contestant.grid, []
+    own = {"formulation": contestant.formulation, "features": contestant.features}
+    known: dict[tuple[int, ...], Any] = {}
     for values in product(*grid.values()):
         point = dict(zip(grid, values, strict=True))
-        model = kind(contestant.formulation, contestant.features, keep_fits=True).set_params(
-            **{k if k.startswith("features") else f"formulation__{k}": v for k, v in point.items()}
-        )
+        changes = {k if k.startswith("features") else f"formulation__{k}": point[k] for k in grid}
+        formulation, features = updated("a method", own, changes).values()
         if setting.scale and contestant.reads_raw_units:  # a fitted teacher reads raw columns
-            model.set_params(features=[Standardize(), *as_stages(model.features)])
-        found.append((point, model))
+            features = [Standardize(), *as_stages(features)]
+        key = tuple(id(point[k]) for k in grid if k.startswith("features"))
+        found.append(Candidate(point, formulation, known.setdefault(key, features)))
     return found
 
 
 def tune_and_score(contestant: Contestant, fold: Fold, setting: Setting) -> Outcome:
     """Choose parameters on the inner splits, refit to the training rows, and score the rest."""
     counts: Counter[str] = Counter()
-    points, models = zip(*candidates(contestant, setting), strict=True)
+    grid = candidates(contestant, setting)
+    # A trial holds one set of features at a time, or a grid of kernels would be held all at once.
+    features = [id(candidate.features) for candidate in grid]
+    order = sorted(range(len(grid)), key=lambda k: features.index(features[k]))
 
     def trial(train: np.ndarray, test: np.ndarray) -> _Trial:
         return _Trial(contestant, setting, train, test, fold.seed, counts)
 
-    # Copies are fitted, or a grid of kernel fits would be held all at once.
     with _fit_warnings_silenced():
-        merit: np.ndarray = np.zeros(len(models))
-        if len(models) > 1:
-            for inner in (trial(*split) for split in fold.inner):
-                merit += [inner.score(copy(model)) for model in models]
+        merit: np.ndarray = np.zeros(len(grid))
+        for split in fold.inner if len(grid) > 1 else ():
+            merit[order] += list(map(trial(*split).score, (grid[k] for k in order)))
         outer = trial(fold.train, fold.test)
         # Rounding must not break ties, or the units of a column would change the choice.
         merit = np.round(merit / (np.abs(merit[np.isfinite(merit)]).max(initial=0) or 1), 10)
         for best in np.argsort(-merit, kind="stable"):
-            if np.isfinite(score := outer.score(copy(models[best]))):
-                return Outcome(score, points[best], counts)
+            if np.isfinite(score := outer.score(grid[best])):
+                return Outcome(score, grid[best].point, counts)
     raise ValueError(
         f"methods holds {contestant.formulation}, and no point of its grid gave a model on one "
         f"fold. Loosen its constraints. The last error was: {outer.error}"
@@ -96,20 +108,23 @@ class _Trial:
         self.setting, self.counts, self.error = setting, counts, ""
         data = _training_data(setting.data, train, contestant.Z, seed)
         self.X_test, self.y_test = setting.data.X[test], setting.data.y[test]
-        self.mean, self.sd, self.y = 0.0, 1.0, data.y
+        self.mean, self.sd, y = 0.0, 1.0, data.y
         if setting.scale and not contestant.reads_raw_units:
             # Done here and not as a stage, so that a teacher too is free of the columns' units.
             scaler = Standardize()
             data, self.X_test = scaler.fit_data(data), scaler.X_map_(self.X_test)
             if setting.task == "regression":
                 self.mean, self.sd = data.y.mean(), data.y.std() or 1.0
-                self.y = (data.y - self.mean) / self.sd
-        self.data = data
+                y = (data.y - self.mean) / self.sd
+        self.model = (_Regressor if setting.task == "regression" else _Classifier)(
+            contestant.formulation, keep_fits=True
+        )
+        self.model.start(data, y)
 
-    def score(self, model: Any) -> float:
-        """Fit ``model`` and return its score, or −∞ where its problem has no solution."""
+    def score(self, candidate: Candidate) -> float:
+        """Fit ``candidate`` and return its score, or −∞ where its problem has no solution."""
         try:
-            model.fit(self.data.X, self.y, Z=self.data.Z, unlabelled=self.data.unlabelled)
+            (model := self.model).refit(candidate)
         except FitError as error:
             self.counts.update(["fits", error.result.status])
             self.error = str(error)
@@ -125,6 +140,45 @@ class _Trial:
                 "Use fewer folds, or another score."
             )
         return score
+
+
+class _Refitted(Estimator):
+    """An estimator whose rows are checked once, and whose every fit follows on from the last."""
+
+    features: Any
+    formulation_: Formulation
+
+    def start(self, data: Data, y: np.ndarray) -> None:
+        self._data = self._start(data.X, y, data.Z, None, data.unlabelled)
+        self._fitters: dict[tuple[bytes, bytes], Fitter] = {}
+
+    def refit(self, candidate: Candidate) -> None:
+        if candidate.features is not self.features:
+            self._fitters.clear()
+        _, self.formulation, self.features = candidate
+        self._keep(self._fit(self._data), whole=True)
+
+    def _fit_one(self, data: Data) -> Fit:
+        # Several classes make several problems, which differ in their labels or their rows.
+        if (key := (data.y.tobytes(), data.kept.tobytes())) not in self._fitters:
+            self._fitters[key] = Fitter(data, self.features)
+        return self._fitters[key].fit(self.formulation_)
+
+    def _scores(self, X: Any, groups: Any = None) -> np.ndarray:
+        return np.column_stack([each.decision_function(X, groups) for each in self.students_])
+
+
+class _Classifier(_Refitted, FormulationClassifier):  # type: ignore[misc]
+    pass
+
+
+class _Regressor(_Refitted, FormulationRegressor):  # type: ignore[misc]
+    pass
+
+
+def accuracy(model: Any, X: Any, y: np.ndarray) -> float:
+    """scikit-learn's scorer of this name takes as long to check the labels as a small fit takes."""
+    return float(np.mean(model.predict(X) == y))
 
 
 class _InOriginalUnits(RegressorMixin, BaseEstimator):
