@@ -3,11 +3,12 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.covariance import ledoit_wolf_shrinkage
+from sklearn.utils.extmath import row_norms
 from sklearn.utils.validation import check_is_fitted
 
 from lupi_cvx.data import Data
-from lupi_cvx.features.scaling import principal_axes, standardizer
+from lupi_cvx.features.orthogonal import compressed
+from lupi_cvx.features.scaling import axes_of, standardizer
 from lupi_cvx.features.stage import AffineMap, Stage
 from lupi_cvx.validation import (
     Matrix,
@@ -79,25 +80,33 @@ class CCA(Stage):
             raise ValueError("X has 1 row, and CCA needs at least 2.")
         if (self.n_components or 0) > X.shape[1]:
             raise ValueError(f"n_components is {self.n_components}; X has {X.shape[1]} columns.")
-        views = [(dense(X, "X"), "X" in self._same_units)]
-        if Z is not None:
-            views.append((dense(Z, "Z"), "Z" in self._same_units))
-        self.ridge_ = _shrinkage(views) if isinstance(self.ridge, str) else float(self.ridge)
+        views = {name: dense(rows, name) for name, rows in [("X", X), ("Z", Z)] if rows is not None}
+        scalers = [standardizer(rows, name in self._same_units) for name, rows in views.items()]
+        scaled = np.hstack(list(views.values()))
+        scaled -= np.hstack([scaler.mean for scaler in scalers])
+        scaled *= (scale := np.hstack([scaler.matrix for scaler in scalers]))
+        # Only the correlations matter, and R'R holds them all.
+        m, d = X.shape
+        R = compressed(scaled) / np.sqrt(m)
+        is_auto = isinstance(self.ridge, str)
+        self.ridge_ = (
+            _shrinkage(scaled, R, np.count_nonzero(scale)) if is_auto else float(self.ridge)
+        )
         keep = slice(self.n_components)
 
-        X_whitener, X_white = _whiten(*views[0], self.ridge_)
+        X_whitener, X_white = _whiten(scalers[0], R[:, :d], m, self.ridge_)
         if Z is None:
             self.X_map_ = AffineMap(X_whitener.mean, X_whitener.matrix[:, keep])
             self.Z_map_, self.correlations_, self._transfer = None, np.empty(0), None
             return
-        Z_whitener, Z_white = _whiten(*views[1], self.ridge_)
+        Z_whitener, Z_white = _whiten(scalers[1], R[:, d:], m, self.ridge_)
         U, correlations, Vt = np.linalg.svd(X_white.T @ Z_white)
         U, V = U[:, keep], Vt.T[:, keep]
         self.correlations_ = np.clip(correlations[keep], 0, 1)
-        self.X_map_ = AffineMap(X_whitener.mean, X_whitener.matrix @ U)
+        self.X_map_ = X_map = AffineMap(X_whitener.mean, X_whitener.matrix @ U)
         self.Z_map_ = AffineMap(Z_whitener.mean, Z_whitener.matrix @ V)
-        covariance = (X_white @ U).T @ (dense(Z) - Z_whitener.mean) / np.sqrt(Z.shape[0])
-        self._transfer = X_whitener.matrix @ U, covariance
+        sd = np.divide(1, scale[d:], out=np.zeros(Z.shape[1]), where=scale[d:] > 0)
+        self._transfer = X_map.matrix, U.T @ (X_white.T @ R[:, d:]) * sd
 
     def transfer(self, v: Any) -> np.ndarray:
         """``T(v) = U(λ∘q)``: the weights on X whose scores are closest to the teacher's ``Zv``.
@@ -115,23 +124,28 @@ class CCA(Stage):
         return U @ (covariance @ v)
 
 
-def _whiten(rows: Matrix, same_units: bool, ridge: float) -> tuple[AffineMap, np.ndarray]:
-    """Return the whitening map, and the whitened rows divided by √m."""
-    axes, P, sigma = principal_axes(rows, same_units)
+def _whiten(scaler: AffineMap, R: np.ndarray, m: int, ridge: float) -> tuple[AffineMap, np.ndarray]:
+    """Return the whitening map, and R in its coordinates."""
+    axes, P, sigma = axes_of(scaler, R, m)
     if not len(sigma):  # a constant view keeps one column, of zeros
-        return AffineMap(axes.mean, np.zeros((rows.shape[1], 1))), np.zeros((rows.shape[0], 1))
+        return AffineMap(axes.mean, np.zeros((R.shape[1], 1))), np.zeros((len(R), 1))
     scale = 1 / np.sqrt(sigma**2 + ridge)
     return AffineMap(axes.mean, axes.matrix * scale), P * (sigma * scale)
 
 
-def _shrinkage(views: list[tuple[Matrix, bool]]) -> float:
-    """Return the ridge ``s/(1 − s)`` for the Ledoit–Wolf intensity s of the joint correlations."""
-    columns = np.hstack([standardizer(rows, same_units)(rows) for rows, same_units in views])
-    columns = columns[:, columns.any(axis=0)]
-    m, width = columns.shape
+def _shrinkage(scaled: np.ndarray, R: np.ndarray, width: int) -> float:
+    """Return the ridge ``s/(1 − s)`` for the Ledoit–Wolf intensity s of the joint correlations R'R.
+
+    It is their sampling variance over their squared distance from a multiple of the identity.
+    ``width`` counts the columns that vary.
+    """
     if width < 2:
         return 0.0
+    m, squares = len(scaled), row_norms(scaled, squared=True)
+    size = np.linalg.norm(R @ R.T) ** 2
+    variance, distance = (np.mean(squares**2) - size) / m, size - squares.mean() ** 2 / width
+    s = variance / distance if distance > 1e-14 * size else 0.0
     # s nears 1 whenever most columns are uncorrelated, however many rows there are, and
     # would then erase the few real correlations. Sampling error is only of order width/m.
-    s = np.clip(ledoit_wolf_shrinkage(columns), 1 / (m + 1), width / (m + width))
+    s = np.clip(s, 1 / (m + 1), width / (m + width))
     return float(s / (1 - s))

@@ -1,9 +1,8 @@
 """Standardization and whitening of one view."""
 
-from functools import partial
-
 import numpy as np
 
+from lupi_cvx.features.orthogonal import thin_svd
 from lupi_cvx.features.stage import AffineMap, Stage
 from lupi_cvx.validation import Matrix, dense
 
@@ -29,27 +28,31 @@ def standardizer(
 
     Columns in the same units keep their relative sizes, and get a mean variance of 1.
     """
-    rows, average = dense(rows), partial(np.average, axis=0, weights=weights)
-    mean = average(rows)
-    mean += average(rows - mean)  # the first sum's rounding would look like a direction
-    sd = np.sqrt(average((rows - mean) ** 2))
+    rows = dense(rows)
+    share = np.full(len(rows), 1 / len(rows)) if weights is None else weights / weights.sum()
+    centred = rows - (mean := share @ rows)
+    mean += (error := share @ centred)  # the first sum's rounding would look like a direction
+    sd = np.sqrt(np.maximum(share @ np.square(centred, out=centred) - error**2, 0))
     varies = sd > 16 * EPSILON * np.abs(mean)
     if same_units:
         sd[:] = np.sqrt(np.mean(sd**2))
     return AffineMap(mean, np.divide(1, sd, out=np.zeros_like(sd), where=varies))
 
 
-def principal_axes(
-    rows: Matrix, same_units: bool = False
-) -> tuple[AffineMap, np.ndarray, np.ndarray]:
+def principal_axes(rows: np.ndarray) -> tuple[AffineMap, np.ndarray, np.ndarray]:
     """Return the map onto the principal axes of the standardized rows, ``P`` and ``σ``.
 
     The mapped rows are ``√m · P · diag(σ)``, with orthonormal ``P``. Axes whose variance is
     only rounding error are left out.
     """
-    scaler = standardizer(rows, same_units)
-    P, sigma, Qt = np.linalg.svd(scaler(rows) / np.sqrt(rows.shape[0]), full_matrices=False)
+    scaler = standardizer(rows)
+    return axes_of(scaler, dense(scaler(rows)) / np.sqrt(len(rows)), len(rows))
+
+
+def axes_of(scaler: AffineMap, R: np.ndarray, m: int) -> tuple[AffineMap, np.ndarray, np.ndarray]:
+    """As `principal_axes`, from any R for which R'R is the covariance of the m scaled rows."""
+    P, sigma, Q = thin_svd(R)
     # A column far from the origin was rounded at the size of its mean, not of its spread.
-    offset = 4 * np.abs(Qt) @ np.abs(scaler.mean * scaler.matrix)
-    real = sigma > EPSILON * np.maximum(max(rows.shape) * sigma[0], offset)
-    return AffineMap(scaler.mean, scaler.matrix[:, None] * Qt[real].T), P[:, real], sigma[real]
+    offset = 4 * np.abs(scaler.mean * scaler.matrix) @ np.abs(Q)
+    real = sigma > EPSILON * np.maximum(max(m, len(Q)) * sigma[0], offset)
+    return AffineMap(scaler.mean, scaler.matrix[:, None] * Q[:, real]), P[:, real], sigma[real]

@@ -29,7 +29,9 @@ class AffineMap:
         if sparse.issparse(rows) and self.matrix.ndim == 1 and not self.mean.any():
             return sparse.csr_array(rows * self.matrix)
         centred = dense(rows) - self.mean
-        return centred @ self.matrix if self.matrix.ndim == 2 else centred * self.matrix
+        if self.matrix.ndim == 2:
+            return centred @ self.matrix
+        return np.multiply(centred, self.matrix, out=centred)
 
     def pull_back(self, w: np.ndarray, b: Any) -> tuple[np.ndarray, Any]:
         """Return the weights and intercept that give the same scores from the map's input."""

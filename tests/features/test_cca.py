@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import linalg, sparse
+from sklearn.covariance import ledoit_wolf_shrinkage
 from sklearn.metrics.pairwise import rbf_kernel
 
 import lupi_cvx as lc
@@ -62,6 +63,22 @@ def test_nearly_collinear_columns_keep_their_small_direction():
     nearly = np.c_[X[:, 0], X[:, 0] + 1e-9 * X[:, 1], X[:, 2:]]
     expected = lc.CCA(ridge=0).fit(X, Z).correlations_
     assert_allclose(lc.CCA(ridge=0).fit(nearly, Z).correlations_, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("rows", [11, 200])
+def test_automatic_shrinkage_is_that_of_ledoit_and_wolf(rows):
+    A, B = X[:rows] + 3 * X[:rows, :1], Z[:rows] + 3 * X[:rows, :1]
+    s = ledoit_wolf_shrinkage(centred(np.c_[A, B]) / np.c_[A, B].std(axis=0))
+    assert lc.CCA().fit(np.c_[A, np.ones(rows)], B).ridge_ == pytest.approx(s / (1 - s), rel=1e-12)
+
+
+@pytest.mark.parametrize("condition", 10.0 ** np.arange(9))
+def test_mixing_the_columns_costs_only_the_digits_of_a_qr(condition):
+    Q = np.linalg.qr(X[:4])[0]
+    mixed = X * np.geomspace(1, condition, 4) @ Q
+    expected = np.cos(linalg.subspace_angles(centred(X), centred(Z)))[::-1]
+    found = lc.CCA(ridge=0).fit(mixed, Z).correlations_
+    assert_allclose(found, expected, rtol=0, atol=max(1e-11, 1e-15 * condition))
 
 
 def test_automatic_shrinkage_hides_false_correlations_in_wide_data():

@@ -1,0 +1,34 @@
+"""QR and the SVD, taken from a Gram matrix where that loses no more than five digits."""
+
+import numpy as np
+from scipy.linalg import lapack
+
+WELL_CONDITIONED = 1e-5  # the least ratio of a Gram matrix's extreme eigenvalues
+
+
+def compressed(centred: np.ndarray) -> np.ndarray:
+    """Return few rows R with ``R'R = A'A``, for an A whose columns sum to zero."""
+    m, width = centred.shape
+    if m <= 1.5 * width:  # the reflection that takes the ones to the first axis empties that row
+        return centred[1:] - centred[0] / (np.sqrt(m) + 1)
+    if (R := _safe_cholesky(centred.T @ centred)) is not None:
+        return R
+    return np.triu(lapack.dgeqrt(min(32, width), centred)[0][:width])
+
+
+def thin_svd(A: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return P, σ and Q with ``A = P diag(σ) Q'``."""
+    if A.shape[0] < A.shape[1]:
+        Q, sigma, P = thin_svd(A.T)
+        return P, sigma, Q
+    if _safe_cholesky(gram := A.T @ A) is not None:
+        squares, Q = np.linalg.eigh(-gram)
+        return A @ Q / np.sqrt(-squares), np.sqrt(-squares), Q
+    P, sigma, Qt = np.linalg.svd(A, full_matrices=False)
+    return P, sigma, Qt.T
+
+
+def _safe_cholesky(gram: np.ndarray) -> np.ndarray | None:
+    R, failed = lapack.dpotrf(gram)
+    is_safe = not failed and lapack.dpocon(R, np.linalg.norm(gram, 1))[0] > WELL_CONDITIONED
+    return R if is_safe else None
