@@ -199,7 +199,7 @@ def fit(
         If the answer is uncertified, and once for each finding.
     """
     check_formulation(formulation)
-    fitted = Fitter(data, features, solver, tol).fit(formulation)
+    fitted = Fitter(data, features, solver, tol, once=True).fit(formulation)
     for message in cautions(formulation, fitted):
         warnings.warn(message, FitWarning, stacklevel=3)
     return fitted
@@ -209,9 +209,15 @@ class Fitter:
     """Fits formulations to one data set, and keeps of each fit what the next can use."""
 
     def __init__(
-        self, data: Data, features: Any = None, solver: str = "auto", tol: float = 1e-6
+        self,
+        data: Data,
+        features: Any = None,
+        solver: str = "auto",
+        tol: float = 1e-6,
+        once: bool = False,
     ) -> None:
-        self.series, self.raw, self.stages = Series(solver, tol), as_given(data), Stages(features)
+        self.series = Series(solver, tol, once=once)
+        self.raw, self.stages = as_given(data), Stages(features)
         self._prepared: list[tuple[Formulation, TrainingData]] = []
         self._checked: np.ndarray | None = None
 

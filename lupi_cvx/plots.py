@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,12 +12,15 @@ from lupi_cvx.convex import Result
 from lupi_cvx.features import CCA
 from lupi_cvx.fitting import Fit
 from lupi_cvx.margins import margin_table
-from lupi_cvx.validation import as_matrix, check_positive, dense
+from lupi_cvx.paths import Path
+from lupi_cvx.validation import as_matrix, check_choice, check_positive, dense
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 BLUE, ORANGE, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#555555"
+COLOURS = (BLUE, ORANGE, GREEN, "#CC79A7", "#E69F00", "#56B4E9")
+PANELS = ("weights", "objective", "multipliers")
 BESIDE: dict[str, Any] = {
     "fontsize": 9,
     "loc": "center left",
@@ -129,6 +133,93 @@ def bounds(result: Result | Fit, ax: Axes | None = None) -> Axes:
     ax.set(xlabel="step", ylabel="bound − optimum, relative", title=f"Closing on {optimum:.8g}")
     ax.legend(fontsize=9)
     return ax
+
+
+def path(points: Path, ax: Any = None, *, show: str | Sequence[str] = PANELS) -> Any:
+    """Draw the weights, the objective and the multipliers against a path's parameter.
+
+    A point that is not certified optimal is crossed on the axis.
+
+    Parameters
+    ----------
+    points : Path
+    ax : Axes, or a list with one for each entry of ``show``, optional
+    show : "weights", "objective", "multipliers" or a list of them
+        The weights are ``coef``, or else the variable "w", or else every variable. The objective
+        comes with its terms. The multipliers are ``Σ|uᵢ|`` for each constraint, or else each term.
+
+    Returns
+    -------
+    Axes, or a list of them if ``show`` is a list
+    """
+    from matplotlib import pyplot
+
+    if not isinstance(points, Path) or points.values.ndim != 1:
+        raise ValueError("points must be what lc.path returns, for a parameter that is one number.")
+    panels = [show] if isinstance(show, str) else list(show)
+    for panel in panels:
+        check_choice("show", panel, PANELS)
+    if ax is None:
+        size = 6.4, 1.8 + 2 * len(panels)
+        ax = pyplot.subplots(len(panels), sharex=True, figsize=size, layout="constrained")[1]
+    if len(axes := list(map(_axes, np.ravel(ax)))) != len(panels):
+        raise ValueError(f"ax must be one Axes for each of {panels}. Pass those, or choose show=.")
+
+    order = np.argsort(points.values)
+    x, results = points.values[order], points.results
+    crossed = x[[results[k].status != "optimal" for k in order]]
+    for each, panel in zip(axes, panels, strict=True):
+        _curves(each, x, [_quantities(points[k], results[k], panel) for k in order])
+        on_axis = {"transform": each.get_xaxis_transform(), "clip_on": False, "in_layout": False}
+        each.plot(crossed, np.zeros(len(crossed)), "kx", **on_axis)
+        each.set_ylabel(panel)
+        if x[0] > 0 and np.median(x) < x[-1] / 4:  # the values are spread by ratio
+            each.set_xscale("log")
+        elif x[0] == 0 and np.median(x) < x[-1] / 4:
+            each.set_xscale("symlog", linthresh=x[x > 0][0])
+    axes[-1].set_xlabel(points.name, parse_math=False)
+    return axes[0] if isinstance(show, str) else axes
+
+
+def _quantities(point: Any, result: Result, panel: str) -> dict[str, float]:
+    """The numbers that one panel shows for one point, by name."""
+    if not result.terms:  # it has no solution
+        return {}
+    if panel == "objective":
+        terms = result.terms if len(result.terms) > 1 else {}
+        return {"objective": result.value} | {str(name): value for name, value in terms.items()}
+    if panel == "multipliers":
+        u = result.multipliers
+        return {
+            name if isinstance(name, str) else f"constraint {name}": np.abs(u[name]).sum()
+            for name in result.active or u
+        }
+    arrays = {"w": result.values["w"]} if "w" in result.values else result.values
+    if isinstance(point, Fit) and not point.maps:
+        if point.columns and point.coef.ndim == 1:
+            return dict(zip(map(str, point.columns), point.coef, strict=True))
+        arrays = {"coef": point.coef}
+    return {
+        f"{name}{list(index) or ''}": value
+        for name, array in arrays.items()
+        for index, value in np.ndenumerate(array)
+    }
+
+
+def _curves(ax: Axes, x: np.ndarray, rows: list[dict[str, float]]) -> None:
+    """Draw a line for each name, and give the largest few a colour and a label."""
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    y = np.array([[row.get(name, np.nan) for name in names] for row in rows])
+    largest = np.sort(np.argsort(-np.nanmax(np.abs(y), axis=0), kind="stable")[: len(COLOURS)])
+    ax.plot(x, np.delete(y, largest, axis=1), color="#bbbbbb", linewidth=0.7)
+    lines = [
+        ax.plot(x, y[:, k], "o-", color=colour, markersize=3)[0]
+        for k, colour in zip(largest, COLOURS, strict=False)
+    ]
+    # Some versions leave out a label that starts with "_", so the texts are set afterwards.
+    legend = ax.legend(lines, ["x"] * len(lines), **BESIDE)
+    for text, k in zip(legend.get_texts(), largest, strict=True):
+        text.set(text=names[k], parse_math=False)
 
 
 def correlations(cca: CCA | Fit, ax: Axes | None = None) -> Axes:

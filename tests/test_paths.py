@@ -5,6 +5,7 @@ import cvxpy as cp
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from scipy import sparse
 from sklearn.linear_model import Ridge
 
@@ -168,7 +169,7 @@ def test_a_stale_reading_is_never_certified(monkeypatch):
     monkeypatch.setattr(rereading, "_shared", lambda new, old: new)
     problem = cp.Problem(cp.Minimize(cp.sum_squares(x - p) + cp.sum_squares(x)))
     statuses = [result.status for result in lc.path(problem, p, [1, 2, 3])]
-    assert statuses == ["optimal", "optimal", "uncertified"]
+    assert statuses == ["optimal", "uncertified", "uncertified"]
 
 
 @pytest.mark.parametrize("layout", [np.asfortranarray, sparse.csr_array])
@@ -176,7 +177,7 @@ def test_no_point_holds_its_own_copy_of_X(layout):
     rows = np.random.default_rng(1).standard_normal((60, 20))
     data = lc.Data(layout(rows), rows[:, 0] > 0, rows[:, :2])
     maps = [fit.result.form.A for fit in lc.path(lc.SVMPlus(delta=0.1), "C", [1, 2, 3], data)]
-    assert maps[1].sparse is maps[2].sparse
+    assert maps[0].sparse is maps[1].sparse is maps[2].sparse
     assert all(
         len(set(map(id, ms))) == 1
         for ms in zip(*([p.matrix for p in A.panels] for A in maps), strict=True)
@@ -208,3 +209,15 @@ def test_bad_input_is_refused_before_any_solve(arguments, message, monkeypatch):
     with pytest.raises(ValueError, match=message):
         lc.path(*arguments)
     assert p.value == 7
+
+
+def test_the_plot_shows_the_path_and_names_stay_text():
+    names, radii = ["_a", "$x^$", "c"], [2, 0.01, 0.5]
+    fits = lc.path(lc.ConstrainedERM(), "radius", radii, lc.Data(pd.DataFrame(X, columns=names), t))
+    weights, objective, multipliers = lc.plots.path(fits, (figure := Figure()).subplots(3))
+    figure.draw_without_rendering()  # "$x^$" is not valid mathtext
+    assert [text.get_text() for text in weights.get_legend().get_texts()] == names
+    ordered = [fits[k] for k in np.argsort(radii)]
+    assert list(weights.lines[1].get_ydata()) == [fit.coef[1] for fit in ordered]
+    assert list(objective.lines[0].get_ydata()) == [fit.result.value for fit in ordered]
+    assert list(multipliers.lines[0].get_ydata()) == [f.result.multipliers["ball"] for f in ordered]

@@ -8,6 +8,7 @@ is of the new problem's own expressions either way.
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import cvxpy as cp
@@ -18,10 +19,11 @@ from .form import BlockForm
 from .linalg.maps import LinearMap, Panel
 from .reading import Reading, read
 from .reading import internals as cv
-from .reading.admission import terms_of
+from .reading.admission import admit, terms_of
 from .reading.audit import TermCheck
 from .reading.cones import cone_of
 
+KINDS = (cp.Variable, cp.Constant, cp.Parameter, cp.Constraint, cp.Expression)
 EXTREME = 1e100  # a weight beyond this, or its inverse, is left for the reader to judge
 
 
@@ -32,24 +34,22 @@ class Rereader:
         self._unit: Reading | None = None
         self._outline: list[Any] = []
 
-    def read(self, problem: cp.Problem) -> Reading:
-        last = self._unit
-        if last is None:  # there may never be a second
-            self._unit = read(problem)
-            return self._unit
+    def __call__(self, problem: cp.Problem) -> Reading:
+        if (last := self._unit) is None:
+            admit(problem)  # so that a refusal quotes the user's own terms
         terms = terms_of(problem)
         weights, cores = zip(*map(_weight_and_core, terms), strict=True)
         heads = [(float(np.sign(s)), cv.label(t)) for s, t in zip(weights, terms, strict=True)]
         outline = _outline([type(problem.objective), heads, cores, problem.constraints], {})
         # An epigraph or a factor belongs to the very nodes that it was read from.
-        if last.epigraphs or last.factorings or not _is_equal(outline, self._outline):
+        if not last or last.epigraphs or last.factorings or not _is_equal(outline, self._outline):
             units = {
                 id(term): (sign * core).set_label(label)
                 for term, (sign, label), core in zip(terms, heads, cores, strict=True)
             }
             objective = type(problem.objective)(cv.AddExpression([units[id(t)] for t in terms]))
             unit = read(cp.Problem(objective, problem.constraints))
-            last = replace(unit, form=_shared(unit.form, last.form))
+            last = replace(unit, form=_shared(unit.form, last.form)) if last else unit
             self._unit, self._outline = last, outline
         return _reweighted(last, problem, [abs(s) for s in weights])
 
@@ -75,18 +75,25 @@ def _outline(item: Any, seen: dict[int, tuple[int, Any]]) -> Any:
         return [_outline(x, seen) for x in item]
     if isinstance(item, slice):
         return _outline([slice, item.start, item.stop, item.step], seen)
-    if not isinstance(item, cp.Expression | cp.Constraint):
+    node_type: type = type(item)
+    if (kind := _kind(node_type)) is None:
         return item
     if id(item) in seen:
         return [type(item), seen[id(item)][0]]
     seen[id(item)] = len(seen), item  # holding it keeps its id unique
-    if isinstance(item, cp.Variable):
-        own = [item.name(), item.shape, *item.attributes.values()]
-    elif isinstance(item, cp.Constant | cp.Parameter):
+    if kind is cp.Variable:
+        own = [item.name(), item.shape, *(x for x in item.attributes.items() if x[1] is not False)]
+    elif kind is cp.Constant or kind is cp.Parameter:
         own = [cv.constant_value(item)]
     else:  # a constraint's data end with its id
-        own = [item.args, (item.get_data() or [])[: -isinstance(item, cp.Constraint) or None]]
+        own = [item.args, (item.get_data() or [])[: -1 if kind is cp.Constraint else None]]
     return [type(item), cv.label(item), _outline(own, seen)]
+
+
+@cache
+def _kind(node: type) -> Any:
+    """The first of ``KINDS`` that it belongs to. The test is slow on abstract classes."""
+    return next((kind for kind in KINDS if issubclass(node, kind)), None)
 
 
 def _reweighted(unit: Reading, problem: cp.Problem, weights: list[float]) -> Reading:

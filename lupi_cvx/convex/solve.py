@@ -72,7 +72,7 @@ def solve(
         If the problem is not DCP, or has integer or complex variables, duplicate names, or data
         that is not finite.
     """
-    series = Series(solver, tol, atol)
+    series = Series(solver, tol, atol, once=True)
     with clock.running(checked_amount("time_limit", time_limit), progress):
         result = series.solve(problem)
     write_back(problem, result)
@@ -80,16 +80,22 @@ def solve(
 
 
 class Series:
-    """Solves problems in turn. Each starts from the last, and holds no copy of what they share."""
+    """Solves problems in turn. Each starts from the last, and holds no copy of what they share.
 
-    def __init__(self, solver: str, tol: float, atol: float | None = None) -> None:
+    ``once`` says that there will be no second, so that nothing is prepared for one.
+    """
+
+    def __init__(
+        self, solver: str, tol: float, atol: float | None = None, once: bool = False
+    ) -> None:
         self.solver, self.tol = checked_solver(solver), checked_tolerance(tol)
         self.atol = checked_amount("atol", atol)
-        self._reader, self._workspace = Rereader(), Workspace()
+        self._read = read if once else Rereader()
+        self._workspace = Workspace()
 
     def solve(self, problem: cp.Problem) -> Result:
         """As `solve`, but the problem's variables and constraints stay as they are."""
-        reading = self._reader.read(problem)
+        reading = self._read(problem)
         return solve_reading(reading, self.solver, self.tol, self.atol, self._workspace)[1]
 
 

@@ -1,6 +1,7 @@
 """Deciding whether a student that looks like ``w = 0`` is exactly that."""
 
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import cvxpy as cp
 import numpy as np
@@ -16,6 +17,8 @@ from lupi_cvx.training import TrainingData
 from lupi_cvx.validation import Matrix
 
 SAME_VALUE = 1e-9  # two optimal values that differ by less than this share are taken to be equal
+# Neither C nor γ enters the test of a collapse, so a path of either needs it once.
+_VERDICTS: WeakKeyDictionary[TrainingData, dict[Any, bool]] = WeakKeyDictionary()
 
 
 def svm_plus_collapse(
@@ -49,7 +52,9 @@ def _constant_slack(
     # The bounds can rule collapse out but never in: true optima come within 1e-15 of it.
     if not bounds.lower * (1 - SAME_VALUE) <= values[b] <= bounds.upper * (1 + SAME_VALUE):
         return None
-    if not constant_is_optimal(data.X, data.Z, data.y, cost, delta, b):
+    if (delta, b) not in (verdicts := _VERDICTS.setdefault(data, {})):
+        verdicts[delta, b] = constant_is_optimal(data.X, data.Z, data.y, data.weights, delta, b)
+    if not verdicts[delta, b]:
         return None
     c = 1.0 if b == 0 and delta != 0 else 0.0
     point = {"w": np.zeros(data.X.shape[1]), "b": b, "v": np.zeros(data.Z.shape[1]), "c": c}
