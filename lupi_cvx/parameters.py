@@ -8,6 +8,7 @@ import copy
 import dataclasses
 import inspect
 from collections import defaultdict
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -41,19 +42,27 @@ def updated(owner: str, own: dict[str, Any], changes: dict[str, Any]) -> dict[st
 
 def with_parameter(formulation: Formulation, name: str, value: Any) -> Formulation:
     """Return a copy with another value for an argument of its constructor, or for an attribute."""
-    kind, own = type(formulation), _own_parameters(formulation)
-    arguments = inspect.signature(kind).parameters
-    is_property = inspect.isdatadescriptor(getattr(kind, name, None))
-    if name not in arguments and _is_number(getattr(formulation, name, None)) and not is_property:
+    kind: type = type(formulation)
+    own = _own_parameters(formulation)
+    if name not in _arguments(kind) and _is_number(inspect.getattr_static(formulation, name, None)):
         changed = copy.copy(formulation)
         vars(changed)[name] = value
         return changed
-    if lost := [argument for argument in arguments if argument not in own]:
+    if lost := [argument for argument in _arguments(kind) if argument not in own]:
         raise ValueError(
             f"{kind.__name__} does not keep its argument {lost[0]!r}, so it cannot be made again "
             f"with another {name}. Make it a dataclass, or keep each argument under its own name."
         )
-    return _replaced(formulation, {name: value})
+    changed = _replaced(formulation, {name: value})
+    for key, setting in vars(formulation).items():  # what was set later, unless it is a cache
+        if not (key.startswith("_") or hasattr(getattr(kind, key, None), "__get__")):
+            vars(changed).setdefault(key, setting)
+    return changed
+
+
+@lru_cache(64)
+def _arguments(kind: type) -> tuple[str, ...]:
+    return tuple(inspect.signature(kind).parameters)
 
 
 def _is_number(value: Any) -> bool:
@@ -67,7 +76,8 @@ def _own_parameters(value: Any) -> dict[str, Any]:
         return by_position | {name: getattr(stage, name) for name, stage in shared.items()}
     if not isinstance(value, Formulation | Stage):
         return {}
-    names = inspect.signature(type(value)).parameters
+    kind: type = type(value)
+    names = _arguments(kind)
     return {name: getattr(value, name) for name in names if hasattr(value, name)}
 
 

@@ -170,8 +170,8 @@ def path(points: Path, ax: Any = None, *, show: str | Sequence[str] = PANELS) ->
     crossed = x[[results[k].status != "optimal" for k in order]]
     for each, panel in zip(axes, panels, strict=True):
         _curves(each, x, [_quantities(points[k], results[k], panel) for k in order])
-        on_axis = {"transform": each.get_xaxis_transform(), "clip_on": False, "in_layout": False}
-        each.plot(crossed, np.zeros(len(crossed)), "kx", **on_axis)
+        on_axis: dict[str, Any] = {"transform": each.get_xaxis_transform(), "clip_on": False}
+        each.plot(crossed, np.zeros(len(crossed)), "kx", in_layout=False, **on_axis)
         each.set_ylabel(panel)
         if x[0] > 0 and np.median(x) < x[-1] / 4:  # the values are spread by ratio
             each.set_xscale("log")

@@ -99,8 +99,9 @@ def test_features_and_teacher_are_fitted_once():
 @pytest.mark.parametrize("name", ["scale", "top", "tilt"])
 def test_any_parameter_of_a_users_class(name):
     own, values = Own(0.2, 0.7), [0.3, -0.2, 0.0, 0.1, 0.2]
+    own.tilt = 0.05
     fits = lc.path(own, name, values, TARGETS)
-    assert vars(own) == {"scale": 0.2, "top": 0.7}
+    assert vars(own) == {"scale": 0.2, "top": 0.7, "tilt": 0.05}
     for value, fit in zip(values, fits, strict=True):
         setattr(own, name, value)
         assert_same(fit.result, lc.fit(own, TARGETS).result)
