@@ -40,6 +40,8 @@ def assert_same(result, alone):
     assert (result.status, list(result.terms)) == (alone.status, list(alone.terms))
     assert result.value == pytest.approx(alone.value, rel=1e-8)
     assert list(result.multipliers) == list(alone.multipliers)
+    for name, value in alone.multipliers.items():
+        np.testing.assert_allclose(result.multipliers[name], value, rtol=1e-3, atol=1e-3)
     for name, value in alone.values.items():
         np.testing.assert_allclose(result.values[name], value, atol=1e-4)
 
@@ -141,7 +143,8 @@ squares = cp.sum_squares(X @ x - t)
         (cp.Minimize(squares + (p * cp.norm1(x) / 3).set_label("lasso")), [], p),
         (cp.Maximize(q * cp.sum(x) - squares / 2), [cp.norm(x) <= 1], q),
         (cp.Minimize(squares + p * cp.max(x)), [cp.norm1(x) <= 2], p),
-        (cp.Minimize(squares), [cp.sum_squares(x) <= p], p),
+        (cp.Minimize(squares), [3 * cp.sum_squares(x) <= p], p),
+        (cp.Minimize(squares), [cp.norm(x) + 0.5 <= p], p),
         (cp.Minimize(squares), [cp.sum(x) == 15 * q], q),
         (cp.Minimize(cp.sum(cp.huber(X @ x - t, p)) + cp.sum_squares(x)), [], p),
         (cp.Minimize(squares + q * free - 0.7 * free), [free >= 0], q),

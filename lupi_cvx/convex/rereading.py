@@ -1,30 +1,40 @@
 """Read a problem that is much like the last one.
 
-Most parameters only weigh a term of the objective. So the problem is read with weights of ±1, and
-the weights then go into the atoms. While nothing else changes, that one reading serves. The audit
-is of the new problem's own expressions either way.
+Most parameters only weigh a term of the objective, or bound a norm. So the problem is read with
+weights of ±1, and the weights and radii then go into the atoms. While nothing else changes, that
+one reading serves. The audit is of the new problem's own expressions either way.
 """
 
 from __future__ import annotations
 
 from dataclasses import replace
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
+from .arrays import Name
 from .form import BlockForm
 from .linalg.maps import LinearMap, Panel
 from .reading import Reading, read
 from .reading import internals as cv
 from .reading.admission import admit, terms_of
-from .reading.audit import TermCheck
+from .reading.audit import BallCheck, TermCheck
 from .reading.cones import cone_of
 
 KINDS = (cp.Variable, cp.Constant, cp.Parameter, cp.Constraint, cp.Expression)
-EXTREME = 1e100  # a weight beyond this, or its inverse, is left for the reader to judge
+EXTREME = 1e30  # a number beyond this, or its inverse, is left for the reader to judge
+
+
+class _Term(NamedTuple):
+    """``expression = sign · weight · core``."""
+
+    expression: cp.Expression
+    sign: float
+    weight: float
+    core: cp.Expression
 
 
 class Rereader:
@@ -33,40 +43,82 @@ class Rereader:
     def __init__(self) -> None:
         self._unit: Reading | None = None
         self._outline: list[Any] = []
+        self._balls: set[Name] = set()  # the constraints whose bound went into a ball and no more
 
     def __call__(self, problem: cp.Problem) -> Reading:
-        if (last := self._unit) is None:
+        if (unit := self._unit) is None:
             admit(problem)  # so that a refusal quotes the user's own terms
-        terms = terms_of(problem)
-        weights, cores = zip(*map(_weight_and_core, terms), strict=True)
-        heads = [(float(np.sign(s)), cv.label(t)) for s, t in zip(weights, terms, strict=True)]
-        outline = _outline([type(problem.objective), heads, cores, problem.constraints], {})
+        terms = [_term(expression) for expression in terms_of(problem)]
+        constraints = {c.label or k: c for k, c in enumerate(problem.constraints)}
+        bounds = {name: bound for name, c in constraints.items() if (bound := _bound(c))}
+
+        def outline() -> list[Any]:
+            costs = [(t.sign, cv.label(t.expression), t.core) for t in terms]
+            balls = self._balls & bounds.keys()
+            limits = [(k, c.args[0] if k in balls else c) for k, c in constraints.items()]
+            return _outline([type(problem.objective), costs, limits, len(problem.constraints)], {})
+
         # An epigraph or a factor belongs to the very nodes that it was read from.
-        if not last or last.epigraphs or last.factorings or not _is_equal(outline, self._outline):
-            units = {
-                id(term): (sign * core).set_label(label)
-                for term, (sign, label), core in zip(terms, heads, cores, strict=True)
-            }
-            objective = type(problem.objective)(cv.AddExpression([units[id(t)] for t in terms]))
-            unit = read(cp.Problem(objective, problem.constraints))
-            last = replace(unit, form=_shared(unit.form, last.form)) if last else unit
-            self._unit, self._outline = last, outline
-        return _reweighted(last, problem, [abs(s) for s in weights])
+        if not unit or unit.epigraphs or unit.factorings or not _is_equal(outline(), self._outline):
+            units = {id(x): (sign * f).set_label(cv.label(x)) for x, sign, _, f in terms}
+            objective = cv.AddExpression([units[id(t.expression)] for t in terms])
+            new = read(cp.Problem(type(problem.objective)(objective), problem.constraints))
+            self._unit = unit = replace(new, form=_shared(new.form, unit.form)) if unit else new
+            balls = (check for check in unit.checks if isinstance(check, BallCheck))
+            self._balls = {ball.name for ball in balls if ball.bound == bounds.get(ball.name)}
+            self._outline = outline()
+
+        blocks, checks, remaining = list(unit.form.blocks), [], iter(terms)
+        for check in unit.checks:
+            if isinstance(check, TermCheck):
+                check = _reweighted(check, blocks, next(remaining))
+            elif check.name in constraints and (cone := cone_of(constraints[check.name])):
+                check = replace(check, expression=cone[1])
+            if isinstance(check, BallCheck) and check.name in self._balls:
+                check = _resized(check, blocks, bounds[check.name])
+            checks.append(check)
+        form = replace(unit.form, blocks=tuple(blocks))
+        positions = unit.positions | {x.id: form.variables[x.name()] for x in problem.variables()}
+        return replace(unit, problem=problem, form=form, checks=checks, positions=positions)
 
 
-def _weight_and_core(term: cp.Expression) -> tuple[float, cp.Expression]:
-    """``s`` and ``f`` with ``term = s·f``."""
+def _reweighted(check: TermCheck, blocks: list[Any], term: _Term) -> TermCheck:
+    for k in check.blocks:
+        atom = blocks[k].atom
+        blocks[k] = replace(blocks[k], atom=replace(atom, weight=atom.weight * term.weight))
+    return replace(check, expression=term.expression)
+
+
+def _resized(check: BallCheck, blocks: list[Any], bound: float) -> BallCheck:
+    (k,) = check.blocks
+    ball, radius = blocks[k].atom, (bound / check.scale) ** (1 / check.power)
+    price = ball.price * (ball.radius / radius) ** (check.power - 1)
+    blocks[k] = replace(blocks[k], atom=replace(ball, radius=radius, price=price))
+    return replace(check, bound=bound)
+
+
+def _term(term: cp.Expression) -> _Term:
     weight, core = 1.0, term
     while isinstance(core, cv.multiply | cv.DivExpression) and (core is term or not cv.label(core)):
         divides = isinstance(core, cv.DivExpression)
-        inner, constant = core.args if divides or core.args[1].is_constant() else core.args[::-1]
-        if inner.is_constant() or not constant.is_constant() or constant.is_complex():
-            break
-        s = cv.dense(cv.constant_value(constant)).item()
-        if not 1 / EXTREME < abs(weight * s) < EXTREME:
+        inner, factor = core.args if divides or core.args[1].is_constant() else core.args[::-1]
+        if inner.is_constant() or not (s := _number(factor)):
             break
         weight, core = weight * (1 / s if divides else s), inner
-    return weight, core
+    return _Term(term, float(np.sign(weight)), abs(weight), core)
+
+
+def _bound(constraint: cp.Constraint) -> float:
+    """The positive ``B`` of a constraint ``f ≤ B``, or else zero."""
+    return max(_number(constraint.args[1]), 0.0) if isinstance(constraint, cv.Inequality) else 0.0
+
+
+def _number(x: cp.Expression) -> float:
+    """The value of one real constant of moderate size, or else zero."""
+    if x.size != 1 or not x.is_constant() or x.is_complex():
+        return 0.0
+    value = cv.dense(cv.constant_value(x)).item()
+    return value if 1 / EXTREME < abs(value) < EXTREME else 0.0
 
 
 def _outline(item: Any, seen: dict[int, tuple[int, Any]]) -> Any:
@@ -94,25 +146,6 @@ def _outline(item: Any, seen: dict[int, tuple[int, Any]]) -> Any:
 def _kind(node: type) -> Any:
     """The first of ``KINDS`` that it belongs to. The test is slow on abstract classes."""
     return next((kind for kind in KINDS if issubclass(node, kind)), None)
-
-
-def _reweighted(unit: Reading, problem: cp.Problem, weights: list[float]) -> Reading:
-    """The reading of ``problem``, from one that differs only in having weights of ±1."""
-    blocks, terms, checks = list(unit.form.blocks), zip(terms_of(problem), weights, strict=True), []
-    constraints = {c.label or k: c for k, c in enumerate(problem.constraints)}
-    for check in unit.checks:
-        expression = check.expression
-        if isinstance(check, TermCheck):
-            expression, weight = next(terms)
-            for k in check.blocks:
-                atom: Any = blocks[k].atom
-                blocks[k] = replace(blocks[k], atom=replace(atom, weight=atom.weight * weight))
-        elif check.name in constraints and (cone := cone_of(constraints[check.name])):
-            expression = cone[1]
-        checks.append(replace(check, expression=expression))
-    form = replace(unit.form, blocks=tuple(blocks))
-    positions = unit.positions | {x.id: form.variables[x.name()] for x in problem.variables()}
-    return replace(unit, problem=problem, form=form, checks=checks, positions=positions)
 
 
 def _shared(new: BlockForm, old: BlockForm) -> BlockForm:
