@@ -187,7 +187,7 @@ def test_a_pyarrow_table_fits_and_predicts_by_name(clean):
 @pytest.mark.parametrize(
     "call",
     [
-        lambda X, y: lc.SVMPlusClassifier().fit(X, y, Z=y),
+        lambda X, y: lc.SVMPlusClassifier(kernel="poly").fit(X, y, Z=y),
         lambda X, y: lc.fit(lc.SVM(), lc.Data(X, y), lc.Standardize()),
         lambda X, y: lc.fit(lc.SVM(), lc.Data(X, y), lc.CCA()),
     ],

@@ -1,8 +1,9 @@
 """What the estimators share: checking input, and reading the fits."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import astuple
+from functools import cache, partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ from lupi_cvx.convex.storage.pickling import check_version
 from lupi_cvx.convex.threads import filters_kept
 from lupi_cvx.data import Data
 from lupi_cvx.estimators.multiclass import binary_problems, votes
+from lupi_cvx.estimators.sharing import joined
 from lupi_cvx.estimators.summary import KEEP, Summary
 from lupi_cvx.findings import Finding
 from lupi_cvx.fitting import Fit, unpickled
@@ -50,6 +52,7 @@ class Estimator(BaseEstimator, ABC):
     findings_: list[Finding]
     _summaries: list[Summary]
     _fits: list[Fit]
+    _scorers: Callable[[], list[Model]]  # the students, joined when first asked for
 
     def fit(
         self,
@@ -94,7 +97,7 @@ class Estimator(BaseEstimator, ABC):
             findings += [Finding(finding.code, finding.message) for finding in fit.findings]
             kept += [fit] if whole else []
         self.students_, self._summaries, self.findings_ = students, summaries, findings
-        self._fits = kept
+        self._fits, self._scorers = kept, cache(partial(joined, students))
 
     @abstractmethod
     def _fit(self, data: Data) -> Iterable[Fit]: ...
@@ -107,7 +110,7 @@ class Estimator(BaseEstimator, ABC):
         self, X: Any, y: Any, Z: Any, sample_weight: Any, unlabelled: Any, **per_row: Any
     ) -> Data:
         """Forget any earlier fit, record the columns of X, and return the checked data."""
-        for name in "students_", "_summaries", "findings_", "_fits":
+        for name in "students_", "_summaries", "findings_", "_fits", "_scorers":
             self.__dict__.pop(name, None)
         check_choice("keep_fits", self.keep_fits, (True, False))
         if not isinstance(unlabelled, tuple | None):
@@ -142,7 +145,7 @@ class Estimator(BaseEstimator, ABC):
         # scikit-learn checks only names that are text.
         check_names("X", column_names(X), self.students_[0].columns)
         check_aligned({"X": (X, rows), "groups": (groups, None)})
-        return np.column_stack([each.decision_function(rows, groups) for each in self.students_])
+        return np.column_stack([each.decision_function(rows, groups) for each in self._scorers()])
 
     @property
     def fits_(self) -> list[Fit]:
@@ -168,6 +171,7 @@ class Estimator(BaseEstimator, ABC):
         state = dict(super().__getstate__(), version=STATE_VERSION)
         if self.__sklearn_is_fitted__():
             state["students_"] = [model.plain(student) for student in self.students_]
+            del state["_scorers"]
             state["_summaries"] = [astuple(summary) for summary in self._summaries]
             state["findings_"] = [astuple(finding) for finding in self.findings_]
             state["_fits"] = [fit.__getstate__() for fit in self._fits]
@@ -181,6 +185,7 @@ class Estimator(BaseEstimator, ABC):
             self._keep(fits, whole=True)
         elif "students_" in state:
             self.students_ = [model.restored(student) for student in state["students_"]]
+            self._scorers = cache(partial(joined, self.students_))
             self._summaries = [
                 Summary(status, value, Certificate(*bounds), *rest)
                 for status, value, bounds, *rest in state["_summaries"]

@@ -8,12 +8,14 @@ import numpy as np
 from lupi_cvx.data import Data
 from lupi_cvx.estimators.base import Classifier
 from lupi_cvx.estimators.defaults import safe_delta
-from lupi_cvx.features import Kernel, Stage
+from lupi_cvx.estimators.sharing import Fitters, warned
+from lupi_cvx.features import Kernel
 from lupi_cvx.features.kernels import scale_gamma
-from lupi_cvx.features.scaling import standardizer
+from lupi_cvx.features.scaling import sparse_scaler, standardizer
 from lupi_cvx.features.stage import FeatureMap, Fitted, identity
-from lupi_cvx.fitting import Fit, fit
+from lupi_cvx.fitting import Fit, Fitter
 from lupi_cvx.formulations import SVM, SVMPlus
+from lupi_cvx.training import training_data
 from lupi_cvx.validation import Matrix, check_choice, check_count, check_positive, dense
 
 AUTO_LANDMARKS = 1000
@@ -127,7 +129,7 @@ class SVMPlusClassifier(Classifier):
         Z_kernel = self.privileged_kernel or self.kernel
         Z_weights = data.weights[data.has_Z]
         Z_map, Z_gamma = self._view("Z", data.Z, Z_weights, Z_kernel, self.privileged_kernel_gamma)
-        deltas = []
+        deltas, fitters = [], Fitters(self.solver, self.tol)
         for problem in problems:
             kernel = Kernel(
                 self.kernel,
@@ -140,10 +142,10 @@ class SVMPlusClassifier(Classifier):
                 random_state=self.random_state,
                 max_rows=self.max_rows,
             )
-            features = [Fitted(X_map, Z_map), kernel]
-            delta = self._delta(problem, features)
+            fitter = fitters.of(problem, [Fitted(X_map, Z_map), kernel])
+            delta = self._delta(problem, fitter)
             formulation = SVM(self.C) if problem.Z is None else SVMPlus(self.C, self.gamma, delta)
-            yield fit(formulation, problem, features, self.solver, self.tol)
+            yield warned(fitter, formulation)
             deltas.append(delta)
         self.delta_ = deltas[0] if len(deltas) == 1 else deltas
 
@@ -153,9 +155,12 @@ class SVMPlusClassifier(Classifier):
         """The scaling and kernel width of a view, from the rows of all classes."""
         if rows is None:
             return identity, gamma
-        if self.standardize or kernel != "linear":
-            rows = dense(rows, name)
-        scaling: FeatureMap = standardizer(rows, weights=weights) if self.standardize else identity
+        if self.standardize and kernel == "rbf" and not isinstance(rows, np.ndarray):
+            scaler = sparse_scaler(rows, weights)  # distances need no centring
+            return scaler, 1 / float(np.sum(scaler.matrix > 0) or 1) if gamma == "scale" else gamma
+        scaling: FeatureMap = identity
+        if self.standardize:
+            scaling = standardizer(dense(rows, name), weights=weights)
         needs_width = gamma == "scale" and kernel != "linear"
         return scaling, scale_gamma(scaling(rows), weights) if needs_width else gamma
 
@@ -164,10 +169,11 @@ class SVMPlusClassifier(Classifier):
             return self.landmarks
         return None if rows <= self.max_rows else min(AUTO_LANDMARKS, self.max_rows)
 
-    def _delta(self, problem: Data, features: list[Stage]) -> float | None:
+    def _delta(self, problem: Data, fitter: Fitter) -> float | None:
         if problem.Z is None:
             return 0.0
         if not isinstance(self.delta, str):
             return self.delta
-        svm = fit(SVM(self.C), problem, features, self.solver, self.tol)
-        return safe_delta(svm, problem, self.C, self.gamma)
+        svm = warned(fitter, SVM(self.C))
+        features = training_data(problem, "binary", fitter.stages)
+        return safe_delta(svm.result, problem, features, self.C, self.gamma)

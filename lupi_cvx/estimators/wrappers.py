@@ -14,7 +14,8 @@ from lupi_cvx.contract import Formulation, check_formulation, fixed_inputs
 from lupi_cvx.data import Data, MissingZError
 from lupi_cvx.estimators.base import Classifier, Estimator
 from lupi_cvx.estimators.multiclass import coupled_logits
-from lupi_cvx.fitting import Fit, fit
+from lupi_cvx.estimators.sharing import Fitters, warned
+from lupi_cvx.fitting import Fit
 from lupi_cvx.model import log_probabilities
 from lupi_cvx.parameters import nested_parameters, updated
 from lupi_cvx.validation import as_vector
@@ -42,6 +43,7 @@ class _Wrapper(Estimator):
         self.formulation_ = (
             chosen if data.Z_blocks or not _teacher_is_for_Z(chosen) else chosen.baseline()
         )
+        self._fitters_in_use = Fitters(self.solver, self.tol)
         try:
             yield from self._fit_problems(data)
         except MissingZError as error:
@@ -54,12 +56,14 @@ class _Wrapper(Estimator):
                 ) from error
             self.formulation_ = chosen.baseline()
             yield from self._fit_problems(data)
+        finally:
+            del self._fitters_in_use  # they hold Z
 
     @abstractmethod
     def _fit_problems(self, data: Data) -> Iterator[Fit]: ...
 
     def _fit_one(self, data: Data) -> Fit:
-        return fit(self.formulation_, data, self.features, self.solver, self.tol)
+        return warned(self._fitters_in_use.of(data, self.features), self.formulation_)
 
 
 def _teacher_is_for_Z(formulation: Formulation) -> bool:

@@ -90,7 +90,7 @@ class CCA(Stage):
         R = compressed(scaled) / np.sqrt(m)
         is_auto = isinstance(self.ridge, str)
         self.ridge_ = (
-            _shrinkage(scaled, R, np.count_nonzero(scale)) if is_auto else float(self.ridge)
+            _shrinkage(scaled, R, int(np.sum(scale > 0))) if is_auto else float(self.ridge)
         )
         keep = slice(self.n_components)
 

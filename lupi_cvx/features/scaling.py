@@ -1,6 +1,8 @@
 """Standardization and whitening of one view."""
 
 import numpy as np
+from scipy import sparse
+from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from lupi_cvx.features.orthogonal import thin_svd
 from lupi_cvx.features.stage import AffineMap, Stage
@@ -33,10 +35,22 @@ def standardizer(
     centred = rows - (mean := share @ rows)
     mean += (error := share @ centred)  # the first sum's rounding would look like a direction
     sd = np.sqrt(np.maximum(share @ np.square(centred, out=centred) - error**2, 0))
-    varies = sd > 16 * EPSILON * np.abs(mean)
+    varies = _varies(mean, sd)
     if same_units:
         sd[:] = np.sqrt(np.mean(sd**2))
     return AffineMap(mean, np.divide(1, sd, out=np.zeros_like(sd), where=varies))
+
+
+def sparse_scaler(rows: sparse.csr_array, weights: np.ndarray) -> AffineMap:
+    """As `standardizer`, but with no centring, so that sparse rows stay sparse."""
+    (rows := rows.copy()).sum_duplicates()
+    mean, variance = mean_variance_axis(rows, axis=0, weights=np.array(weights))
+    sd = np.sqrt(np.maximum(variance, 0))
+    return AffineMap(np.zeros_like(mean), np.divide(1, sd, out=0 * sd, where=_varies(mean, sd)))
+
+
+def _varies(mean: np.ndarray, sd: np.ndarray) -> np.ndarray:
+    return sd > 16 * EPSILON * np.abs(mean)
 
 
 def principal_axes(rows: np.ndarray) -> tuple[AffineMap, np.ndarray, np.ndarray]:

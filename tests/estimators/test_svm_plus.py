@@ -3,7 +3,9 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.linear_model import Ridge
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
@@ -94,6 +96,44 @@ def test_a_pair_of_classes_with_no_Z_gets_the_SVM():
     model = SVMPlusClassifier().fit(X, y, Z=np.where(y[:, None] == 2, Z, np.nan), has_Z=y == 2)
     assert model.result_[0].value == pytest.approx(SVMPlusClassifier().fit(X, y).result_[0].value)
     assert_array_equal(np.array(model.delta_) > 0, [False, True, True])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lambda k: lc.SVMPlusClassifier(kernel=k, multiclass="ovr"),
+        lambda k: lc.FormulationClassifier(lc.MarginTransfer(), [lc.Standardize(), lc.Kernel(k)]),
+    ],
+)
+def test_one_kernel_serves_every_class_in_fit_and_in_predict(model):
+    shapes = []
+
+    def kernel(A, B):
+        shapes.append((len(A), len(B)))
+        return rbf_kernel(A, B)
+
+    fitted = model(kernel).fit(X[::3], y[::3], Z=Z[::3])
+    assert len(shapes) == 2 + 3 * hasattr(fitted, "formulation")  # a teacher scores its rows
+    shapes.clear()
+    scores = fitted.decision_function(X_test)
+    assert len(shapes) == 1
+    for k in range(3):
+        alone = model(kernel).fit(X[::3], y[::3] == k, Z=Z[::3])
+        assert_allclose(scores[:, k], alone.decision_function(X_test), atol=1e-5)
+
+
+@pytest.mark.parametrize("standardize", [True, False])
+def test_sparse_rows_stay_sparse_and_give_the_dense_model(standardize):
+    rows = np.c_[X * (np.median(X, axis=0) < X), X[:, 0] + 1e6, np.full(len(y), 0.1), 0 * y][::2]
+    plain, model = (
+        SVMPlusClassifier(standardize=standardize).fit(
+            kind(rows), y[::2], Z=kind(Z[::2]), sample_weight=1.1 + y[::2]
+        )
+        for kind in (np.array, sparse.csr_array)
+    )
+    assert sparse.issparse(model.students_[0].maps[-1].rows)
+    for new in rows + 0.1, sparse.csr_array(rows + 0.1):
+        assert_allclose(model.decision_function(new), plain.decision_function(new), atol=1e-5)
 
 
 def test_many_rows_get_landmarks_or_a_refusal():
