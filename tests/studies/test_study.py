@@ -128,6 +128,20 @@ def test_rows_outside_a_training_fold_do_not_reach_its_model():
     assert after.table == before.table
 
 
+def test_a_grid_fits_its_teacher_once_for_each_split():
+    rows = []
+
+    class Teacher(lc.RegularizedERM):
+        def build(self, data):
+            rows.append(len(data.y))
+            return super().build(data)
+
+    method = Method(lc.AnchoredERM(Teacher()), {"nu": [0.1, 1, 10]}, baseline_grid={})
+    X, y, Z, _ = views()
+    study(X[:, :2], y, Z, method, **SMALL | {"cv": 2})
+    assert rows == [15, 15, 30] * 2
+
+
 def test_units_and_containers_do_not_matter():
     X, y, Z, _ = views()
     clean = study(X, y, Z, ANCHORED, **SMALL)
