@@ -16,7 +16,7 @@ from lupi_cvx import model_file
 from lupi_cvx.convex.storage import files
 from lupi_cvx.convex.storage.pickling import check_version
 from lupi_cvx.convex.threads import filters_kept
-from lupi_cvx.features.kernels import KernelMap
+from lupi_cvx.features.kernels import KernelMap, batches_for
 from lupi_cvx.features.pickling import plain_map, restored_map
 from lupi_cvx.features.stage import AffineMap, FeatureMap, identity
 from lupi_cvx.validation import (
@@ -26,7 +26,6 @@ from lupi_cvx.validation import (
     as_matrix,
     as_more_rows,
     as_weights,
-    batches,
     check_aligned,
     check_choice,
 )
@@ -126,7 +125,8 @@ class Model:
         Only a model with corrections needs ``groups``, and ``Z`` only if they read it.
         """
         rows = as_more_rows(self.view, X, self.n_features_in_, self.columns)
-        parts: Iterable[Any] = (rows[batch] for batch in batches(rows)) if self.maps else [rows]
+        pieces = (rows[batch] for batch in batches_for(self.maps, rows))
+        parts: Iterable[Any] = pieces if self.maps else [rows]
         for step in self.maps:
             parts = map(step, parts)
         scores = np.concatenate([part @ self.weights for part in parts]) + self.intercept

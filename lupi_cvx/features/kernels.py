@@ -1,6 +1,6 @@
 """Kernel models, as linear models on a factor of the Gram matrix."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import pairwise
@@ -199,11 +199,11 @@ class KernelMap:
 
     def __call__(self, new: Matrix) -> Matrix:
         if self.triangle is None:
-            return stack([self._evaluated(new[batch]) for batch in batches(new)])
+            return stack([self._evaluated(new[batch]) for batch in batches_for([self], new)])
         # The features of its own rows are the rows of the triangle.
         places = np.array([self._places.get(key, -1) for key in row_keys(new)])
         features, others = self.triangle[places], np.flatnonzero(places < 0)
-        for batch in batches(new[others]) if len(others) else ():
+        for batch in batches_for([self], new[others]) if len(others) else ():
             features[others[batch]] = self._evaluated(new[others[batch]])
         return features
 
@@ -233,6 +233,12 @@ class KernelMap:
             least = np.argsort(sizes)[:-1]
             kept[least] = np.cumsum(sizes[least]) > RESIDUE * np.linalg.norm(w)
         return KernelMap(self.name, self.function, self.rows[kept]), alpha[kept]
+
+
+def batches_for(maps: Sequence[FeatureMap], rows: Matrix) -> Iterator[slice]:
+    """As `batches`, but rows that stay sparse through ``maps`` need no room for a dense form."""
+    stay_sparse = any(isinstance(step, KernelMap) and sparse.issparse(step.rows) for step in maps)
+    return batches(rows[:, :1] if stay_sparse else rows)
 
 
 def row_keys(rows: Matrix) -> Iterator[bytes]:
