@@ -44,7 +44,7 @@ def sample(rows, classes, is_sparse, seed=0):
 
 def fitted(formulation, features, X, y, Z):
     if formulation is lc.OracleSVM:
-        formulation = lc.OracleSVM(np.maximum(0, 1 - (2 * y - 1) * X[:, 0]))  # that of w = e₁
+        formulation = lc.OracleSVM(np.maximum(0, 1.1 - (2 * y - 1) * X[:, 0]))  # w = e₁ has room
     return lc.fit(formulation, lc.Data(X, y, Z, groups=np.arange(len(y)) % 2), features)
 
 
