@@ -146,6 +146,11 @@ def _transformed(R: Array, y: Array) -> Array:
     return np.hstack([to_vectors(R @ part @ R.mT) for part in parts]).mT.reshape(y.shape)
 
 
+def doubling(R: Array) -> Array:
+    """How often each entry of the triangles of this stack stands in its matrix."""
+    return np.round(_stretch(R) ** 2)
+
+
 def _stretch(R: Array) -> Array:
     return np.tile(_triangle(R.shape[-1])[2], len(R))
 

@@ -13,6 +13,7 @@ import scipy.sparse as sp
 
 from ..arrays import EPS, Array, scaled
 from .balancing import largest, rescaled
+from .fill import LEAST_ORDER, THIN
 from .systems import SINGULAR, augmented_lu, suits_pivoting
 
 MOST_ENTRIES = 30_000_000  # in a dense matrix or a basis of a null space
@@ -69,9 +70,14 @@ class LeastNorm:
     def _chosen(self) -> tuple[_Factors, bool]:
         """The cheapest factors that tell whether ``B`` is regular, and the answer."""
         B, z = self.B, np.cos(np.arange(self.B.shape[0]) ** 2.0 + 1)
+
+        def miss(factors: _Factors) -> float:
+            return np.abs(z - B @ self._refined(factors, z)).max()
+
+        if (bordered := _bordered(B)) is not None and miss(bordered) < 1e-7:
+            return bordered, True
         if (gram := _gram(B)) is not None:
-            left = z - B @ self._refined(gram, z)
-            if np.abs(left).max() < 1e-10:
+            if miss(gram) < 1e-10:
                 return gram, True
             null = gram.null_part(gram.null_part(z))
             if np.abs(null).max() > 1e-3 and np.abs(null @ B).max() < SINGULAR:
@@ -90,11 +96,11 @@ class LeastNorm:
 
 def _gram(B: Any) -> _Factors | None:
     """``BB'``, shifted so that it can be factored: quick, but blind below 1e-7."""
-    k, Bt = B.shape[0], B.T
+    k = B.shape[0]
     entries = np.sum(np.bincount(B.indices).astype(float) ** 2) if sp.issparse(B) else k * k
     if not k or min(entries, k * k) > MOST_ENTRIES:
         return None
-    H = B @ Bt
+    H = B @ B.T
     shift = 32 * EPS * H.diagonal().max()
     solve: Callable[[Array], Array]
     if sp.issparse(H) and H.nnz < k * min(k / 20, 40) and k > 150:
@@ -115,6 +121,33 @@ def _gram(B: Any) -> _Factors | None:
         def solve(z: Array) -> Array:
             return la.lapack.dpotrs(root, z)[0]
 
+    return _from_gram(B, solve)
+
+
+def _bordered(B: Any) -> _Factors | None:
+    """``BB' = SS' + DD'`` as ``[[SS', D], [D', −I]]``, if the long columns ``D`` are few."""
+    if not sp.issparse(B) or (k := B.shape[0]) < LEAST_ORDER:
+        return None
+    is_long = np.bincount(B.indices, minlength=B.shape[1]) > THIN
+    S, D = B[:, ~is_long], B[:, is_long]
+    if not 0 < (count := D.shape[1]) <= k / 8 or D.nnz < k or (H := S @ S.T).nnz > THIN * k:
+        return None
+    H = H + sp.diags_array(32 * EPS * (H.diagonal() + 1e-6))
+    K = sp.block_array([[H, D], [D.T, -sp.eye_array(count)]])
+    try:
+        factor = qdldl.Solver(sp.csc_array(K))
+    except RuntimeError:
+        return None
+
+    def solve(z: Array) -> Array:
+        return factor.solve(np.append(z, np.zeros(count)))[:k]
+
+    return _from_gram(B, partial(np.apply_along_axis, solve, 0))
+
+
+def _from_gram(B: Any, solve: Callable[[Array], Array]) -> _Factors:
+    Bt = B.T
+
     def null_part(z: Array) -> Array:
         for _ in range(2):  # the products with B itself correct what squaring it lost
             z = z - solve(B @ (Bt @ z))
@@ -124,10 +157,26 @@ def _gram(B: Any) -> _Factors | None:
 
 
 def _singular(B: Array) -> _Factors:
+    if B.shape[1] > 2 * B.shape[0] > 0:
+        return _singular_of_wide(B)
     U, s, Vt = np.linalg.svd(B, full_matrices=False)
     rank = np.count_nonzero(s > SINGULAR * s.max(initial=1.0))
     U, s, V = U[:, :rank], s[:rank], Vt[:rank].T
     return _Factors(lambda z: V @ scaled(1 / s, U.T @ z), lambda z: z - U @ (U.T @ z))
+
+
+def _singular_of_wide(B: Array) -> _Factors:
+    """With ``B' = QR``, only ``R`` is decomposed, and ``Q`` stays a product of reflections."""
+    k, n = B.shape
+    V, T, _ = la.lapack.dgeqrt(min(k, 32), B.T)
+    square = _singular(np.triu(V[:k]).T)
+
+    def inverse(z: Array) -> Array:
+        y = np.zeros((n, z.size // k), order="F")
+        y[:k] = square.inverse(z).reshape(k, -1)
+        return la.lapack.dgemqrt(V, T, y, overwrite_c=True)[0].reshape(n, *z.shape[1:])
+
+    return _Factors(inverse, square.null_part)
 
 
 def _augmented(B: sp.csr_array) -> _Factors:

@@ -11,7 +11,9 @@ import numpy as np
 from ..arrays import Array
 from .dual_space import DualSpace, split_rows
 from .elimination import Elimination, local_columns
+from .fill import suits_sparse
 from .maps import LinearMap
+from .matrix_unknowns import MatrixUnknowns, has_matrix_unknowns
 from .systems import (
     Dense,
     Orthogonal,
@@ -38,6 +40,9 @@ def plan(B: Weighted, keep: Array | None = None) -> Plan:
     """The cheapest way to factor matrices that have no more nonzeros than ``B``."""
     A, (m, n) = B.A, B.shape
     keep = np.ones(n, dtype=bool) if keep is None else keep
+    if B.F.congruences and has_matrix_unknowns(B, keep):
+        parts = MatrixUnknowns(B, partial(factorize, keep=keep))
+        return Plan(parts, m + n - 2 * len(parts.rows))
     if B.F.congruences:  # they fill every row of a cone, in each column that touches it
         filled = sum(_filled(A, rows, len(R)) for rows, R in B.F.congruences)
         is_dense = m * n <= 30 * filled + 200_000 and m * n <= 8 * QR_ENTRIES
@@ -67,7 +72,8 @@ def _structured_plan(B: Weighted, keep: Array) -> Plan:
     dual = len(coupled) + n - len(penalised)
     order, dense_entries = min(primal, dual), sum(panel.matrix.size for panel in A.panels)
     is_very_sparse = not A.panels and A.sparse.nnz < 6 * sum(A.shape)
-    if order > max(1500 if is_very_sparse else DENSE_ORDER, 2 * np.sqrt(dense_entries)):
+    most = max(1500 if is_very_sparse else DENSE_ORDER, 2 * np.sqrt(dense_entries))
+    if order > most or suits_sparse(B, order):
         return Plan(partial(SparseSpace, keep=keep), order)
     # The dual space can keep its kernel matrix from step to step, which is worth a larger order.
     if dual < (1.2 if primal > 300 and not B.F.width else 0.8) * primal:

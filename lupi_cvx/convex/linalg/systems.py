@@ -60,7 +60,11 @@ class Weighted:
         if self.F.is_narrow:
             V = self.A.rmatvec(self.F.extra)[columns]
             return V @ V.T
-        return self.A.premultiplied(self.F.extra_transposed).gram_on(columns)(np.ones(self.F.width))
+        coupled = self.A.premultiplied(self.F.extra_transposed)
+        if coupled.small is None:
+            return coupled.gram_on(columns)(np.ones(self.F.width))
+        V = coupled.small[:, columns]
+        return V.T @ V
 
     @cached_property
     def map(self) -> LinearMap:

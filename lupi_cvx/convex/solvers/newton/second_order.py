@@ -22,6 +22,8 @@ class Lorentz(Conic):
     """
 
     reach = 0.99  # nearer than this to the boundary, S and Z fall out of line and the steps shrink
+    coarseness = 100  # at a smaller gap, their distance to the boundary is lost to rounding
+    share = 10  # a cone counts as this many pairs, which keeps it further in and saves steps
 
     def _scale(self) -> None:
         self.sizes = _size(np.array([self.S, self.Z]))
@@ -37,7 +39,7 @@ class Lorentz(Conic):
             return np.zeros(self.S.shape)
         ds, dz = _boost(_flip(self.w), self.dS), _boost(self.w, self.dZ)
         aim = -(ds[:, :1] * dz + dz[:, :1] * ds)
-        aim[:, :1] = mu - _dot(ds, dz)
+        aim[:, :1] = self.share * mu - _dot(ds, dz)
         head = _dot(_flip(self.lam), aim) / (self.sizes[0] * self.sizes[1])
         x = (aim - head * self.lam) / self.lam[:, :1]
         x[:, :1] = head
@@ -57,7 +59,7 @@ class SecondOrder(Lorentz):
     reach = 0.98
 
     def __init__(self, atom: SecondOrderCone, size: Array, mu: float) -> None:
-        self.pairs = atom.count
+        self.pairs, mu = self.share * atom.count, self.share * mu
         self.S = np.linalg.norm(size.reshape(atom.count, -1), axis=1, keepdims=True) * atom.centre
         self.Z = mu / self.S[:, :1] * atom.centre
         self.u = self._rows()
@@ -84,14 +86,14 @@ class Euclidean(Lorentz):
     """Norms, with ``S = (τ, −t)`` and ``Z = (s, u)``. The tail of ``W²`` is ``η²(I + 2ww')``."""
 
     def __init__(self, atom: Norm, size: Array, mu: float) -> None:
-        self.pairs = atom.units
+        self.pairs, mu = self.share * atom.units, self.share * mu
         self.S, self.Z = np.zeros((2, atom.units, atom.dim + 1))
         self.S[:, 0], self.Z[:, 0] = np.maximum(mu, atom.value(size)) / atom.weight, atom.weight
         self.u = self._rows()
 
     def linearise(self, t: Array) -> Factor:
         self._scale()
-        self.t, along = t.reshape(self.pairs, -1), 1 / np.sqrt(1 + 2 * _length(self.w) ** 2)
+        self.t, along = t.reshape(len(self.S), -1), 1 / np.sqrt(1 + 2 * _length(self.w) ** 2)
         self.F = spheroids(self.w[:, 1:], along / self.eta, 1 / self.eta)
         return self.F
 
