@@ -78,7 +78,7 @@ def _padded(form: BlockForm, lengths: Lengths) -> tuple[BlockForm, sp.csr_array]
 
 
 def _common_lengths(form: BlockForm) -> Lengths:
-    lengths = {}
+    lengths: Lengths = {}
     for kind in (Norm, SecondOrderCone):
         length = 0
         for f in sorted((f for f, _ in form.atoms if type(f) is kind), key=lambda f: -f.dim):
