@@ -1,8 +1,9 @@
 """Read CVXPY expression trees as affine functions.
 
-The functions are affine in three kinds of column: the unknowns θ; the rows of dense products
+The functions are affine in three kinds of column: the unknowns θ; the rows of products
 ``M @ θ[columns]``, which keeps the user's matrices whole; and the entries of nonlinear nodes, which
-the caller then turns into atoms or into new unknowns.
+the caller then turns into atoms or into new unknowns. A dense product becomes a panel, and a large
+sparse one is multiplied out once, at the end.
 """
 
 from __future__ import annotations
@@ -34,12 +35,14 @@ KINDS: tuple[Any, ...] = (
 
 class Product(NamedTuple):
     start: int
-    matrix: Array
+    matrix: Any  # a dense array, or a sparse one by rows
     columns: Array
 
 
 class ExpressionReader:
-    """Assigns columns as it meets variables, dense products and nonlinear nodes."""
+    """Assigns columns as it meets variables, products and nonlinear nodes."""
+
+    few: float = 5000  # entries of a sparse matrix that are quicker to read one by one
 
     def __init__(self) -> None:
         self.width = 0
@@ -138,13 +141,13 @@ class ExpressionReader:
         """``M @ x``, where ``x`` has as many rows as ``M`` has columns."""
         height, inner = M.shape
         count = x.size // inner
+        if not sp.issparse(M) and min(M.shape) > 1:  # a panel reads the unknowns themselves
+            x = self._written_out(x)
         if self._keeps_whole(M, x, count):
+            M = sp.csr_array(M, dtype=float) if sp.issparse(M) else np.ascontiguousarray(M)
             if count == 1:
-                return self._dense_product(M, x)
-            M = np.ascontiguousarray(M)
-            parts = [
-                self._dense_product(M, x.take(np.arange(j, x.size, count))) for j in range(count)
-            ]
+                return self._product(M, x)
+            parts = [self._product(M, x.take(np.arange(j, x.size, count))) for j in range(count)]
             return _transposed(Affine.stack(parts), height)
         if sp.issparse(M):
             M = sp.coo_array(M)
@@ -156,39 +159,50 @@ class ExpressionReader:
         return x.mixed(to, of, weights.repeat(count), height * count)
 
     def _keeps_whole(self, M: Any, x: Affine, count: int) -> bool:
-        if sp.issparse(M) or min(M.shape) < 2 or M.size < 64 or not len(x.columns):
+        if min(M.shape) < 2 or M.size < 64 or not len(x.columns):
             return False
+        if len(self._products) + count > MOST_PRODUCTS or x.columns.max() >= PRODUCT:
+            return False
+        if sp.issparse(M):
+            return bool(M.nnz > self.few)
         sample = M[:: 1 + len(M) // 256]
         return bool(
-            len(self._products) + count <= MOST_PRODUCTS
-            and x.columns.max() < PRODUCT
-            and (len(x.columns) <= 4 * x.size or _distinct(x.columns) <= 4 * x.size)
+            (len(x.columns) <= 4 * x.size or _distinct(x.columns) <= 4 * x.size)
             and np.count_nonzero(sample) > sample.size / 20
         )
 
-    def _dense_product(self, M: Array, x: Affine) -> Affine:
-        offset = M @ x.offset if x.offset.any() else np.zeros(len(M))
+    def _product(self, M: Any, x: Affine) -> Affine:
+        offset = M @ x.offset if x.offset.any() else np.zeros(M.shape[0])
         if not len(columns := x.columns):
             return Affine.constant(offset)
         in_order = np.array_equal(x.rows, np.arange(x.size))
         if not (in_order and _distinct(columns) == x.size and (x.values == 1).all()):
             columns, at = np.unique(columns, return_inverse=True)
             M = M @ sp.csr_array((x.values, (x.rows, at)), shape=(x.size, len(columns)))
-        rows = np.arange(len(M))
-        start = self._product_start(np.ascontiguousarray(M), columns)
-        return Affine(rows, start + rows, np.ones(len(M)), offset)
+        if sp.issparse(M):
+            rows = np.flatnonzero(np.diff(M.indptr))
+        else:
+            rows, M = np.arange(len(M)), np.ascontiguousarray(M)
+        return Affine(rows, self._product_start(M, columns) + rows, np.ones(len(rows)), offset)
 
-    def _product_start(self, M: Array, columns: Array) -> int:
+    def _product_start(self, M: Any, columns: Array) -> int:
         start = PRODUCT
         for known in self._products:
-            if np.array_equal(known.columns, columns) and (
-                known.matrix is M
-                or all(np.array_equal(known.matrix[rows], M[rows]) for rows in np.s_[:1, :])
-            ):
+            if np.array_equal(known.columns, columns) and _are_same(known.matrix, M):
                 return known.start
-            start = known.start + len(known.matrix)
+            start = known.start + known.matrix.shape[0]
         self._products.append(Product(start, M, columns))
         return start
+
+    def _written_out(self, x: Affine) -> Affine:
+        """``x`` with the entries of each sparse product in place of its rows."""
+        for start, M, columns in self._products:
+            if sp.issparse(M) and (at := _within(x.columns, start, M.shape[0])).any():
+                S = M.tocoo()
+                rows = Affine(S.row, columns[S.col], S.data, np.zeros(M.shape[0]))
+                part = rows.mixed(x.rows[at], x.columns[at] - start, x.values[at], x.size)
+                x = Affine.sum([x.where(~at), part])
+        return x
 
     def _differentiated(self, expr: cp.Expression) -> Affine:
         parts = [self.read(arg) for arg in expr.args]
@@ -221,16 +235,31 @@ class ExpressionReader:
         """The linear part of a function that has no nonlinear nodes left."""
 
         def matrix(start: int, width: int) -> sp.csr_array:
-            part = affine.where((affine.columns >= start) & (affine.columns < start + width))
+            part = affine.where(_within(affine.columns, start, width))
             result = compressed(part.values, part.rows, part.columns - start, (affine.size, width))
-            if result.nnz < len(part.values):
-                size = np.abs(part.values[part.values != 0])
-                self.absorbs |= bool(size.min(initial=np.inf) < 1e-8 * size.max(initial=0.0))
+            self._note_sums(result, [part.values])
             result.eliminate_zeros()
             return result
 
-        panels = (Panel(matrix(start, len(M)), M, columns) for start, M, columns in self._products)
-        return LinearMap(matrix(0, self.width), tuple(p for p in panels if p.left.nnz))
+        panels, terms = [], [matrix(0, self.width)]
+        for start, M, columns in self._products:
+            left = matrix(start, M.shape[0])
+            if sp.issparse(M):
+                placed = M.data, columns.astype(left.indices.dtype)[M.indices], M.indptr
+                terms.append(left @ sp.csr_array(placed, shape=(M.shape[0], self.width)))
+                terms[-1].sort_indices()
+            elif left.nnz:
+                panels.append(Panel(left, M, columns))
+        sparse = sum(terms[1:], terms[0])
+        self._note_sums(sparse, [term.data for term in terms])
+        return LinearMap(sparse, tuple(panels))
+
+    def _note_sums(self, total: sp.csr_array, addends: list[Array]) -> None:
+        """Set ``absorbs`` if entries were added up, and their sizes differ widely."""
+        if total.nnz < sum(map(len, addends)):
+            size = np.abs(np.concatenate(addends))
+            size = size[size != 0]
+            self.absorbs |= bool(size.min(initial=np.inf) < 1e-8 * size.max(initial=0.0))
 
 
 @cache
@@ -251,6 +280,18 @@ def groups_along(shape: tuple[int, ...], axis: Any) -> Array:
     axes = np.atleast_1d(axis) % len(shape)
     kept = [1 if k in axes else length for k, length in enumerate(shape)]
     return np.broadcast_to(np.arange(math.prod(kept)).reshape(kept), shape).ravel()
+
+
+def _within(columns: Array, start: int, count: int) -> Array:
+    return (columns >= start) & (columns < start + count)
+
+
+def _are_same(M: Any, N: Any) -> bool:
+    """Whether one dense matrix can serve for both. Sparse ones are not worth comparing."""
+    if sp.issparse(M) or sp.issparse(N):
+        return False
+    is_one_array = M.__array_interface__ == N.__array_interface__
+    return is_one_array or all(np.array_equal(M[rows], N[rows]) for rows in np.s_[:1, :])
 
 
 def _distinct(columns: Array) -> int:

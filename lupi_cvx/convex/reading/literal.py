@@ -29,6 +29,8 @@ class Tie(NamedTuple):
 class LiteralReader(ExpressionReader):
     """``ties`` collects the equations that the caller must add."""
 
+    few = np.inf  # a sparse product that is multiplied out at the end would round unseen
+
     def __init__(self, problem: cp.Problem) -> None:
         super().__init__()
         self.ties: list[Tie] = []
