@@ -68,8 +68,10 @@ def check_finite(
 ) -> None:
     """Check for NaN, NaT and infinity. ``numbers`` are the rows' positions as passed."""
     entries = matrix if isinstance(matrix, np.ndarray) else matrix.data
-    if entries.size == 0 or (entries.min() > NAT and entries.max() < np.inf):
-        return
+    if entries.flags.forc:  # one pass, since any bad entry spoils the sum of the squares
+        with np.errstate(all="ignore"):
+            if (flat := entries.ravel("K")) @ flat < NAT**2:
+                return
     if not (bad := ~np.isfinite(entries) | (entries == NAT)).any():
         return
     row = np.nonzero(bad)[0][0] if isinstance(matrix, np.ndarray) else matrix.tocoo().row[bad][0]

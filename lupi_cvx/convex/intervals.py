@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -65,9 +65,9 @@ def _halves(x: Array) -> tuple[Array, Array]:
     return high, x - high
 
 
-def leading_part(x: Array, bound: Array) -> Array:
-    """The leading digits of ``x``, which add up with no rounding if ``Σ|x| ≤ bound`` (Rump)."""
-    grid = np.ldexp(4.0, np.frexp(bound)[1]) + 0 * bound  # NaN if the bound overflowed
+def leading_part(x: Array, bound: Array, at: Any = ...) -> Array:
+    """The leading digits of ``x``, which add up with no rounding if ``Σ|x| ≤ bound[at]`` (Rump)."""
+    grid = (np.ldexp(4.0, np.frexp(bound)[1]) + 0 * bound)[at]  # NaN if the bound overflowed
     return (x + grid) - grid
 
 

@@ -16,13 +16,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import EPS, Array
-from ..atoms import Cone, Linear, LinearConstraint, Nonpositive, Zero
+from ..atoms import Cone, Linear, LinearConstraint, Nonpositive, Quadratic, Zero
 from ..form import BlockForm
 from ..intervals import Interval, total
 from .constants import NEAR
-from .equations import DependentError, Equations, NoBoundError, allowance
+from .equations import MANY, DependentError, Equations, NoBoundError, allowance
 from .matrix import Matrix, Sparse
-from .room import room_for_multipliers, room_for_point
+from .room import on_totals, room_for_multipliers, room_for_point
 
 TIGHT = 16 * EPS  # an inequality with less slack, for its size, is held as an equation
 AFFORDABLE = 30_000  # dense entries that are summed exactly even in a quick check
@@ -165,6 +165,8 @@ class Checker:
         form, u, equations = self.form, u.copy(), self._dual_equations
         if not np.isfinite(u).all():
             raise NoBoundError
+        if len(form.totals) > MANY and not point.exact:
+            u = on_totals(form, u)
         for atom, rows in form.atoms:
             u[rows] = np.clip(u[rows], *atom.limits)
         E, e = equations.E, equations.e
@@ -188,7 +190,7 @@ class Checker:
             E, e = E.stacked(Sparse.of(form.totalled()).T), np.concatenate([e, -form.totals])
         allowed = np.concatenate([self.allowed_costs, np.zeros(len(e) - n)])
         is_flat = all(atom.smooth and atom.dim == 1 for atom, _ in form.atoms)
-        return Equations(E, e, allowed, np.zeros(len(e), dtype=bool), is_flat)
+        return Equations(E, e, allowed, np.zeros(len(e), dtype=bool), is_flat, form.mask(Quadratic))
 
     def _rng(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)

@@ -6,7 +6,6 @@ the rank over the rationals, unless the prime divides a determinant.
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -103,4 +102,5 @@ def _residues(F: Sparse | Array, p: int) -> Sparse:
     mantissa, exponent = np.frexp(F.values)
     exponents, which = np.unique(exponent, return_inverse=True)
     powers = np.array([pow(2, k - 53, p) for k in exponents.tolist()], dtype=np.int64)
-    return replace(F, values=np.ldexp(mantissa, 53).astype(np.int64) % p * powers[which] % p)
+    values = np.ldexp(mantissa, 53).astype(np.int64) % p * powers[which] % p
+    return Sparse(F.shape, F.rows, F.columns, values)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import EPS, Array
+from ..arrays import EPS, Array, quotient
 from ..intervals import TINY, Interval, length
 from ..linalg.least_norm import LeastNorm
 from ..linalg.projection import project, sample
@@ -20,6 +21,8 @@ AMPLE = 1 / 256  # an unknown settles its equation alone if that takes this litt
 LONG = 2000  # unknowns; a quick sum of more is too loose, unless its error costs only a square
 FEWER = 0.4  # the share of the sampled unknowns that move in a first try
 LOOSE = 1 / 4  # the doubt, in units of the room, that a step from a quick sum may leave
+FEW = 16  # equations that are left over, and may be settled alone in their turn
+MANY = 200  # equations that are too dear to solve together in a quick check, if that can be helped
 
 
 class NoBoundError(Exception):
@@ -47,7 +50,8 @@ def allowance(constant: Array) -> Array:
 class Equations:
     """``|Ex + e| ≤ allowed``, or ``Ex + e ≤ allowed`` in the ``one_sided`` rows.
 
-    ``is_flat`` says that a small error in ``x`` costs only its square.
+    ``is_flat`` says that a small error in ``x`` costs only its square. The unknowns marked
+    ``is_free`` have no limits, and a move of any length costs only its square.
     """
 
     E: Matrix
@@ -55,10 +59,11 @@ class Equations:
     allowed: Array
     one_sided: Array
     is_flat: bool = False
+    is_free: Array | None = None
 
     def __getitem__(self, rows: Array) -> Equations:
         e, allowed, one_sided = self.e[rows], self.allowed[rows], self.one_sided[rows]
-        return Equations(self.E[rows], e, allowed, one_sided, self.is_flat)
+        return replace(self, E=self.E[rows], e=e, allowed=allowed, one_sided=one_sided)
 
     def drift(self, residual: Interval) -> Array:
         """The most by which each row can fail."""
@@ -77,47 +82,107 @@ class Equations:
             return Solution(step, drift)
         if not np.isfinite(drift).all():
             raise NoBoundError
-        rows, unknowns, slopes = self._settled_alone(residual.size, room)
+        rows, unknowns, slopes = self._settled_alone(residual, room, exact)
         if not len(rows):
             return self._solved(x, residual, room, exact, rng)
         # Whatever else moves in such an equation uses up the room of the unknown that settles it.
         S, strain = self.E.sparse, np.zeros(len(drift))
         strain[rows] = 1 / np.abs(room[unknowns] * slopes)
-        room = room / (1 + room * S.T.sums(np.abs(S.values) * strain[S.rows]))
+        room = room / (1 + room * S.T.times(strain, absolute=True))
         drift = np.zeros(len(drift))
         if len(rest := np.flatnonzero(np.bincount(rows, minlength=len(drift)) == 0)):
-            step, drift[rest] = self[rest]._solved(x, residual.at(rest), room, exact, rng)
+            solve = Equations._solved if exact or len(rest) > FEW else Equations.solution_near
+            step, drift[rest] = solve(self[rest], x, residual.at(rest), room, exact, rng)
         left = residual.plus(self.E.times(step)[0]).at(rows)
         step.mid[unknowns] = -left.mid / slopes
         spread = (left.radius + 2 * EPS * left.size) / np.abs(slopes)
         step.radius[unknowns] = spread + TINY * (left.size > 0)
         return Solution(step, drift)
 
-    def _settled_alone(self, residual: Array, room: Array) -> tuple[Array, Array, Array]:
+    def _settled_alone(
+        self, residual: Interval, room: Array, exact: bool
+    ) -> tuple[Array, Array, Array]:
         """Equations with a roomy unknown that is in no other; those unknowns; their slopes."""
         S = self.E.sparse
-        at = np.flatnonzero(self.E.uses[S.columns] == 1)
-        reach = room[S.columns[at]] * np.abs(S.values[at])
-        at = at[np.argsort(-reach)]
-        at = at[residual[S.rows[at]] < AMPLE * -np.sort(-reach)]
-        at = at[np.unique(S.rows[at], return_index=True)[1]]
+        at = (self.E.uses == 1)[S.columns].nonzero()[0]
+        rows, unknowns = S.rows[at], S.columns[at]
+        size, reach = residual.size[rows], room[unknowns] * np.abs(S.values[at])
+        fits = size < AMPLE * reach
+        if self.is_free is not None and not exact:
+            # A ridge takes a solver's residual r for r²/2λ, if that is cheap or spares much work.
+            absorbs = self.is_free[unknowns] & (residual.radius[rows] < AMPLE * reach)
+            if absorbs.sum() > MANY or np.linalg.norm(size[absorbs] / reach[absorbs]) <= 1:
+                fits |= absorbs
+        most, chosen = np.zeros(S.shape[0]), np.full(S.shape[0], -1)
+        np.maximum.at(most, rows[fits], reach[fits])
+        fits &= reach == most[rows]
+        chosen[rows[fits]] = at[fits]
+        at = chosen[chosen >= 0]
         return S.rows[at], S.columns[at], S.values[at]
 
     def _solved(
         self, x: Array, residual: Interval, room: Array, exact: bool, rng: np.random.Generator
     ) -> Solution:
         """Choose the unknowns that move, and how well to sum the residual."""
-        moves = np.flatnonzero((self.E.uses > 0) & (room > 0))
-        rank = np.zeros(len(moves)) if exact else sample(self.E, room)[moves]
-        if not exact and len(x) > LONG:
-            if self.is_flat:
-                with suppress(NoBoundError, np.linalg.LinAlgError):
-                    few = moves[rank < FEWER]
-                    found = self._solved_together(x, residual, room, few, rng)
-                    if length(found.step.radius[few] / room[few]) <= LOOSE:
-                        return found
+        moves = (self.E.uses > 0) & (room > 0)
+        if exact:
+            return self._solved_together(x, residual, room, moves, rng)
+        if len(self.e) == 1 and (found := self._divided(residual, room)):
+            return found
+        drawn = cache(lambda: sample(self.E, room))
+        if len(x) > LONG:
+            if self.is_flat and (
+                found := self._if_close(x, residual, room, moves & (drawn() < FEWER), rng)
+            ):
+                return found
             residual = self.E.exactly(x, self.e, dense=False)
-        return self._solved_together(x, residual, room, moves[rank < 1], rng)
+            for rows, few in self._parts(residual, room, moves):
+                if found := self[rows]._if_close(x, residual.at(rows), room, few, rng):
+                    return Solution(found.step, np.bincount(rows, found.drift, len(self.e)))
+        return self._solved_together(x, residual, room, moves & (drawn() < 1), rng)
+
+    def _divided(self, residual: Interval, room: Array) -> Solution | None:
+        """One equation is met by ``τd`` with ``τ = −r/Ed``, for any ``d`` with ``Ed > 0``."""
+        d = self.E.T.times(Interval.exact(np.ones(1)))[0].mid * room**2
+        slope = self.E.times(Interval.exact(d))[0]
+        if not (least := slope.ends[0]) > slope.mid / 2:
+            return None
+        tau = -residual.mid / slope.mid
+        doubt = (residual.radius + np.abs(tau) * slope.radius + TINY) / least
+        doubt = doubt + 4 * EPS * (np.abs(tau) + doubt) + TINY
+        step = Interval(tau * d, doubt * np.abs(d) + TINY * (d != 0))
+        return Solution(step, np.zeros(1)) if self._is_close(step, room) else None
+
+    def _parts(
+        self, residual: Interval, room: Array, moves: Array
+    ) -> Iterator[tuple[Array, Array]]:
+        """Few unknowns that may suffice, with every equation that is not met or that they touch."""
+        E, (k, n), is_open = self.E, self.E.shape, residual.size != 0
+        if 0 < 8 * is_open.sum() < k - MANY:  # a sample, and those that share its met equations
+            few = moves & (sample(E[np.flatnonzero(is_open)], room) < 1)
+            is_touched = ~is_open & (E.size_of(1.0 * few) != 0)
+            few |= moves & (E.T.size_of(1.0 * is_touched) != 0)
+            yield np.flatnonzero(is_open | (E.size_of(1.0 * few) != 0)), few
+        elif FEW < k < n / 16 and not self.is_flat:  # at kinks, a few have nearly all the room
+            weight = room * E.T.size_of(np.ones(k))
+            few = weight > np.partition(weight, -4 * k)[-4 * k]
+            if weight[~few].sum() < AMPLE * weight.sum():
+                yield np.arange(k), few
+
+    def _if_close(
+        self, x: Array, residual: Interval, room: Array, moves: Array, rng: np.random.Generator
+    ) -> Solution | None:
+        try:
+            found = self._solved_together(x, residual, room, moves, rng)
+        except (NoBoundError, np.linalg.LinAlgError):
+            return None
+        return found if self._is_close(found.step, room) else None
+
+    def _is_close(self, step: Interval, room: Array) -> bool:
+        """Whether a step is worth keeping: its doubt is cheap, or it stays well within the room."""
+        if self.is_flat:
+            return bool(np.linalg.norm(quotient(step.radius, room)) <= LOOSE)
+        return bool((step.size <= LOOSE * room).all())
 
     def _solved_together(
         self, x: Array, residual: Interval, room: Array, moves: Array, rng: np.random.Generator
@@ -125,6 +190,7 @@ class Equations:
         step, drift = Interval.exact(np.zeros(len(x))), self.drift(residual)
         if (drift <= self.allowed).all():
             return Solution(step, drift)
+        moves = np.flatnonzero(moves)
         E = self.E.columns(moves) if len(moves) < len(x) else self.E
         found = project(E.multiplied_out(), residual.mid, room[moves], self.allowed, self.one_sided)
         basis, others = np.flatnonzero(found.is_basic), np.flatnonzero(~found.is_basic)

@@ -2,52 +2,79 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property, reduce
+from math import isqrt
 from operator import add, matmul
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from ..arrays import EPS, Array
+from ..arrays import EPS, Array, scaled
 from ..intervals import TINY, Interval, leading_part, total, two_product, two_sum
 from ..linalg.indexing import CHUNK, chunks, compressed
-from ..linalg.maps import LinearMap
+from ..linalg.maps import LinearMap, Panel
 
 PASSES = 3  # each takes some 40 more bits of a sum; what is left goes into the radius
+MANY = 4000  # entries, from which SciPy's products repay its overhead
+LONG = 1000  # terms in a sum that is worth adding up with more care
 
 
 @dataclass(frozen=True, eq=False)
 class Sparse:
-    """A matrix as its entries, which is far quicker to cut and turn than SciPy's."""
+    """A matrix as its entries, which is far quicker to cut and turn than SciPy's.
+
+    A large one is also ``packed``, with its absolute value, for SciPy's quicker products.
+    """
 
     shape: tuple[int, int]
     rows: Array
     columns: Array
     values: Array
+    packed: tuple[Any, ...] = ()
 
     @classmethod
     def of(cls, M: sp.csr_array | Array) -> Sparse:
         if isinstance(M, np.ndarray):
             return cls(M.shape, *np.nonzero(M), M[M != 0])  # type: ignore[call-arg]
-        rows = np.repeat(np.arange(M.shape[0]), np.diff(M.indptr))
-        # Both are copied, since SciPy sorts a row's entries in place whenever it likes.
-        return cls(M.shape, rows, M.indices.astype(np.intp), M.data.copy())
+        rows = np.arange(M.shape[0]).repeat(M.indptr[1:] - M.indptr[:-1])
+        # All is copied, since SciPy sorts a row's entries in place whenever it likes.
+        values, pattern = M.data.copy(), (M.indices.copy(), M.indptr.copy())
+        both = (values, np.abs(values)) if len(values) > MANY else ()
+        packed = tuple(sp.csr_array((x, *pattern), shape=M.shape) for x in both)
+        return cls(M.shape, rows, pattern[0].astype(np.intp, copy=False), values, packed)
 
-    @property
+    @cached_property
     def T(self) -> Sparse:
-        return Sparse(self.shape[::-1], self.columns, self.rows, self.values)
+        packed = tuple(M.T for M in self.packed)
+        return Sparse(self.shape[::-1], self.columns, self.rows, self.values, packed)
 
-    @property
+    @cached_property
+    def counts(self) -> Array:
+        """The number of entries in each row."""
+        if self.packed and self.packed[0].format == "csr":
+            return np.diff(self.packed[0].indptr)
+        return np.bincount(self.rows, minlength=self.shape[0])
+
+    @cached_property
     def only_moves(self) -> bool:
         """Whether each row is empty or picks one entry, up to sign, so that nothing rounds."""
-        return (np.abs(self.values) == 1).all() and np.bincount(self.rows).max(initial=0) <= 1
+        return bool(self.counts.max(initial=0) <= 1 and (np.abs(self.values) == 1).all())
+
+    @cached_property
+    def long_rows(self) -> list[tuple[int, Array, Array]]:
+        """The few rows that hold much of a large matrix, with their columns and values."""
+        rows = np.flatnonzero(self.counts > max(LONG, len(self.rows) // 16))
+        entries = ((i, np.flatnonzero(self.rows == i)) for i in rows.tolist())
+        return [(i, self.columns[at], self.values[at]) for i, at in entries]
 
     def __getitem__(self, rows: Array) -> Sparse:
         position = np.full(self.shape[0], -1)
         position[rows] = np.arange(len(rows))
-        at = np.flatnonzero(position[self.rows] >= 0)
+        at = (position >= 0)[self.rows].nonzero()[0]
         shape = len(rows), self.shape[1]
         return Sparse(shape, position[self.rows[at]], self.columns[at], self.values[at])
 
@@ -55,7 +82,7 @@ class Sparse:
         """Only the entries that meet a nonzero of ``x``."""
         if x.all():
             return self
-        at = np.flatnonzero(x[self.columns])
+        at = (x != 0)[self.columns].nonzero()[0]
         return Sparse(self.shape, self.rows[at], self.columns[at], self.values[at])
 
     def sums(self, terms: Array) -> Array:
@@ -63,6 +90,13 @@ class Sparse:
         if terms.ndim == 1:
             return np.bincount(self.rows, terms, self.shape[0]).astype(float, copy=False)
         return np.array([self.sums(column) for column in terms.T]).T
+
+    def times(self, x: Array, absolute: bool = False) -> Array:
+        """``Fx`` or ``|F|x``, rounded."""
+        if self.packed:
+            return self.packed[absolute] @ x
+        values = np.abs(self.values) if absolute else self.values
+        return self.sums(scaled(values, x[self.columns]))
 
     def tocsr(self) -> sp.csr_array:
         return compressed(self.values, self.rows, self.columns, self.shape)
@@ -81,7 +115,11 @@ class _Small(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Matrix:
-    """``sparse + Σ left @ dense @ right``, never multiplied out, since that would round it."""
+    """``sparse + Σ left @ dense @ right``, never multiplied out, since that would round it.
+
+    Panels that share a dense matrix are held as one, whose middle factor stands for several
+    copies of it along a diagonal. A product then reads that matrix once.
+    """
 
     sparse: Sparse
     panels: tuple[tuple[Sparse, Array, Sparse], ...] = ()
@@ -89,11 +127,17 @@ class Matrix:
 
     @classmethod
     def of(cls, A: LinearMap) -> Matrix:
-        def placed(columns: Array) -> Sparse:
-            count = len(columns)
-            return Sparse((count, A.shape[1]), np.arange(count), columns, np.ones(count))
+        def joined(group: list[Panel]) -> tuple[Sparse, Array, Sparse]:
+            left = sp.hstack([p.left for p in group], "csr") if len(group) > 1 else group[0].left
+            count = len(columns := np.concatenate([p.columns for p in group]))
+            placed = Sparse((count, A.shape[1]), np.arange(count), columns, np.ones(count))
+            return Sparse.of(left), group[0].matrix, placed
 
-        panels = ((Sparse.of(p.left), p.matrix, placed(p.columns)) for p in A.panels)
+        groups = defaultdict(list)
+        for panel in A.panels:
+            if panel.matrix.size:
+                groups[id(panel.matrix)].append(panel)
+        panels = map(joined, groups.values())
         depth = int(sum(np.diff(p.left.indptr).max() + 1 for p in A.panels))
         small = (
             _Small(A.small, A.small_absolute, depth) if A.panels and A.small is not None else None
@@ -104,9 +148,10 @@ class Matrix:
     def shape(self) -> tuple[int, int]:
         return self.sparse.shape
 
-    @property
+    @cached_property
     def terms(self) -> list[tuple[Factor, ...]]:
-        return [(self.sparse,), *self.panels]
+        """Plain products that add up to the matrix, with one for each copy of a dense factor."""
+        return [(self.sparse,), *(term for panel in self.panels for term in _apart(*panel))]
 
     @cached_property
     def T(self) -> Matrix:
@@ -118,9 +163,12 @@ class Matrix:
         panels = []
         for L, M, R in self.panels:
             L = L[rows]
-            used = np.flatnonzero(np.bincount(L.columns))
-            if len(used):
-                panels.append((L.T[used].T, M[used], R) if len(used) < len(M) / 2 else (L, M, R))
+            is_used = L.T.counts.reshape(-1, len(M)).any(axis=0)
+            if 0 < (count := np.count_nonzero(is_used)) < len(M) / 2:
+                kept = np.tile(is_used, L.shape[1] // len(M)).nonzero()[0]
+                panels.append((L.T[kept].T, M[is_used], R))
+            elif count:
+                panels.append((L, M, R))
         small = self.small and _Small(self.small.mid[rows], self.small.size[rows], self.small.depth)
         return Matrix(self.sparse[rows], tuple(panels), small)
 
@@ -132,7 +180,7 @@ class Matrix:
             (S.columns, below.columns),
             (S.values, below.values),
         )
-        panels = ((replace(L, shape=(height, L.shape[1])), M, R) for L, M, R in self.panels)
+        panels = ((_padded(L, height), M, R) for L, M, R in self.panels)
         return Matrix(Sparse((height, S.shape[1]), *map(np.concatenate, parts)), tuple(panels))
 
     def columns(self, columns: Array) -> Matrix:
@@ -141,7 +189,7 @@ class Matrix:
     @cached_property
     def uses(self) -> Array:
         """For each column: 0 if it is empty, and 1 only if it has a single entry, in ``sparse``."""
-        uses = np.bincount(self.sparse.columns, minlength=self.shape[1])
+        uses = self.sparse.T.counts.copy()
         for _, _, right in self.panels:
             uses[right.columns] = 2
         return uses
@@ -154,7 +202,8 @@ class Matrix:
 
     def size_of(self, x: Array) -> Array:
         """About ``|A||x|``."""
-        return reduce(add, (reduce(_size, reversed(factors), np.abs(x)) for factors in self.terms))
+        terms = [(self.sparse,), *self.panels]
+        return reduce(add, (reduce(_size, reversed(factors), np.abs(x)) for factors in terms))
 
     def times(self, x: Interval) -> tuple[Interval, Array]:
         """``Ax`` in working precision, and about ``|A||x|``."""
@@ -166,7 +215,7 @@ class Matrix:
             radius = sizes @ x.radius + depth * TINY * reach.sum(axis=0)  # entries may underflow
             return _with_error(mid @ x.mid, radius, size, count), size
         parts = []
-        for factors in self.terms:
+        for factors in [(self.sparse,), *self.panels]:
             part = x, reach
             for F in reversed(factors):
                 part = _rounded(F, *part)
@@ -187,39 +236,61 @@ class Matrix:
         """The matrix to rounding, dense or sparse as suits it. Only proposals may rest on this."""
         if self.small is not None:
             return self.small.mid
-        entries = len(self.sparse.rows) + sum(len(L.rows) * len(R.rows) for L, _, R in self.panels)
+        panels = self.terms[1:]
+        entries = len(self.sparse.rows) + sum(len(L.rows) * len(R.rows) for L, _, R in panels)
         if self.shape[0] * self.shape[1] > 4 * entries + 10_000:
-            parts = (L.tocsr() @ sp.csr_array(M) @ R.tocsr() for L, M, R in self.panels)
+            parts = (L.tocsr() @ sp.csr_array(M) @ R.tocsr() for L, M, R in panels)
             return reduce(add, parts, self.sparse.tocsr())
         S = self.sparse
         flat = np.bincount(S.rows * S.shape[1] + S.columns, S.values, S.shape[0] * S.shape[1])
-        parts = (reduce(matmul, (L.tocsr(), M, R.tocsr())) for L, M, R in self.panels)
+        parts = (reduce(matmul, (L.tocsr(), M, R.tocsr())) for L, M, R in panels)
         return reduce(add, parts, flat.reshape(S.shape).astype(float, copy=False))
 
 
+def _apart(L: Sparse, M: Array, R: Sparse) -> Iterator[tuple[Sparse, Array, Sparse]]:
+    if L.shape[1] == len(M):
+        yield L, M, R
+        return
+    copies = (
+        np.arange(n).reshape(-1, k) for n, k in zip((L.shape[1], R.shape[0]), M.shape, strict=True)
+    )
+    for columns, rows in zip(*copies, strict=True):
+        if len((left := L.T[columns].T).rows):
+            yield left, M, R[rows]
+
+
+def _padded(S: Sparse, height: int) -> Sparse:
+    return Sparse((height, S.shape[1]), S.rows, S.columns, S.values)
+
+
+def _side_by_side(x: Array, width: int) -> Array:
+    """The parts of ``x`` that each copy of a dense factor meets, as the columns of a matrix."""
+    if len(x) == width:
+        return x
+    return x.reshape(len(x) // width, width, -1).swapaxes(0, 1).reshape(width, -1)
+
+
+def _end_to_end(y: Array, like: Array, width: int) -> Array:
+    """The inverse, for the product of such a matrix."""
+    if len(like) == width:
+        return y
+    return y.reshape(len(y), len(like) // width, -1).swapaxes(0, 1).reshape(-1, *like.shape[1:])
+
+
 def _size(x: Array, F: Factor) -> Array:
-    if isinstance(F, Sparse):
-        return F.sums(np.abs(F.values) * x[F.columns])
-    if F.shape[0] >= F.shape[1]:
-        return np.concatenate([np.abs(F[at]) @ x for at in chunks(*F.shape)])
-    return reduce(add, (np.abs(F[:, at]) @ x[at] for at in chunks(*F.T.shape)))
+    return _rounded(F, Interval.exact(x), x)[1]
 
 
 def _rounded(F: Factor, x: Interval, size: Array) -> tuple[Interval, Array]:
-    used: Any = size != 0 if size.ndim == 1 else size.any(axis=1)
-    if not used.any():
-        zeros = np.zeros((F.shape[0], *size.shape[1:]))
-        return Interval(zeros, zeros.copy()), zeros
+    """``Fx`` and about ``|F| size``, where ``size`` is at least ``|x|``."""
     if isinstance(F, Sparse):
-        F, widen = F.without_zeros(used), (slice(None),) + (None,) * (size.ndim - 1)
-        values, count = F.values[widen], np.bincount(F.rows, minlength=F.shape[0])[widen]
-        mid, size = F.sums(values * x.mid[F.columns]), F.sums(np.abs(values) * size[F.columns])
-        radius = F.sums(np.abs(values) * x.radius[F.columns]) if x.radius.any() else 0.0
+        mid, radius, size, count = _sparse(F, x, size)
     else:
-        if 2 * np.count_nonzero(used) < len(used):
-            F, x, size = F[:, used], x.at(used), size[used]
-        mid, size, count = _dense(F, x.mid, size)
-        radius = _dense(F, x.radius, x.radius)[1] if x.radius.any() else 0.0
+        given, width = size, F.shape[1]
+        *results, count = _dense(F, *(_side_by_side(y, width) for y in (*x, size)))
+        mid, radius, size = (_end_to_end(y, given, width) for y in results)
+    if count is None:
+        return Interval(mid, radius), size
     # No size is zero unless it is exactly so, or later factors would skip what underflowed.
     return _with_error(mid, radius, size, count), size + count * TINY
 
@@ -229,14 +300,54 @@ def _with_error(mid: Array, radius: Any, size: Array, count: Any) -> Interval:
     return Interval(mid, radius + count * (EPS * size + TINY))
 
 
-def _dense(M: Array, x: Array, sizes: Array) -> tuple[Array, Array, Any]:
-    """``Mx``, ``|M| sizes``, and the longest run of additions. Pieces of ``M`` stay in cache."""
-    if M.shape[0] >= M.shape[1]:
-        parts = [(M[at] @ x, np.abs(M[at]) @ sizes) for at in chunks(*M.shape)]
+def _nonzero_rows(size: Array) -> Array:
+    return size != 0 if size.ndim == 1 else size.any(axis=1)
+
+
+def _sparse(F: Sparse, x: Interval, size: Array) -> tuple[Array, Array, Array, Any]:
+    """``F x.mid``, ``|F| x.radius``, ``|F| size``, and how often each row rounds, if any does."""
+    used = _nonzero_rows(size)
+    share = np.count_nonzero(used) / max(len(used), 1)
+    if not share:
+        return _nothing(F.shape[0], size)
+    if not F.packed or share < 1 / 16:
+        F, share = F.without_zeros(used), 1
+    mid, size = F.times(x.mid), F.times(size, absolute=True)
+    radius = F.times(x.radius, absolute=True) if x.radius.any() else np.zeros(mid.shape)
+    if F.only_moves:
+        return mid, radius, size, None
+    count = F.counts * (share == 1 or F.times(1.0 * used, absolute=True) != 0)
+    for i, columns, values in F.long_rows if mid.ndim == 1 else ():
+        # The products err by half an EPS of their sizes, and their total by one.
+        mid[i], count[i] = total(values * x.mid[columns]), min(count[i], 4)
+        radius[i] += (count[i] > 0) * len(values) * (2 * EPS * radius[i] + TINY)
+    return mid, radius, size, count if mid.ndim == 1 else count[:, None]
+
+
+def _dense(M: Array, mid: Array, radius: Array, size: Array) -> tuple[Array, Array, Array, Any]:
+    """The same for a dense matrix, of which each piece is read once and then stays in cache."""
+    if not (used := _nonzero_rows(size)).any():
+        return _nothing(len(M), size)
+    if 2 * np.count_nonzero(used) < len(used):
+        M, mid, radius, size = M[:, used], mid[used], radius[used], size[used]
+    is_exact = not radius.any()
+
+    def products(piece: Array, at: slice) -> tuple[Array, Array, Array]:
+        y, absolute = piece @ mid[at], np.abs(piece)
+        return y, np.zeros(y.shape) if is_exact else absolute @ radius[at], absolute @ size[at]
+
+    step = max(CHUNK // min(M.shape), isqrt(max(M.shape)))
+    pieces = [slice(start, start + step) for start in range(0, max(M.shape), step)]
+    if M.shape[0] + M.flags.c_contiguous > M.shape[1]:  # a square one is cut as it is stored
+        parts = [products(M[at], slice(None)) for at in pieces]
         return *map(np.concatenate, zip(*parts, strict=True)), M.shape[1]  # type: ignore[return-value]
-    pieces = list(chunks(*M.T.shape))
-    parts = [(M[:, at] @ x[at], np.abs(M[:, at]) @ sizes[at]) for at in pieces]
-    return *map(sum, zip(*parts, strict=True)), len(x[pieces[0]]) + len(pieces)  # type: ignore[return-value]
+    parts = [products(M[:, at], at) for at in pieces]
+    return *map(sum, zip(*parts, strict=True)), min(step, M.shape[1]) + len(pieces)  # type: ignore[return-value]
+
+
+def _nothing(height: int, like: Array) -> tuple[Array, Array, Array, None]:
+    mid, radius, size = np.zeros((3, height, *like.shape[1:]))
+    return mid, radius, size, None
 
 
 class _Expansion:
@@ -278,19 +389,23 @@ class _Expansion:
     def _add_products(self, F: Sparse, x: Array) -> None:
         F = F.without_zeros(x)
         x = x[F.columns]
-        terms = np.concatenate(two_product(F.values, x))
-        underflows = F.sums((np.abs(terms[: len(x)]) < TINY) & (F.values != 0))
-        if np.bincount(F.rows).max(initial=0) <= 1:  # there is nothing to add up
-            self.add(F.sums(terms[: len(x)]))
-            self.low = self.low.plus(Interval(F.sums(terms[len(x) :]), TINY * underflows))
+        terms, at = F.values * x, (np.abs(F.values) != 1).nonzero()[0]  # the others are exact
+        values, rows = F.values[at], F.rows[at]
+        high, low = two_product(values, x[at])
+        underflows = np.bincount(rows, (np.abs(high) < TINY) & (values != 0), F.shape[0])
+        if F.counts.max(initial=0) <= 1:  # there is nothing to add up
+            self.add(F.sums(terms))
+            low = np.bincount(rows, low, F.shape[0])
+            self.low = self.low.plus(Interval(low, TINY * underflows))
             return
-        rows = np.tile(F.rows, 2)
+        terms, rows = np.concatenate([terms, low]), np.concatenate([F.rows, rows])
         for k in range(PASSES + 1):
-            terms, rows = terms[terms != 0], rows[terms != 0]
+            if not terms.all():
+                terms, rows = terms[kept := terms != 0], rows[kept]
             left = np.bincount(rows, np.abs(terms), F.shape[0])
             if k == PASSES or not len(terms):
                 break
-            high = leading_part(terms, left[rows])
+            high = leading_part(terms, left, rows)
             self.add(np.bincount(rows, high, F.shape[0]))
             terms = terms - high
         self.low = Interval(self.low.mid, self.low.radius + 2 * left + TINY * underflows)

@@ -5,6 +5,7 @@ import numpy as np
 from ..arrays import Array, quotient
 from ..atoms import Cone, LinearConstraint, Zero
 from ..form import BlockForm
+from ..intervals import leading_part
 
 SMALL = 1e-6  # an entry may move as if it were at least this share of the largest
 FREE = 1e-2  # the same for the multiplier of an equation, which moves at no cost
@@ -23,6 +24,19 @@ def room_for_point(form: BlockForm, theta: Array, t: Array, held: Array) -> Arra
     at = A.sparse.indptr[rows]
     np.minimum.at(room, A.sparse.indices[at], np.abs(quotient(t[rows], A.sparse.data[at])))
     return room
+
+
+def on_totals(form: BlockForm, u: Array) -> Array:
+    """``u`` rounded so that it adds up to each total exactly. The largest entry takes the rest."""
+    u = u.copy()
+    for atom, rows in form.atoms:
+        if (totals := atom.totals) is not None:
+            table = leading_part(u[rows].reshape(-1, atom.dim), totals[:, None])
+            largest = np.arange(atom.units), table.argmax(axis=1)
+            table[largest] = 0
+            table[largest] = totals - table @ np.ones(atom.dim)
+            u[rows] = table.ravel()
+    return u
 
 
 def room_for_multipliers(form: BlockForm, t: Array, u: Array) -> Array:

@@ -78,12 +78,15 @@ class Affine:
         """The entries at ``index``, with zero at −1."""
         if len(index) == self.size and (index == np.arange(self.size)).all():
             return self
+        offset = np.concatenate([self.offset, [0.0]])[index]
+        if len(self.rows) == self.size and (self.rows == np.arange(self.size)).all():
+            (rows,) = (index >= 0).nonzero()  # each entry has one coefficient, in order
+            return Affine(rows, self.columns[at := index[rows]], self.values[at], offset)
         counts = np.bincount(self.rows, minlength=self.size + 1)
         taken = counts[index]
         rows = np.arange(len(index)).repeat(taken)
         shift = counts.cumsum()[index] - taken.cumsum()
         source = self.rows.argsort(kind="stable")[np.arange(len(rows)) + shift[rows]]
-        offset = np.concatenate([self.offset, [0.0]])[index]
         return Affine(rows, self.columns[source], self.values[source], offset)
 
     def repeated(self, count: int) -> Affine:
@@ -103,7 +106,8 @@ class Affine:
 
     def merged(self) -> Affine:
         """Add up the coefficients that share a row and a column."""
-        if (self.columns[1:] > self.columns[:-1]).all() and (self.rows[1:] >= self.rows[:-1]).all():
+        down, right = np.diff(self.rows), np.diff(self.columns)
+        if ((down > 0) | ((down == 0) & (right > 0))).all():
             return self
         order = np.lexsort((self.columns, self.rows))
         rows, columns = self.rows[order], self.columns[order]

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, NamedTuple
 
 import cvxpy as cp
@@ -136,7 +137,7 @@ class Reading:
         # A point that far off is seldom in a domain, and outside it there is nothing to compare.
         for by in [spread, np.abs(theta) / 100] if form.has_domain.any() else [spread]:
             point = theta + by * np.random.default_rng(0).standard_normal(len(theta))
-            for check, written, read, size, _ in self._compare(point):
+            for check, written, read, size, _ in self._compare(point, is_answer=False):
                 if (np.abs(written - read) > AGREEMENT * size.max()).any():
                     return check.name
         return None
@@ -146,7 +147,7 @@ class Reading:
         """Evaluate the user's own expressions at θ."""
         form, value, differences, factored = self.form, 0.0, [], set()
         raised = _Evaluator(self, theta.copy(), raised=True) if self.factorings else None
-        for check, written, read, size, in_domain in self._compare(theta):
+        for check, written, read, size, in_domain in self._compare(theta, is_answer=True):
             in_domain &= not np.isnan(written).any()
             if not (in_domain and (check.excess(form, written) <= FEASIBILITY * size).all()):
                 return Audit(f"the answer breaks {check.name!r} as written")
@@ -239,9 +240,11 @@ class Reading:
         ceiling = float(slope @ point + 1e-6 * np.count_nonzero(slope))
         return (probe, ceiling) if np.isfinite(ceiling) else None
 
-    def _compare(self, theta: Array) -> list[tuple[Check, Array, Array, Array, bool]]:
+    def _compare(
+        self, theta: Array, is_answer: bool
+    ) -> list[tuple[Check, Array, Array, Array, bool]]:
         """Each check's value as written and as read, the size of its sums, and if it has one."""
-        evaluator, written = _Evaluator(self, theta.copy()), []
+        form, evaluator, written = self.form, _Evaluator(self, theta.copy()), []
         for check in self.checks:
             evaluator.in_domain = True
             value = cv.dense(evaluator.value(check.expression))
@@ -249,10 +252,15 @@ class Reading:
         for node, _, _ in self.epigraphs.values():
             if isinstance(node, cv.AffAtom):
                 evaluator.value(node)
-        t = self.form.arguments(evaluator.theta)
-        sizes, compared = self.form.rounding(evaluator.theta) / EPS, []
+        t = form.arguments(evaluator.theta)
+        # A part of each row's size costs no product. If it excuses a check, so would the whole.
+        least, compared = np.abs(t - form.a) + np.abs(form.a), []
+        sizes = cache(lambda: form.rounding(evaluator.theta) / EPS)
         for check, value, inside in written:
-            read, size = check.read(self.form, t, sizes)
+            read, size = check.read(form, t, least)
+            miss = np.maximum(np.abs(value - read), check.excess(form, value) if is_answer else 0)
+            if form.has_domain.any() or not (miss <= FEASIBILITY * size).all():
+                read, size = check.read(form, t, sizes())
             if (np.abs(value - read) > FEASIBILITY * size).any():
                 # Constants that cancel in the form still round as they are written.
                 size = size + 8 * EPS / FEASIBILITY * evaluator.largest_addend(check.expression)

@@ -56,6 +56,11 @@ def affordable(form: BlockForm, theta: Array, t: Array, u: Array) -> Array:
     return np.minimum(cost, form.levelled(u))
 
 
+def lagrangian(form: BlockForm, t: Array, u: Array) -> float:
+    """``u't − Σ f*(u)``, which is the dual objective if ``A'u = 0``."""
+    return float(u @ t - sum(atom.conjugate(u[rows]).sum() for atom, rows in form.atoms))
+
+
 def implied(form: BlockForm, theta: Array, u: Array) -> Array:
     """``u`` with the gradient in place of each smooth atom's multiplier."""
     t, u = form.arguments(theta), u.copy()
@@ -84,8 +89,7 @@ def _walk(form: BlockForm, t: Array, u: Array, depth: Array, careful: bool) -> I
         return
     u, last, magnitude = _inside(form, u, depth), np.inf, form.magnitude(t)
     for _ in range(ROUNDS):
-        conjugates = sum(atom.conjugate(u[rows]).sum() for atom, rows in form.atoms)
-        mu = max(form.objective(t) + conjugates - u @ t, 1e-14 * magnitude, 1e-200)
+        mu = max(form.objective(t) - lagrangian(form, t, u), 1e-14 * magnitude, 1e-200)
         F = form.factor(lambda atom, rows, u=u, mu=mu: atom.dikin(u[rows], mu))  # type: ignore[misc]
         try:
             system = factorize_once(Weighted(form.A, F), careful)

@@ -10,12 +10,15 @@ import numpy as np
 
 from .. import clock
 from ..arrays import Array
+from ..atoms import Quadratic
 from ..certificates.bounds import Audit, Bounds
 from ..certificates.check import NO_MULTIPLIERS, NO_POINT, Checker, Point, Side
 from ..form import BlockForm
 from . import dual, primal
+from .loosening import loosened
 
-LARGE = 200_000  # dense entries; beyond this, exact sums are the last resort
+LARGE = 200_000  # entries; beyond this, exact sums are the last resort
+WIDE = 2000  # rows and unknowns of a sparse form whose factors take longer than its solve
 GRACE = 2  # repairs that are still tried once the time is up
 
 Auditor = Callable[[Array], Audit]
@@ -36,7 +39,9 @@ class Incumbent:
     ) -> None:
         self.form, self.aim, self.atol, self.auditor = form, aim, atol, auditor
         self.checker, self.bounds = Checker(form), Bounds.unknown(form)
-        self.is_large = sum(panel.matrix.size for panel in form.A.panels) > LARGE
+        dense = sum(panel.matrix.size for panel in form.A.panels)
+        self.is_wide = not dense and _ridged_order(form) > WIDE
+        self.is_large = self.is_wide or dense + form.A.sparse.nnz > LARGE
         self.audit, self.worth = Audit(), np.inf
         self.point: Point | None = None
         self.upper: Side | None = None
@@ -59,20 +64,40 @@ class Incumbent:
         """Take what can be had from an answer of this solver."""
         if solver == "newton" and not self.is_large:  # it usually passes even with quick sums
             self._offer_multipliers(self._offer_point(theta, exact=False)[0], u)
+        is_vertex = solver == "HIGHS"
         for exact in (False, True) if self.is_large else (True,):
-            if not self.is_tight and not (exact and self.is_large and clock.expired()):
-                point = self._repair_point(theta, u, exact, solver == "HIGHS")
-                if self.is_tight:
-                    return
-                # Each pass starts from the solver's u: the room that quick sums need is dear.
-                theta, repaired = point.theta, self._repair_multipliers(point, u, solver == "HIGHS")
-                self._polish(point, repaired)
+            if self.is_tight or (exact and self.is_large and clock.expired()):
+                return
+            point, bound = self._offer_point(theta, exact)
+            point = point if bound < np.inf else self._repair_point(point, u, is_vertex)
+            if self.is_tight:
+                return
+            # Each pass starts from the solver's u: the room that quick sums need is dear.
+            theta, side = point.theta, self._offer_multipliers(point, u)
+            if self.is_tight:
+                return
+            is_early = solver == "newton" and bound < np.inf and self._is_early(point, side)
+            if is_early and self.is_wide:  # more steps cost less than one factorization
+                self._offer_multipliers(point, dual.implied(self.form, theta, u))
+                return
+            side = self._repair_multipliers(point, u, side, is_vertex)
+            self._polish(point, side.near.mid)
+            if is_early and self._is_early(point, side):  # exact sums would change nothing
+                return
 
-    def _repair_point(self, theta: Array, u: Array, exact: bool, is_vertex: bool) -> Point:
+    def _is_early(self, point: Point, lower: Side) -> bool:
+        """Whether the gap is the answer's own, and not that of the bounds on its rounding."""
+        if not (self.upper and 0 < self.bounds.gap < np.inf):
+            return False
+        t = point.t.mid
+        own = self.form.objective(t) - dual.lagrangian(self.form, t, lower.near.mid)
+        return own > 0.9 * (self.upper.bound - lower.bound)
+
+    def _repair_point(self, best: Point, u: Array, is_vertex: bool) -> Point:
         """Try each way in turn, until the bound is next to the raw answer's value."""
-        best, bound = self._offer_point(theta, exact)
-        value = self.form.objective(best.t.mid)
-        for way in primal.ways(self.form, theta, u, is_vertex) if bound == np.inf else ():
+        bound, exact, value = np.inf, best.exact, self.form.objective(best.t.mid)
+        ways = primal.ways(self.form, best.theta, u, is_vertex)
+        for way in [loosened(self.form, best), *ways] if self.is_large else ways:
             for candidate in _in_time(way):
                 point, found = self._offer_point(candidate, exact)
                 best, bound = (point, found) if found < bound else (best, bound)
@@ -82,13 +107,10 @@ class Incumbent:
                 break
         return best
 
-    def _repair_multipliers(self, point: Point, u: Array, is_vertex: bool = False) -> Array:
+    def _repair_multipliers(self, point: Point, u: Array, best: Side, is_vertex: bool) -> Side:
         """The same for multipliers, whose raw value is the Lagrangian's."""
-        form, best = self.form, self._offer_multipliers(point, u)
-        if self.is_tight:
-            return best.near.mid
-        start = form.clip(u)
-        value = start @ point.t.mid - sum(f.conjugate(start[r]).sum() for f, r in form.atoms)
+        form = self.form
+        value = dual.lagrangian(form, point.t.mid, form.clip(u))
         for k, way in enumerate(dual.ways(form, point.theta, u, is_vertex)):
             if best.bound >= value - self.aim * abs(value) / 2 or self.is_tight:
                 break
@@ -101,7 +123,7 @@ class Incumbent:
             self.dual_fault = ""
         elif self.dual_fault is None:
             self.dual_fault = self.lower.reason  # type: ignore[union-attr]
-        return best.near.mid
+        return best
 
     def _polish(self, point: Point, u: Array) -> None:
         """Try what no iteration arrives at: exact gradients, exact zeros, and rows off kinks."""
@@ -144,6 +166,12 @@ class Incumbent:
             self.bounds = bounds.audited(self.form, self.point, self.audit)
             if self.dual_fault and not (self.bounds.reason or self.is_closed):
                 self.bounds = replace(self.bounds, reason=self.dual_fault)
+
+
+def _ridged_order(form: BlockForm) -> int:
+    """The lesser of the unknowns that have a ridge and the rows that join unknowns."""
+    widths = np.diff(form.A.sparse.indptr)
+    return int(min((form.mask(Quadratic) & (widths == 1)).sum(), (widths > 1).sum()))
 
 
 def _says_more(new: Side, old: Side) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from lupi_cvx.convex.certificates import dependence
+from lupi_cvx.convex.certificates import dependence, matrix
 from lupi_cvx.convex.certificates.matrix import Matrix, Sparse
 from lupi_cvx.convex.intervals import Interval, length, total
 from lupi_cvx.convex.linalg import maps
@@ -174,3 +174,41 @@ def test_the_checkers_matrix_survives_a_sort_of_scipys():
     held = Sparse.of(M)
     M.sort_indices()
     assert held.tocsr().toarray().tolist() == [[1.0, 2.0]]
+
+
+@pytest.mark.parametrize("zeros", [0, 0.5, 0.99])
+@pytest.mark.parametrize("size", [1.0, 1e-200])
+def test_scipys_products_hold_the_truth(zeros, size, monkeypatch):
+    monkeypatch.setattr(matrix, "MANY", 0)
+    rng = np.random.default_rng(0)
+    M = size * wild(rng, 40, 200, spread=3) * (rng.random((40, 200)) < 0.1)
+    x = size * wild(rng, 200, spread=3) * (rng.random(200) >= zeros)
+    for A in (Matrix.of(in_sparse(M)), Matrix.of(in_sparse(M.T)).T):
+        box = A.times(Interval.exact(x))[0]
+        assert A.sparse.packed and holds(box, ExactMatrix.of_floats(M).matvec(exact(x)))
+        assert ((box.size == 0) == ((M != 0) @ (x != 0) == 0)).all()
+
+
+def test_a_very_long_sum_is_tight_and_carries_its_radius():
+    x = np.append(1.0, np.full(2000, 0.49 * EPS))
+    A = Matrix.of(in_sparse(np.ones((1, len(x)))))
+    box = A.times(Interval.exact(x))[0]
+    assert holds(box, [sum(exact(x))]) and box.radius < 8 * EPS
+    assert holds(A.times(Interval(0 * x, x))[0], [sum(exact(x))])
+
+
+@pytest.mark.parametrize("rows", [np.arange(12), np.array([7, 2])])
+def test_panels_that_share_a_matrix_are_read_together(rows, monkeypatch):
+    monkeypatch.setattr(maps, "SMALL", 0)
+    rng = np.random.default_rng(0)
+    shared, lefts = wild(rng, 30, 4), wild(rng, 3, 12, 30) * (rng.random((3, 12, 30)) < 0.05)
+    panels = (Panel(sp.csr_array(L), shared, rng.permutation(9)[:4]) for L in lefts)
+    A = LinearMap(sp.csr_array((12, 9)), tuple(panels))
+    part, truth, x = Matrix.of(A)[rows], ExactMatrix.of_map(A.take(rows)), wild(rng, 9, 2)
+    assert len(part.panels) == 1
+    both = part.times(Interval.exact(x))[0]
+    assert all(holds(both.at((..., j)), truth.matvec(exact(x[:, j]))) for j in (0, 1))
+    u = wild(rng, len(rows))
+    for box in (part.T.times(Interval.exact(u))[0], part.T.exactly(u, np.zeros(9))):
+        assert holds(box, truth.T.matvec(exact(u)))
+    np.testing.assert_allclose(part.multiplied_out(), A.toarray()[rows])

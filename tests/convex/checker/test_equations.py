@@ -218,3 +218,31 @@ def test_the_allowance_is_four_units_in_the_last_place():
 
 def test_independent_sparse_rows_have_no_null_space():
     assert LeastNorm(sp.eye_array(200, format="csr"), np.ones(200)).null_space().shape == (200, 0)
+
+
+def quickly(M, e, x, room, blur=0.0):
+    system = Equations(Matrix.of(LinearMap(sp.csr_array(M))), e, 0 * e, np.zeros(len(e), bool))
+    residual = system.E.exactly(x, e).plus(Interval(0 * e, blur + 0 * e))
+    with np.errstate(all="ignore"):
+        return system.solution_near(x, residual, room, False, np.random.default_rng(0))
+
+
+@pytest.mark.parametrize("blur", [0.0, 1e-3])
+def test_one_equation_is_shared_among_its_unknowns(blur, monkeypatch):
+    monkeypatch.setattr(equations, "project", None)
+    row, x = np.append(1.0, np.full(900, 0.7 * EPS**0.5)), np.zeros(901)
+    mid, radius = map(exact, quickly(row[None], np.array([0.1]), x, x + 1, blur).step)
+    miss = abs(Fraction(0.1) + exact(row) @ mid) + Fraction(blur)
+    assert miss <= exact(row) @ radius < 1e-12 + 2 * blur
+
+
+def test_equations_that_are_met_stay_met_when_few_unknowns_move():
+    # A chain of equations that hold exactly, and one more over all the unknowns that does not.
+    n, rng = 3000, np.random.default_rng(1)
+    at = np.repeat(np.arange(n // 4), 5), (4 * np.arange(n // 4)[:, None] + np.arange(5)).ravel()
+    chain = sp.csr_array((np.ones(len(at[0])), at))
+    M, x = sp.vstack([chain, rng.random((1, n + 1))], "csr"), np.zeros(n + 1)
+    e = np.append(np.zeros(n // 4), 1e-6)
+    step = quickly(M, e, x, x + 1).step
+    assert 0 < np.count_nonzero(step.size) < 0.6 * n
+    assert np.abs(M @ step.mid + e).max() < 1e-18
