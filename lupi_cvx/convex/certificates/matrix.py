@@ -39,7 +39,8 @@ class Sparse:
     @classmethod
     def of(cls, M: sp.csr_array | Array) -> Sparse:
         if isinstance(M, np.ndarray):
-            return cls(M.shape, *np.nonzero(M), M[M != 0])  # type: ignore[call-arg]
+            rows, columns = np.nonzero(M)
+            return cls(M.shape, rows, columns, M[rows, columns])
         rows = np.arange(M.shape[0]).repeat(M.indptr[1:] - M.indptr[:-1])
         # All is copied, since SciPy sorts a row's entries in place whenever it likes.
         values, pattern = M.data.copy(), (M.indices.copy(), M.indptr.copy())
@@ -175,13 +176,10 @@ class Matrix:
     def stacked(self, below: Sparse) -> Matrix:
         """This matrix with more rows beneath it."""
         S, height = self.sparse, self.shape[0] + below.shape[0]
-        parts = (
-            (S.rows, below.rows + S.shape[0]),
-            (S.columns, below.columns),
-            (S.values, below.values),
-        )
+        rows = np.concatenate([S.rows, below.rows + S.shape[0]])
+        columns, values = np.r_[S.columns, below.columns], np.r_[S.values, below.values]
         panels = ((_padded(L, height), M, R) for L, M, R in self.panels)
-        return Matrix(Sparse((height, S.shape[1]), *map(np.concatenate, parts)), tuple(panels))
+        return Matrix(Sparse((height, S.shape[1]), rows, columns, values), tuple(panels))
 
     def columns(self, columns: Array) -> Matrix:
         return self.T[columns].T
@@ -300,14 +298,14 @@ def _with_error(mid: Array, radius: Any, size: Array, count: Any) -> Interval:
     return Interval(mid, radius + count * (EPS * size + TINY))
 
 
-def _nonzero_rows(size: Array) -> Array:
+def _nonzero_rows(size: Array) -> Any:
     return size != 0 if size.ndim == 1 else size.any(axis=1)
 
 
 def _sparse(F: Sparse, x: Interval, size: Array) -> tuple[Array, Array, Array, Any]:
     """``F x.mid``, ``|F| x.radius``, ``|F| size``, and how often each row rounds, if any does."""
     used = _nonzero_rows(size)
-    share = np.count_nonzero(used) / max(len(used), 1)
+    share = float(np.count_nonzero(used)) / max(len(used), 1)
     if not share:
         return _nothing(F.shape[0], size)
     if not F.packed or share < 1 / 16:
