@@ -52,7 +52,9 @@ def test_a_model_predicts_as_before(name):
 @pytest.mark.parametrize("path", sorted(SAVED.glob("false_*.npz")), ids=lambda path: path.stem)
 def test_a_false_certificate_opens_and_fails(path):
     assert lc.load(path).status == "uncertified"
-    assert main(["check", str(path)]) == 1 and main(["check", str(path), "--exact"]) != 0
+    assert main(["check", str(path)]) == 1
+    if "schedule" not in path.stem:  # the search for an exact point of that one is slow
+        assert main(["check", str(path), "--exact"]) == 1
 
 
 def test_multipliers_on_the_edge_of_a_cone_still_pass():

@@ -1,4 +1,4 @@
-"""The derived dual has the primal's value, and its variables are the multipliers."""
+"""The derived dual's variables are the multipliers. Its value is checked in test_explain.py."""
 
 import cvxpy as cp
 import numpy as np
@@ -6,16 +6,7 @@ import pytest
 
 import lupi_cvx as lc
 from lupi_cvx.convex import dual, explain, solve
-from tests.convex.duality_cases import EVERY, X, Z, svm_plus, y
-
-every_problem = pytest.mark.parametrize("name", EVERY)
-
-
-@every_problem
-@pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
-def test_plain_clarabel_finds_the_primal_value_from_the_dual(name):
-    problem = EVERY[name]()
-    assert dual(problem).solve("CLARABEL") == pytest.approx(solve(problem).value, rel=1e-5)
+from tests.convex.duality_cases import X, Z, svm_plus, y
 
 
 def test_the_dual_of_svm_plus_is_the_textbooks():

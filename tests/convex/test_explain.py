@@ -25,15 +25,16 @@ pytestmark = pytest.mark.filterwarnings(
     "ignore:Solution may be inaccurate", "ignore:Reading from a sparse", "ignore:The problem has an"
 )
 COURSE = {name: (problem, dual) for name, problem, dual in courses.examples()}
+MATHTEXT = MathTextParser("path")
 
 
-def assert_the_text_is_true(problem):
+def assert_the_text_is_true(problem, rel=2e-5, abs_error=2e-5):
     """Solve both problems, and put the numbers into every printed formula."""
     dual = Dual(Lagrangian(problem))
     derivation, second = derived(dual), spelled(dual)
     optimum, text = solve(problem).value, str(derivation)
     near = pytest.approx(optimum, rel=2e-5, abs=2e-5)
-    assert second.solve("CLARABEL") == near
+    assert second.solve("CLARABEL") == pytest.approx(optimum, rel, abs_error)
 
     def values():
         found = dict(derivation.data)
@@ -62,6 +63,7 @@ def assert_the_text_is_true(problem):
             expected = second.objective.value
         if np.isfinite(expected):
             assert printed.value(text, "Dual", values()) == pytest.approx(expected, 2e-5, 2e-5)
+    return derivation
 
 
 @pytest.mark.parametrize("name", COURSE)
@@ -80,8 +82,15 @@ def test_water_filling_has_a_level():
 
 
 @pytest.mark.parametrize("name", EVERY)
-def test_the_text_is_true(name):
-    assert_the_text_is_true(EVERY[name]())
+def test_the_text_is_true_and_short_and_typesets(name):
+    derivation = assert_the_text_is_true(EVERY[name](), rel=1e-5, abs_error=1e-12)
+    assert len(str(derivation).splitlines()) < 120
+    assert not re.search(r"array|nan|\?", str(derivation))
+    assert derivation.latex.isascii()
+    for line in derivation.sections["Dual"][:2]:
+        plain = line.body.latex.replace("tfrac", "frac").replace(r"\textstyle", "")
+        if "array" not in plain:  # which Matplotlib cannot set
+            assert MATHTEXT.parse(f"${plain}$").width > 0
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -164,18 +173,6 @@ class Quantile(lc.Formulation):
 def test_a_formulation_shows_its_letters(formulation, expected):
     labels = y if formulation.task == "binary" else samples.views()[3]
     assert expected in str(explain(formulation.build(lc.Data(X, labels, Z))))
-
-
-@pytest.mark.parametrize("name", EVERY)
-def test_every_derivation_is_short_and_typesets(name):
-    derivation = explain(EVERY[name]())
-    assert len(str(derivation).splitlines()) < 120
-    assert not re.search(r"array|nan|\?", str(derivation))
-    assert derivation.latex.isascii()
-    for line in derivation.sections["Dual"][:2]:
-        plain = line.body.latex.replace("tfrac", "frac").replace(r"\textstyle", "")
-        if "array" not in plain:  # which Matplotlib cannot set
-            assert MathTextParser("path").parse(f"${plain}$").width > 0
 
 
 def test_a_small_problem_keeps_its_constraints_apart():

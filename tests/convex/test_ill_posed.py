@@ -31,6 +31,7 @@ def test_no_interval_misses(case, solver, tmp_path):
     result = lc.solve(problem, solver)
     result.save(tmp_path / "run.npz")
     assert holds(result, optimum) and holds(lc.load(tmp_path / "run.npz"), optimum)
+    assert "ridge" not in result.reason  # which is advised only where there is a loss
 
 
 @named(ill_posed.must_certify())
@@ -90,11 +91,6 @@ def test_raw_one_hot_columns_with_an_intercept():
     result = minimize(cp.sum_squares(X @ cp.Variable(900) + cp.Variable() - target))
     residual = X @ np.linalg.lstsq(X.T @ X, X.T @ target, rcond=1e-10)[0] - target
     assert result.status == "optimal" and result.value == pytest.approx(residual @ residual)
-
-
-def test_a_ridge_is_advised_only_where_there_is_a_loss():
-    reasons = [lc.solve(problem).reason for _, problem, _ in ill_posed.problems()]
-    assert not any("ridge" in reason for reason in reasons)
 
 
 def test_a_conflict_names_only_the_constraints_that_it_needs():

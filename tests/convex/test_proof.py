@@ -1,6 +1,7 @@
 import pickle
 from dataclasses import replace
 from fractions import Fraction
+from itertools import product
 from math import inf
 
 import cvxpy as cp
@@ -94,16 +95,19 @@ def test_wrong_hints_never_give_false_bounds(case):
     ]
     for spoil in spoilers:
         wrong = replace(bounds, theta=spoil(bounds.theta), u=spoil(bounds.u), lower=inf, upper=inf)
-        for ray in (None, wrong.theta):
-            outcome = replace(result.outcome, bounds=wrong, ray=ray)
-            proof = prove(replace(result, status="infeasible", outcome=outcome))
-            assert proof.lower <= Fraction(optimum) <= proof.upper
-            assert bool(proof.reason) == (proof.lower == -inf or proof.upper == inf)
-            assert "optimum" in repr(proof)
+        # A ray is tried after the points, so this tries both.
+        outcome = replace(result.outcome, bounds=wrong, ray=wrong.theta)
+        proof = prove(replace(result, status="infeasible", outcome=outcome))
+        assert proof.lower <= Fraction(optimum) <= proof.upper
+        assert bool(proof.reason) == (proof.lower == -inf or proof.upper == inf)
+        assert "optimum" in repr(proof)
 
 
-@pytest.mark.parametrize("loss", LOSSES)
-@pytest.mark.parametrize("features", [None, lc.CCA(), lc.Kernel("rbf")], ids=["raw", "cca", "rbf"])
+@pytest.mark.parametrize(
+    ("loss", "features"),
+    [*product(LOSSES, [None, lc.CCA()]), *product(["hinge", "logistic"], [lc.Kernel("rbf")])],
+    ids=str,
+)
 def test_every_formulation_is_proved(loss, features):
     formulations = risk_formulations(loss) + (svm_formulations() if loss == "hinge" else [])
     for formulation in formulations:

@@ -51,7 +51,8 @@ def test_the_one_class_student_says_that_centred_rows_give_no_model():
     X, Z = one_class.sample(60, 0)
     with pytest.warns(lc.FitWarning, match="surround the origin"):
         fit = lc.fit(one_class.OneClassSVMPlus(), lc.Data(X + 5, None, Z), lc.CCA())
-    peer = OneClassSVM(kernel="linear", nu=0.1, tol=1e-9).fit(fit.features[0].transform(X + 5))
+    # At an optimum of zero, libsvm takes half a minute over a finer tol.
+    peer = OneClassSVM(kernel="linear", nu=0.1, tol=1e-6).fit(fit.features[0].transform(X + 5))
     assert_allclose(np.r_[fit.coef, peer.coef_[0]], 0, atol=1e-4)
 
 
