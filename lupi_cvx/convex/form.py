@@ -18,7 +18,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .arrays import EPS, Array, Name, quotient
-from .atoms import Atom, Constraint, Linear, Nonpositive
+from .atoms import Atom, Constraint, Linear, Nonpositive, Quadratic
 from .linalg.factor import Factor
 from .linalg.indexing import as_slice
 from .linalg.maps import LinearMap
@@ -160,11 +160,7 @@ class BlockForm:
 
     def rounding(self, theta: Array) -> Array:
         """The error to allow in each entry of :meth:`arguments`."""
-        last = self.A.memory.get("absolute")
-        if last is None or not np.array_equal(last[0], theta):
-            last = self.A.memory["absolute"] = theta.copy(), self.A.abs_matvec(theta)
-        error = np.abs(self.a)
-        error += last[1]
+        error = np.abs(self.a) + self.A.abs_matvec(theta)
         error *= EPS * (2 + np.sqrt(self.A.widths, dtype=np.float32))
         return error
 
@@ -229,6 +225,17 @@ class BlockForm:
     def row_norms(self) -> Array:
         """The size of each row of ``A``, once its columns are brought to one scale."""
         return self.A.abs_matvec(quotient(1.0, self.column_norms))
+
+    @cached_property
+    def ridge(self) -> Array:
+        """For each unknown, the curvature that it has from squares of itself alone."""
+        S, weight = self.A.sparse, np.zeros(len(self.a))
+        for atom, rows in self.costs:
+            if isinstance(atom, Quadratic):
+                weight[rows] = atom.weight
+        rows = np.flatnonzero((weight > 0) & (self.A.widths == 1))
+        at = S.indptr[rows]
+        return np.bincount(S.indices[at], weight[rows] * S.data[at] ** 2, S.shape[1]).astype(float)
 
     @cached_property
     def reach(self) -> float:

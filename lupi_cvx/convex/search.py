@@ -67,7 +67,7 @@ def _search(best: Incumbent, solver: str, tol: float, workspace: Workspace) -> O
     form = best.form
     outcome, rays_tried, dependent = Outcome(best.bounds, solver), False, 0
     name, answer = solver, Answer(None, None, "")
-    for tries, (name, answer) in enumerate(attempts(form, solver, tol, best), start=1):
+    for tries, (name, answer) in enumerate(attempts(form, solver, tol, best, workspace), start=1):
         before = best.bounds.upper
         if answer.theta is not None:
             u = np.zeros(len(form.a)) if answer.u is None else answer.u

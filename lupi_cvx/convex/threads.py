@@ -2,16 +2,22 @@
 
 A solve runs on one BLAS thread. NumPy and SciPy each bring a thread pool, and alternating between
 them, or sharing a core, makes the many mid-sized products of a Newton method many times slower.
+Large products are cut into pieces instead, and shared among threads of our own.
 """
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ContextDecorator, ExitStack, contextmanager
-from functools import cache
+from contextvars import copy_context
+from functools import cache, reduce
+from operator import iadd
 from threading import Lock
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 from threadpoolctl import ThreadpoolController
+
+T, R = TypeVar("T"), TypeVar("R")
 
 
 class _Setting(AbstractContextManager[None], ContextDecorator):
@@ -45,8 +51,51 @@ filters_kept = shared(warnings.catch_warnings)
 _controller = cache(ThreadpoolController)
 
 
+_helpers: list[ThreadPoolExecutor] = []
+SHARES = 8  # runs into which a long loop is cut, however many threads there are
+
+
 @shared
 @contextmanager
 def one_thread() -> Iterator[None]:
-    with filters_kept(), _controller().limit(limits=1, user_api="blas"):
-        yield
+    """One BLAS thread, and a helper for each other thread that BLAS was allowed."""
+    with filters_kept(), _controller().limit(limits=1, user_api="blas") as limit:
+        allowed = min(limit.get_original_num_threads()["blas"] or 1, SHARES)
+        _helpers[:] = (ThreadPoolExecutor(1) for _ in range(allowed - 1))  # none starts until used
+        try:
+            yield
+        finally:
+            while _helpers:
+                _helpers.pop().shutdown()
+
+
+def spread(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """``list(map(function, items))``. Whoever is free takes the next, so a busy core holds up none.
+
+    The function should spend its time in compiled code that releases the interpreter's lock.
+    """
+    results: list[Any] = [None] * len(items)
+    queue = iter(range(len(items)))
+
+    def work() -> None:
+        for k in queue:
+            results[k] = function(items[k])
+
+    # The copy carries NumPy's error state to the helper.
+    started = [helper.submit(copy_context().run, work) for helper in _helpers[: len(items) - 1]]
+    work()
+    for future in started:
+        if not future.cancel():
+            future.result()
+    return results
+
+
+def summed(function: Callable[[T], Any], items: Iterable[T], is_heavy: bool = False) -> Any:
+    """The sum over the items, in an order that does not depend on the number of threads.
+
+    ``is_heavy`` says that one item is work enough for a thread.
+    """
+    items = list(items)
+    length = max(-(-len(items) // SHARES), 1 if is_heavy else 8)
+    runs = [items[start : start + length] for start in range(0, len(items), length)]
+    return reduce(iadd, spread(lambda run: reduce(iadd, map(function, run)), runs))

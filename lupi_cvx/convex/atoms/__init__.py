@@ -16,6 +16,7 @@ from .piecewise import (
     Nonpositive,
     Piecewise,
     Quadratic,
+    SmoothLoss,
     SquaredHinge,
     Zero,
 )
@@ -55,6 +56,7 @@ __all__ = [
     "SecondOrderCone",
     "SemidefiniteCone",
     "Separable",
+    "SmoothLoss",
     "SpectralNorm",
     "SquaredHinge",
     "Steep",

@@ -138,6 +138,14 @@ class Atom(ABC):
         """A factor of ``∇²f(t)``, for an atom with no kinks in its gradient."""
         raise NotImplementedError
 
+    def curvature(self, u: Array) -> Array:
+        """A diagonal for ``∇²f`` where the gradient is ``u``. It is exact if units are rows."""
+        raise NotImplementedError
+
+    def bend(self, u: Array, curvature: Array, dt: Array) -> float:
+        """``Δt'∇²f Δt`` there."""
+        return float((curvature * dt) @ dt)
+
     def room(self, u: Array, mu: float, natural: Array) -> Array:
         """How far the checker should move each multiplier; ``natural`` where nothing limits it."""
         bend = self.dikin(u, mu).diagonal

@@ -7,7 +7,7 @@ from typing import Self
 
 import cvxpy as cp
 import numpy as np
-from scipy.special import expit, logsumexp, softmax, xlog1py, xlogy
+from scipy.special import expit, logsumexp, xlog1py, xlogy
 
 from ..arrays import EPS, Array, quotient
 from ..intervals import EVALUATION, TINY, Interval
@@ -87,6 +87,9 @@ class Logistic(Entropic, Rowwise):
     def gradient(self, t: Array) -> Array:
         return self.weight * expit(t)
 
+    def curvature(self, u: Array) -> Array:
+        return u * (1 - u / self.weight)
+
     def hessian(self, t: Array) -> Factor:
         root = np.exp(-np.abs(t) / 2)
         return Factor(np.sqrt(self.weight) * root / (1 + root * root))
@@ -153,32 +156,37 @@ class LogSumExp(Entropic):
         return (self.weight[:, None] * p).ravel()
 
     def dikin(self, u: Array, mu: float) -> Factor:
-        a, b = self._pairs(u)
-        inside = np.minimum(a, b) / np.sqrt(self.classes)
-        return self._exchanges(np.minimum(inside, np.sqrt(mu * a * b / (2 * self.weight))))
+        return self._centered(u, np.minimum(u / 2, np.sqrt(mu * u / 2)))
 
     def gradient(self, t: Array) -> Array:
-        return (self.weight[:, None] * softmax(self._table(t), axis=1)).ravel()
+        table = self._table(t).T.copy()  # NumPy is slow along short rows
+        table -= table.max(axis=0)
+        np.exp(table, out=table)
+        table *= self.weight / table.sum(axis=0)
+        return table.T.ravel()
+
+    def curvature(self, u: Array) -> Array:
+        # One number for all the classes, so that a common shift stays apart from the rest.
+        spread = self.weight - self._dots(u, u) / self.weight
+        return np.repeat(np.maximum(spread, 0) / max(self.classes - 1, 1), self.classes)
+
+    def bend(self, u: Array, curvature: Array, dt: Array) -> float:
+        return float((u * dt) @ dt - self._dots(u, dt) ** 2 @ (1 / self.weight))
+
+    def _dots(self, a: Array, b: Array) -> Array:
+        return self._table(a * b) @ np.ones(self.classes)
 
     def hessian(self, t: Array) -> Factor:
-        # diag(p) − pp' = Σ_{j<k} p_j p_k (e_j − e_k)(e_j − e_k)'
-        a, b = self._pairs(self.gradient(t))
-        return self._exchanges(np.sqrt(a * b / self.weight))
+        u = self.gradient(t)
+        return self._centered(u, np.sqrt(u))
 
     def shift(self, dt: Array) -> Array:
         return np.repeat(np.ptp(self._table(dt), axis=1), self.classes)
 
-    def _pairs(self, u: Array) -> tuple[Array, Array]:
-        j, k = np.triu_indices(self.classes, 1)
-        return self._table(u).T[j], self._table(u).T[k]
-
-    def _exchanges(self, amount: Array) -> Factor:
-        """One column ``amount · (e_j − e_k)`` for each pair of classes in each unit."""
-        j, k = self._pairs(np.arange(self.size))
-        rows = np.concatenate([j.ravel(), k.ravel()])
-        values = np.concatenate([amount.ravel(), -amount.ravel()])
-        columns = np.tile(np.arange(amount.size), 2)
-        return Factor(np.zeros(self.size), rows, columns, values, amount.size)
+    def _centered(self, u: Array, scale: Array) -> Factor:
+        """``(I − p1') diag(scale)`` for each unit's probabilities p. Its columns sum to zero."""
+        centering = np.eye(self.classes) - (self._table(u) / self.weight[:, None])[:, :, None]
+        return Factor.from_blocks(centering * self._table(scale)[:, None, :])
 
     def recession(self) -> Atom:
         return Nonpositive(self.size)

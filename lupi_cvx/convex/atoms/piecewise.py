@@ -60,9 +60,6 @@ class Piecewise(Rowwise):
         radius = np.minimum(u - low, high - u)
         return Factor(np.minimum(radius, np.sqrt(mu / self.kappa)) if self.smooth else radius)
 
-    def gradient(self, t: Array) -> Array:
-        return self.clip(t / self.kappa)
-
 
 @dataclass(frozen=True, eq=False)
 class Loss(Piecewise):
@@ -106,6 +103,9 @@ class Linear(Loss):
 
     def gradient(self, t: Array) -> Array:
         return self.weight
+
+    def curvature(self, u: Array) -> Array:
+        return np.zeros(len(u))
 
     def hessian(self, t: Array) -> Factor:
         return Factor(np.zeros(len(t)))
@@ -177,6 +177,13 @@ class SmoothLoss(Loss):
     def kappa(self) -> Array:
         return 1 / self.weight
 
+    def gradient(self, t: Array) -> Array:
+        return np.clip(self.weight * t, *self.box)
+
+    def curvature(self, u: Array) -> Array:
+        low, high = self.box
+        return self.weight * ((low < u) & (u < high))
+
 
 class Quadratic(SmoothLoss):
     """``Σ s_i t_i²/2``."""
@@ -187,6 +194,12 @@ class Quadratic(SmoothLoss):
 
     def value(self, t: Array) -> Array:
         return self.weight * t * t / 2
+
+    def gradient(self, t: Array) -> Array:
+        return self.weight * t
+
+    def curvature(self, u: Array) -> Array:
+        return self.weight
 
     def hessian(self, t: Array) -> Factor:
         return Factor(np.sqrt(self.weight))

@@ -17,6 +17,7 @@ _ROUTINES: dict[type, tuple[Any, Any, Any]] = {
 class Cholesky:
     """A factor of ``times·H + diag(plus)``, its diagonal raised by the least that lets it exist.
 
+    Only the upper triangle of ``H`` is read.
     ``rough`` allows single precision, which is twice as fast, where it gives three digits.
     """
 
@@ -34,7 +35,12 @@ class Cholesky:
         if rough and self._factor(H, times, diagonal, np.float32):
             root = np.sqrt(diagonal)
             x = self.keep * quotient(np.cos(np.arange(len(H)) ** 2.0), root)
-            if np.abs(root * (self.solve(times * (H @ x) + plus * x) - x)).max() < 1e-3:
+            if (
+                np.abs(
+                    root * (self.solve(la.blas.dsymv(times, H.T, x, lower=True) + plus * x) - x)
+                ).max()
+                < 1e-3
+            ):
                 return
         for shift in SHIFTS:
             if self._factor(H, times, diagonal * (1 + shift), np.float64):

@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import numpy as np
-import scipy.sparse as sp
 
 from ..arrays import Array, quotient, scaled
 from .cholesky import Cholesky
-from .indexing import ratio_between
-from .maps import LinearMap, Panel
+from .kernels import Kernels
+from .maps import LinearMap
 from .systems import System, Weighted
 
 LARGE = 400  # rows; beyond this the factorisation is most of the work
+BORDER = 8  # columns that may stay out of the kernel matrix although they have a penalty
 
 
 def split_rows(B: Weighted) -> tuple[Array, Array]:
     """The rows of ``B`` that penalise a single column, and those that couple several."""
     A, d = _flattened(B)
     single = (A.widths == 1) & (np.diff(A.sparse.indptr) == 1)
+    # An intercept with a slight penalty would swamp the kernel, so its penalty counts as coupling.
+    is_long = np.bincount(A.sparse.indices, minlength=A.shape[1]) > 8 + A.shape[0] / 16
+    if np.count_nonzero(is_long) <= BORDER:
+        single[single] = ~is_long[A.sparse.indices[A.sparse.indptr[:-1][single]]]
     return np.flatnonzero(single & (d != 0)), np.flatnonzero(~single & (A.widths > 0) & (d != 0))
 
 
@@ -32,17 +36,21 @@ class DualSpace(System):
     The matrix is ``C D⁻¹ C' + diag(d)⁻²``, bordered by the columns that have no penalty.
     """
 
-    def __init__(self, B: Weighted, keep: Array, single: Array, coupled: Array) -> None:
+    def __init__(
+        self, B: Weighted, keep: Array, single: Array, coupled: Array, kernels: Kernels
+    ) -> None:
         A, d = _flattened(B)
-        self.B, self.single, self.coupled = B, single, coupled
-        self.penalty = sp.csr_array(A.sparse[single] * d[single, None])
-        diagonal = self.penalty.power(2).sum(axis=0) * keep
+        self.B, self.A, self.single = B, A, single
+        self.coupled = coupled = coupled[d[coupled] != 0]
+        at = A.sparse.indptr[single]
+        self.columns, self.penalty = A.sparse.indices[at], A.sparse.data[at] * d[single]
+        diagonal = np.bincount(self.columns, self.penalty**2, len(keep)) * keep
         self.inverse, self.free = quotient(1.0, diagonal), np.flatnonzero(keep & (diagonal == 0))
         self.d = np.maximum(d[coupled], 1e-100)
-        self.C, G, ratio = _kernel(A, coupled, self.inverse)
+        G, ratio = kernels.on_rows(A, coupled, self.inverse)
         unit = np.zeros((len(keep), len(self.free)))
         unit[self.free, np.arange(len(self.free))] = 1
-        E = self.C.matvec(unit)
+        E = self._rows(unit)
         self.strong = self._strong_rows(ratio * G.diagonal(), E)
         G = G if self.strong.all() else G[np.ix_(self.strong, self.strong)]
         plus = self.d[self.strong] ** -2.0
@@ -63,59 +71,31 @@ class DualSpace(System):
         strong[order] = np.cumsum(share[order]) > 1e-3
         return strong | (strong.mean() > 0.9)
 
+    def _rows(self, x: Array) -> Array:
+        """``Cx``."""
+        return self.A.matvec(x)[self.coupled]
+
+    def _columns(self, z: Array) -> Array:
+        """``C'z``."""
+        u = np.zeros((self.A.shape[0], *z.shape[1:]))
+        u[self.coupled] = z
+        return self.A.rmatvec(u)
+
     def solve(self, q: Array, g: Array | None = None) -> tuple[Array, Array]:
         y = self._start(q, g)[1]
-        p, g, strong = q - self.penalty.T @ y[self.single], y[self.coupled], self.strong
+        p, g, strong = q.copy(), y[self.coupled], self.strong
+        np.subtract.at(p, self.columns, scaled(self.penalty, y[self.single]))
         if not strong.all():
-            p -= self.C.rmatvec(scaled(self.d * ~strong, g))
+            p -= self._columns(scaled(self.d * ~strong, g))
         z = np.zeros(g.shape)
-        target = scaled(1 / self.d, g) + self.C.matvec(scaled(self.inverse, p))
+        target = scaled(1 / self.d, g) + self._rows(scaled(self.inverse, p))
         z[strong] = self.K.solve(target[strong])
         free = self.S.solve(p[self.free] - self.E.T @ z[strong])
         z[strong] += self.KE @ free
-        x = scaled(self.inverse, p - self.C.rmatvec(z))
+        x = scaled(self.inverse, p - self._columns(z))
         x[self.free] = free
         y[self.coupled] = scaled(1 / self.d, z)
         if not strong.all():
-            y[self.coupled[~strong]] = (g + scaled(self.d, self.C.matvec(x)))[~strong]
-        y[self.single] += self.penalty @ x
+            y[self.coupled[~strong]] = (g + scaled(self.d, self._rows(x)))[~strong]
+        y[self.single] += scaled(self.penalty, x[self.columns])
         return x, y
-
-
-def _kernel(A: LinearMap, rows: Array, inverse: Array) -> tuple[LinearMap, Array, float]:
-    """``C = A[rows]``, and ``C diag(inverse) C'`` as a matrix times a factor.
-
-    Under a ridge it is the same kernel matrix at every step, so it is kept.
-    """
-    if (kept := A.memory.get("kernel")) is not None:
-        rows_before, inverse_before, C, G = kept
-        if np.array_equal(rows, rows_before) and (ratio := ratio_between(inverse, inverse_before)):
-            return C, G, ratio
-    C = A.take(rows)
-    S = sp.csr_array(C.sparse * np.sqrt(inverse))
-    S.eliminate_zeros()
-    owners = np.concatenate([np.unique(S.indices), *(panel.columns for panel in C.panels)])
-    is_separate = len(np.unique(owners)) == len(owners)
-    if is_separate and all(len(panel.matrix) <= 2 * len(rows) for panel in C.panels):
-        G = (S @ S.T).toarray() if S.nnz else np.zeros((len(rows), len(rows)))
-        for panel in C.panels:
-            _add_outer(G, panel, inverse[panel.columns])
-    else:
-        M = C.toarray() * np.sqrt(inverse)
-        G = M @ M.T
-    A.memory["kernel"] = rows, inverse, C, G
-    return C, G, 1.0
-
-
-def _add_outer(G: Array, panel: Panel, inverse: Array) -> None:
-    """``G += P diag(inverse) P'`` for the panel's map ``P``."""
-    is_uniform = (inverse == inverse[0]).all()
-    M = panel.matrix if is_uniform else panel.matrix * np.sqrt(inverse)
-    K, left = M @ M.T, panel.left
-    K *= inverse[0] if is_uniform else 1.0
-    used = np.flatnonzero(np.diff(left.indptr))
-    span = slice(used[0], used[-1] + 1)
-    left, block = left[span], G[span, span]
-    for start in range(0, len(block), 128):  # narrow enough to transpose in cache
-        rows = slice(start, start + 128)
-        block[:, rows] += left @ (left[rows] @ K).T

@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..arrays import Array
+from ..threads import summed
 from .indexing import as_slice, chunks, ratio_between
 
 MOST_RUNS = 16
@@ -119,15 +120,14 @@ class _Band:
         self.edges = np.cumsum([0] + [len(part) for part in columns]).tolist()
         spans = [(c, slice(*ends)) for c, ends in zip(columns, pairwise(self.edges), strict=True)]
         self.places = [(_block(c, d), (s, t)) for c, s in spans for d, t in spans]
-        self.columns = np.concatenate(columns)
         self.last: tuple[Array, Array] | None = None
 
     def multiple_of(self, other: _Band) -> float:
-        """The number by which these rows are those of ``other``, or 0 if there is none."""
+        """The number by which these entries are those of ``other``, or 0 if there is none."""
         if not (
             len(self.pieces) == len(other.pieces) == 1
             and self.pieces[0].reads_as(other.pieces[0])
-            and np.array_equal(self.columns, other.columns)
+            and self.edges == other.edges
             and isinstance(self.sparse, np.ndarray)
         ):
             return 0.0
@@ -153,19 +153,21 @@ class _Band:
 
     def _product(self, d: Array) -> Array:
         width = self.edges[-1]
-        live = np.flatnonzero(d) if np.count_nonzero(d) < 0.7 * len(d) else None
-        G, buffer = np.zeros((width, width)), None
-        for chunk in chunks(len(d) if live is None else len(live), width):
+        is_live = d != 0
+        live = np.flatnonzero(is_live) if np.count_nonzero(is_live) < 0.7 * len(d) else None
+
+        def part(chunk: slice) -> Array:
             rows = chunk if live is None else live[chunk]
             weights = d[rows]
-            buffer = np.empty((len(weights), width)) if buffer is None else buffer[: len(weights)]
+            B = np.empty((len(weights), width))
             for piece, (a, b) in zip(self.pieces, pairwise(self.edges), strict=False):
-                piece.write(buffer[:, a:b], rows, weights)
+                piece.write(B[:, a:b], rows, weights)
             rest = self.sparse[rows]
             rest = rest.toarray() if sp.issparse(rest) else rest
-            np.multiply(rest, weights[:, None], out=buffer[:, self.edges[-2] :])
-            G += buffer.T @ buffer
-        return G
+            np.multiply(rest, weights[:, None], out=B[:, self.edges[-2] :])
+            return B.T @ B
+
+        return summed(part, chunks(len(d) if live is None else len(live), width))
 
 
 def _block(rows: Array, columns: Array) -> tuple[Array | slice, ...]:

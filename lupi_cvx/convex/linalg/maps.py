@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from ..arrays import Array
 from .gram import Gram, Panel
-from .indexing import as_slice, chunks
+from .indexing import as_slice
+from .stacks import Stack, mapped, stacks
 
 SMALL = 160_000  # entries; below this one dense product beats several structured ones
 
@@ -44,12 +45,7 @@ class LinearMap:
             widths = widths + count + (count > 0) * np.int32(len(panel.columns))
         return widths
 
-    @cached_property
-    def memory(self) -> dict[str, Any]:
-        """Products worth keeping from one call to the next."""
-        return {}
-
-    @cached_property
+    @property
     def gram(self) -> Gram:
         """``d ↦ A' diag(d)² A``."""
         return self.gram_on(np.arange(self.shape[1]))
@@ -59,8 +55,12 @@ class LinearMap:
         return Gram(self.sparse, self.panels, columns)
 
     @cached_property
-    def _transposed(self) -> tuple[sp.csc_array, list[sp.csc_array]]:
-        return self.sparse.T, [panel.left.T for panel in self.panels]
+    def _transposed(self) -> sp.csc_array:
+        return self.sparse.T
+
+    @cached_property
+    def _stacks(self) -> list[Stack]:
+        return stacks(self.panels)
 
     def matvec(self, x: Array) -> Array:
         """``A @ x``."""
@@ -69,24 +69,19 @@ class LinearMap:
     def apply(self, x: Array) -> Array:
         """``A @ x`` without multiplying ``A`` out, which only many products repay."""
         t = self.sparse @ x
-        for panel in self.panels:
-            if (part := x[panel.columns]).any():
-                t += panel.left @ (panel.matrix @ part)
+        for stack in self._stacks:
+            if x[stack.columns].any():
+                t += stack.matvec(x)
         return t
 
     def rmatvec(self, u: Array) -> Array:
         """``A.T @ u``."""
         if self.small is not None:
             return self.small.T @ u
-        sparse, lefts = self._transposed
-        r = sparse @ u
-        for left, panel in zip(lefts, self.panels, strict=True):
-            r[panel.columns] += ((left @ u).T @ panel.matrix).T
+        r = self._transposed @ u
+        for stack in self._stacks:
+            stack.add_rmatvec(r, u)
         return r
-
-    @cached_property
-    def _absolute(self) -> tuple[sp.csr_array, list[sp.csr_array]]:
-        return _absolute(self.sparse), [_absolute(panel.left) for panel in self.panels]
 
     @cached_property
     def small_absolute(self) -> Array:
@@ -94,32 +89,24 @@ class LinearMap:
         dense = self.sparse.toarray()
         np.abs(dense, out=dense)
         for panel in self.panels:
-            dense[:, as_slice(panel.columns)] += _absolute(panel.left) @ np.abs(panel.matrix)
+            dense[:, as_slice(panel.columns)] += mapped(np.abs, panel.left) @ np.abs(panel.matrix)
         return dense
 
     def abs_matvec(self, x: Array) -> Array:
         """``|A| @ |x|``, with absolute values taken before any sum."""
         if self.small is not None:
             return self.small_absolute @ np.abs(x)
-        sparse, lefts = self._absolute
-        x = np.abs(x)
-        t = sparse @ x
-        for left, panel in zip(lefts, self.panels, strict=True):
-            M, part = panel.matrix, x[panel.columns]
-            t += left @ np.concatenate([np.abs(M[rows]) @ part for rows in chunks(*M.shape)])
-        return t
+        return self.entrywise(np.abs).matvec(np.abs(x))
 
     def abs_rmatvec(self, u: Array) -> Array:
         """``|A|.T @ |u|``, with absolute values taken before any sum."""
         if self.small is not None:
             return np.abs(u) @ self.small_absolute
-        sparse, lefts = self._absolute
-        u = np.abs(u)
-        r = sparse.T @ u
-        for left, panel in zip(lefts, self.panels, strict=True):
-            M, part = panel.matrix, left.T @ u
-            r[panel.columns] += sum(part[rows] @ np.abs(M[rows]) for rows in chunks(*M.shape))
-        return r
+        return self.entrywise(np.abs).rmatvec(np.abs(u))
+
+    def entrywise(self, f: np.ufunc) -> _Entrywise:
+        """The map with ``f`` applied to each entry of each factor."""
+        return _Entrywise(mapped(f, self.sparse), [stack.entrywise(f) for stack in self._stacks])
 
     def premultiplied(self, mixer: sp.csr_array) -> LinearMap:
         """``mixer @ A``."""
@@ -177,8 +164,15 @@ class LinearMap:
         return total
 
 
-def _absolute(M: sp.csr_array) -> sp.csr_array:
-    """Unlike ``abs(M)``, it shares what it can with ``M``."""
-    if not (M.data < 0).any():
-        return M
-    return sp.csr_array((np.abs(M.data), M.indices, M.indptr), shape=M.shape)
+class _Entrywise(NamedTuple):
+    sparse: sp.csr_array
+    stacks: list[Stack]
+
+    def matvec(self, x: Array) -> Array:
+        return sum((stack.matvec(x) for stack in self.stacks), self.sparse @ x)
+
+    def rmatvec(self, u: Array) -> Array:
+        r = self.sparse.T @ u
+        for stack in self.stacks:
+            stack.add_rmatvec(r, u)
+        return r

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from ..arrays import Array
 from .dual_space import DualSpace, split_rows
 from .elimination import Elimination, local_columns
 from .fill import suits_sparse
+from .kernels import Kernels
 from .maps import LinearMap
 from .matrix_unknowns import MatrixUnknowns, has_matrix_unknowns
 from .systems import (
@@ -36,7 +37,7 @@ class Plan(NamedTuple):
     order: int
 
 
-def plan(B: Weighted, keep: Array | None = None) -> Plan:
+def plan(B: Weighted, keep: Array | None = None, kernels: Kernels | None = None) -> Plan:
     """The cheapest way to factor matrices that have no more nonzeros than ``B``."""
     A, (m, n) = B.A, B.shape
     keep = np.ones(n, dtype=bool) if keep is None else keep
@@ -51,12 +52,13 @@ def plan(B: Weighted, keep: Array | None = None) -> Plan:
         return Plan(partial(Dense, keep=keep), n)
     in_panels = np.unique(np.concatenate([np.arange(0)] + [p.columns for p in A.panels]))
     if n - len(in_panels) <= 32 and n <= m / 4:
-        return Plan(partial(PrimalSpace, keep=keep), n)
-    # The checker usually meets the very pattern that the solver had.
-    pattern = (B.F.diagonal != 0).tobytes(), keep.tobytes(), B.F.width
-    if B.F.width or A.memory.get("plan", (None,))[0] != pattern:
-        A.memory["plan"] = pattern, _structured_plan(B, keep)
-    return A.memory["plan"][1]
+        return _primal_space(A, keep)
+    return _structured_plan(B, keep, Kernels() if kernels is None else kernels)
+
+
+def _primal_space(A: LinearMap, keep: Array) -> Plan:
+    gram = cache(lambda: A.gram)
+    return Plan(lambda B: PrimalSpace(B, keep, gram()), len(keep))
 
 
 def _filled(A: LinearMap, rows: Array, count: int) -> int:
@@ -64,7 +66,7 @@ def _filled(A: LinearMap, rows: Array, count: int) -> int:
     return dim * len(np.unique(entries.row // dim * np.int64(A.shape[1]) + entries.col))
 
 
-def _structured_plan(B: Weighted, keep: Array) -> Plan:
+def _structured_plan(B: Weighted, keep: Array, kernels: Kernels) -> Plan:
     A, n = B.A, B.shape[1]
     local, (single, coupled) = local_columns(B, keep), split_rows(B)
     primal = int(n - np.count_nonzero(local))
@@ -77,10 +79,12 @@ def _structured_plan(B: Weighted, keep: Array) -> Plan:
         return Plan(partial(SparseSpace, keep=keep), order)
     # The dual space can keep its kernel matrix from step to step, which is worth a larger order.
     if dual < (1.2 if primal > 300 and not B.F.width else 0.8) * primal:
-        return Plan(partial(DualSpace, keep=keep, single=single, coupled=coupled), dual)
+        return Plan(
+            partial(DualSpace, keep=keep, single=single, coupled=coupled, kernels=kernels), dual
+        )
     if n - primal > 32:
         return Plan(Elimination(B, keep, local), primal)
-    return Plan(partial(PrimalSpace, keep=keep), n)
+    return _primal_space(A, keep)
 
 
 def factorize(B: Weighted, keep: Array | None = None) -> System:

@@ -8,7 +8,7 @@ regularised answer, so callers that need an exact one check the residual.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -21,6 +21,7 @@ from scipy.sparse.linalg import splu
 from ..arrays import EPS, Array, quotient, scaled
 from .cholesky import Cholesky
 from .factor import Factor
+from .gram import Gram
 from .maps import LinearMap
 
 SINGULAR = 1e-13  # a singular value that counts as zero, among columns of length one
@@ -33,6 +34,7 @@ class Weighted:
     A: LinearMap
     F: Factor
     rough: bool = False
+    _last: list[Array] = field(default_factory=list, init=False)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -43,10 +45,9 @@ class Weighted:
 
     def image(self, x: Array) -> Array:
         """``A @ x``; a solve has usually just computed it."""
-        last = self.A.memory.get("image")
-        if last is None or not np.array_equal(last[0], x):
-            last = self.A.memory["image"] = x.copy(), self.A.matvec(x)
-        return last[1]
+        if not (self._last and np.array_equal(self._last[0], x)):
+            self._last[:] = x.copy(), self.A.matvec(x)
+        return self._last[1]
 
     def rmatvec(self, y: Array) -> Array:
         return self.A.rmatvec(self.F.matvec(y))
@@ -80,6 +81,10 @@ class System(ABC):
     def solve(self, q: Array, g: Array | None = None) -> tuple[Array, Array]:
         """Return ``x`` and ``y``; ``q`` may hold several right-hand sides as columns."""
 
+    def step(self, q: Array) -> Array:
+        """``x`` alone, for ``g = 0``."""
+        return self.solve(q)[0]
+
     def _start(self, q: Array, g: Array | None) -> tuple[Array, Array]:
         return np.zeros(q.shape), np.zeros((self.B.shape[0], *q.shape[1:])) if g is None else +g
 
@@ -99,6 +104,9 @@ class Dense(System):
         self.B, self.matrix = B, B.toarray()
         self.H = Cholesky(self.matrix.T @ self.matrix, keep)
 
+    def step(self, q: Array) -> Array:
+        return self.H.solve(q)
+
     def solve(self, q: Array, g: Array | None = None) -> tuple[Array, Array]:
         x = self.H.solve(q if g is None else q - self.matrix.T @ g)
         return x, self.matrix @ x if g is None else self.matrix @ x + g
@@ -107,11 +115,14 @@ class Dense(System):
 class PrimalSpace(System):
     """The normal equations of a tall problem."""
 
-    def __init__(self, B: Weighted, keep: Array) -> None:
-        H = B.A.gram(B.F.diagonal)
+    def __init__(self, B: Weighted, keep: Array, gram: Gram | None = None) -> None:
+        H = (gram or B.A.gram)(B.F.diagonal)
         if B.F.width:
             H += B.extra_gram(np.arange(len(H)))
         self.B, self.H = B, Cholesky(H, keep)
+
+    def step(self, q: Array) -> Array:
+        return self.H.solve(q)
 
     def solve(self, q: Array, g: Array | None = None) -> tuple[Array, Array]:
         x = self.H.solve(q if g is None or not g.any() else q - self.B.rmatvec(g))

@@ -14,16 +14,22 @@ from ..repair.incumbent import Incumbent
 from . import external, newton, simplex
 from .answer import Answer
 from .scaling import rescale
+from .workspace import Workspace
 
 FEW, MANY = 20_000, 200_000  # entries of a dense and of a sparse program that suit a simplex method
 
 
 def attempts(
-    form: BlockForm, solver: str, tol: float, best: Incumbent
+    form: BlockForm, solver: str, tol: float, best: Incumbent, workspace: Workspace
 ) -> Iterator[tuple[str, Answer]]:
     """Each answer, with its solver's name. Later ones build on the ``best`` so far."""
+    if solver in ("auto", "newton"):
+        yield from (("newton", answer) for answer in newton.quick_answers(form, workspace))
     leader = _leader(form) if solver == "auto" else solver
-    yield from _newton(form) if leader == "newton" else [(leader, external.run(form, leader))]
+    if leader == "newton":
+        yield from (("newton", answer) for answer in newton.answers(form, workspace.kernels))
+    else:
+        yield leader, external.run(form, leader)
     if solver == "newton" or (best.is_large and best.bounds.certificate.closes(tol, best.atol)):
         return
     name = "CLARABEL" if solver == "auto" else solver
@@ -44,10 +50,6 @@ def _leader(form: BlockForm) -> str:
     if entries > FEW and not newton.unsupported(form) and newton.is_faster(form):
         return "newton"
     return "HIGHS" if entries <= MANY else "CLARABEL"
-
-
-def _newton(form: BlockForm) -> Iterator[tuple[str, Answer]]:
-    return (("newton", answer) for answer in newton.answers(form))
 
 
 def _second_attempts(form: BlockForm, solver: str, best: Incumbent) -> Iterator[Answer]:

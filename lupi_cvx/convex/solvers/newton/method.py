@@ -15,28 +15,33 @@ from ...atoms import Entropic, Zero
 from ...form import BlockForm, Rows
 from ...linalg.dual_space import DualSpace
 from ...linalg.factor import Factor
+from ...linalg.kernels import Kernels
 from ...linalg.plans import Plan, factorize_once, plan
 from ...linalg.systems import System, Weighted
 from ..answer import Answer
 from .lifting import lifted
 from .parts import Equality, Smooth
 from .semidefinite import Determinant
-from .shortcuts import Shortcuts
+from .settings import INTERIOR_POINT as SETTINGS
 from .start import start
 from .steep import Chord
 from .table import PARTS
 
-ACCURACY = 1e-11
-MOST_STEPS = 300
+ACCURACY = SETTINGS.accuracy
 
 
-def iterate(form: BlockForm, careful: bool = False, accuracy: float = ACCURACY) -> Iterator[Answer]:
+def iterate(
+    form: BlockForm,
+    careful: bool = False,
+    accuracy: float = ACCURACY,
+    kernels: Kernels | None = None,
+) -> Iterator[Answer]:
     """Yield an answer once it seems accurate, then better ones for as long as they are asked for.
 
-    ``careful`` starts further out, takes no shortcuts and avoids the normal equations.
+    ``careful`` starts further out and avoids the normal equations.
     """
     with np.errstate(all="ignore"):
-        method = _Method(form, careful)
+        method = _Method(form, careful, kernels)
     if (
         not method.pairs
     ):  # the weights are only as accurate as the root of the gap, and steps are few
@@ -45,7 +50,7 @@ def iterate(form: BlockForm, careful: bool = False, accuracy: float = ACCURACY) 
     best, least, offered, value, waited = None, np.inf, np.inf, 0.0, 0
     level = np.inf  # the objective's size where the error was least
     resolution = sum(atom.resolution() for atom, _ in form.atoms)
-    for _ in range(MOST_STEPS):
+    for _ in range(SETTINGS.steps):
         if best is not None and clock.tick():
             break
         with np.errstate(all="ignore"):
@@ -102,8 +107,8 @@ class _Direction(NamedTuple):
 
 
 class _Method:
-    def __init__(self, form: BlockForm, careful: bool) -> None:
-        self.lifted, self.careful = lifted(form), careful
+    def __init__(self, form: BlockForm, careful: bool, kernels: Kernels | None = None) -> None:
+        self.lifted, self.careful, self.kernels = lifted(form), careful, kernels
         self.form = form = self.lifted.form
         self.theta, self.t = np.zeros(form.A.shape[1]), form.a
         self.plan: Plan | None = None
@@ -115,8 +120,6 @@ class _Method:
             (part, rows) for part, rows in self.parts if isinstance(part, Chord | Determinant)
         ]
         self.has_equalities = any(isinstance(part, Equality) for part, _ in self.parts)
-        is_smooth = all(isinstance(part, Smooth) for part, _ in self.parts)
-        self.shortcuts = Shortcuts(form, allowed=is_smooth and not careful)
         self.closeness = 1.0  # the last error, relative to the objective
         self.objective = 0.0  # after the last step
 
@@ -162,7 +165,7 @@ class _Method:
                 part.u = part.u + step * du[rows]
         decrement = float(direction.y @ direction.y)
         error = self._gap(0.0) + (1 - step) ** 2 * decrement
-        error += self._bend(system, direction) + self.shortcuts.miss * decrement
+        error += self._bend(system, direction)
         for part, rows in self.parts:
             if isinstance(part, Equality):
                 error += np.abs(part.u) @ np.abs(self.t[rows]) * (step < 1 or not self.pairs)
@@ -175,20 +178,22 @@ class _Method:
         return float(error)
 
     def _factorise(self) -> System:
-        if self.closeness < 1e-5 and self.pairs:  # rounding builds up in the running sum
+        if self.closeness < SETTINGS.near and self.pairs:  # rounding builds up in the running sum
             self.t = self.form.arguments(self.theta)
         factors = (part.linearise(self.t[rows]) for part, rows in self.parts)
-        F = self.form.factor(lambda atom, rows: next(factors), stiffness=1e3)
+        F = self.form.factor(lambda atom, rows: next(factors), stiffness=SETTINGS.stiffness)
         for part, rows in self.parts:
             if isinstance(part, Equality):
                 part.stiffness = F.diagonal[rows]
         B = Weighted(
-            self.form.A, F, rough=self.pairs > 0 and self.closeness > 1e-5 and not self.careful
+            self.form.A,
+            F,
+            rough=self.pairs > 0 and self.closeness > SETTINGS.near and not self.careful,
         )
         if self.careful:
             return factorize_once(B, careful=True)
-        self.plan = self.plan or plan(Weighted(B.A, self._pattern(F)))
-        return self.shortcuts.factor(self.plan, B, self.t, self.closeness)
+        self.plan = self.plan or plan(Weighted(B.A, self._pattern(F)), kernels=self.kernels)
+        return self.plan.factor(B)
 
     def _direction(self, system: System, q: Array, mu: float) -> _Direction:
         m, extras = len(self.t), []
@@ -199,11 +204,12 @@ class _Method:
             extras.append(offset[len(part.u) :])
         whole = np.concatenate([g, *extras]) if system.B.F.width else g
         is_final = bool(mu) or not self.pairs
-        is_delicate = self.pairs and self.closeness < 1e-5 and not isinstance(system, DualSpace)
+        is_delicate = (
+            self.pairs and self.closeness < SETTINGS.near and not isinstance(system, DualSpace)
+        )
         refine = is_final and (self.has_equalities or is_delicate)
         dtheta, y = system.refined(q, whole, steps=int(refine))
         dt, du = system.B.image(dtheta), system.B.F.matvec(y)
-        del self.form.A.memory["image"]  # as long as the data, and not needed again
         pace = max(part.follow(dt[rows], du[rows]) for part, rows in self.parts)
         return _Direction(dtheta, dt, y, pace)
 

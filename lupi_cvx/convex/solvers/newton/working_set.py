@@ -11,20 +11,20 @@ import numpy as np
 from ...arrays import Array, quotient
 from ...atoms import Nonpositive
 from ...form import BlockForm
+from ...linalg.kernels import Kernels
 from ..answer import Answer
 from .method import ACCURACY, iterate
+from .settings import INTERIOR_POINT
 
-ROUNDS = 20
 
-
-def answers(form: BlockForm) -> Iterator[Answer]:
+def answers(form: BlockForm, kernels: Kernels | None = None) -> Iterator[Answer]:
     """Yield answers from the cheapest way to the most careful; the caller stops when content."""
     inequalities = np.flatnonzero(form.mask(Nonpositive))
     # At most one inequality for each unknown is needed to hold the optimum in place.
     batch = 6 * form.A.shape[1] + 300
     if len(inequalities) > 4 * batch and len(inequalities) > len(form.a) / 2:
         yield from _generate(form, inequalities, batch)
-    yield from iterate(form)
+    yield from iterate(form, kernels=kernels)
     yield from iterate(form, careful=True)
 
 
@@ -33,7 +33,7 @@ def _generate(form: BlockForm, inequalities: Array, batch: int) -> Iterator[Answ
     sample = np.random.default_rng(0).choice(inequalities, batch, replace=False)
     kept[sample] = True
     accuracy = 1e-3  # rough answers serve to choose rows
-    for attempt in range(ROUNDS):
+    for attempt in range(INTERIOR_POINT.rounds):
         attempts = iterate(_with_rows(form, kept), accuracy=accuracy)
         first = next(attempts, None)
         if first is None or first.theta is None or first.u is None or first.claim != "optimal":

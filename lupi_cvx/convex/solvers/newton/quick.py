@@ -1,0 +1,50 @@
+"""Which forms have a quicker way than the interior-point method."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ...atoms import Absolute, Entropic, Hinge, Linear, Piecewise, SmoothLoss, Zero
+from ...form import BlockForm
+from ...linalg.elimination import LOCAL_ROWS
+from ..answer import Answer
+from ..workspace import Workspace
+from . import active_set, smooth
+from .scope import is_faster
+from .settings import CHOICE, SMOOTH
+
+
+def quick_answers(form: BlockForm, workspace: Workspace) -> Iterator[Answer]:
+    """Answers from the method that suits the form, if either does. It may give up with none."""
+    atoms, A = [atom for atom, _ in form.atoms], form.A
+    is_smooth = all(isinstance(f, Entropic | SmoothLoss | Linear | Zero) for f in atoms)
+    if not (is_smooth or all(isinstance(f, Piecewise) for f in atoms)):
+        return
+    widths = A.widths[(A.widths > 1) & ~form.mask(Linear)]
+    is_ridged = len(widths) > 0 and widths.mean() >= CHOICE.data_width and _has_ridge(form)
+    if is_smooth and np.count_nonzero(form.mask(Zero)) <= SMOOTH.equations:
+        if any(f.smooth for f in atoms) and (is_ridged or is_faster(form)):
+            yield from smooth.iterate(form, workspace)
+        return
+    if not is_ridged:
+        return
+    unknowns, is_warm = np.count_nonzero(form.ridge), workspace.start(form) is not None
+    if not A.panels and min(len(widths), unknowns) > CHOICE.largest:
+        yield from active_set.iterate(form, workspace, "products")
+    elif CHOICE.wide <= unknowns >= len(widths) / CHOICE.rows_per_unknown:
+        if is_faster(form):
+            yield from active_set.iterate(form, workspace, "wide")
+    elif is_warm and not form.mask(Hinge | Absolute).any() and is_faster(form):
+        # The rows at a loss's kink change too much from one tall problem to the next.
+        yield from active_set.iterate(form, workspace, "tall")
+
+
+def _has_ridge(form: BlockForm) -> bool:
+    """Whether a ridge holds every unknown, but for a few and for those local to a few rows."""
+    uses = np.bincount(form.A.sparse.indices, minlength=form.A.shape[1])
+    is_shared = uses > LOCAL_ROWS
+    for panel in form.A.panels:
+        is_shared[panel.columns] = True
+    return bool(form.ridge.any() and np.count_nonzero(is_shared & (form.ridge == 0)) <= CHOICE.free)

@@ -1,0 +1,71 @@
+"""The numbers that tune the Newton methods. They decide the speed, and never a status."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Choice:
+    wide: int = 150  # unknowns with a ridge, from which the active rows are worth finding
+    rows_per_unknown: float = 3  # at most, for the same
+    free: int = 8  # unknowns that have no ridge and are not local to a few rows
+    data_width: float = 6  # mean entries in a row, from which sparse factors fill in
+    largest: int = 2000  # sparse data with more rows and columns than this is never factored
+
+
+@dataclass(frozen=True)
+class InteriorPoint:
+    accuracy: float = 1e-11  # the relative gap at which an answer is offered
+    steps: int = 300
+    near: float = 1e-5  # the relative gap below which a step needs every digit
+    stiffness: float = 1e3  # of an equation, beside the heaviest other row
+    rounds: int = 20  # of a working set
+
+
+@dataclass(frozen=True)
+class Smooth:
+    accuracies: tuple[float, ...] = (1e-12, 1e-18)  # the relative excess at each offer
+    absorbed: float = 100  # how much larger than that the checked gap may be
+    vanished: float = 1e-12  # an objective that has fallen to this share may have no minimum
+    steps: int = 5000
+    exact_steps: int = 40  # factorizations of the exact Hessian
+    equations: int = 8  # the most that are kept by projection
+    memory: int = 10  # pairs of L-BFGS
+    slack: float = 0.3  # the share of the slope that a line search may leave
+    cheap: float = 2.5  # a Hessian that costs so few steps is made at every step
+    dear: float = 10  # one that costs so many is put off
+    patience: int = 12  # steps that any preconditioner gets
+    reuse: float = 3  # times its cost, in steps, for which an inexact one is kept
+    settled: float = 1e-2  # one made after a step with less relative gain is kept for good
+    rows_per_unknown: int = 30  # in a sample of the rows
+
+
+@dataclass(frozen=True)
+class ActiveSet:
+    """A stiffness of 1 makes a spring as firm as the ridge that holds its row."""
+
+    accuracy: float = 1e-10  # the relative gap at which an answer is offered
+    steps: int = 80
+    tall_steps: int = 25  # where the interior-point method is about as quick
+    product_steps: int = 300  # where there is no other way
+    cold: float = 5.0  # the first stiffness
+    warm: float = 100.0  # the same from an earlier answer
+    tall: float = 1e5  # and from one that few rows hold in place
+    stiffest: float = 1e10
+    product_stiffest: float = 1e3  # conjugate gradients slow down as springs stiffen
+    slackest: float = 1e3  # how far the anchors slacken
+    rough: float = 300  # the stiffness up to which single precision may do
+    fixed: float = 1e6  # that from which the margins stay as they are
+    creep: float = 3.0  # the growth in stiffness while many rows change
+    growth: float = 10.0  # while few do
+    leap: float = 1e7  # when none does
+    few: float = 0.05  # of the active rows
+    progress: float = 0.8  # a step that changes more than this share of the fewest is a setback
+    setbacks: int = 2  # that are allowed before every step has a line search
+    slack: float = 0.01  # the share of the slope that a line search may leave
+    loose: float = 0.1  # with products: the gain that is left, beside the move in the multipliers
+    forcing: float = 0.03  # the share of the residual that conjugate gradients may leave
+    products: int = 500  # in one step
+    jacobi: float = 0.01  # the share of the data in their diagonal preconditioner, as in LIBLINEAR
+
+
+CHOICE, INTERIOR_POINT, SMOOTH, ACTIVE_SET = Choice(), InteriorPoint(), Smooth(), ActiveSet()

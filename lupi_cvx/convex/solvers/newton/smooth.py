@@ -1,0 +1,155 @@
+"""Newton's method for smooth losses, which turns into L-BFGS where a Hessian is dear.
+
+A step costs one product with ``A`` and one with ``A'``. A few equations are kept by projection.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import scipy.linalg as la
+
+from ... import clock
+from ...arrays import Array, quotient
+from ...atoms import Zero
+from ...form import BlockForm
+from ..answer import Answer
+from ..workspace import Workspace
+from . import line
+from .preconditioners import Preconditioners, Solve
+from .settings import SMOOTH
+
+
+def iterate(form: BlockForm, workspace: Workspace) -> Iterator[Answer]:
+    """Yield an answer once it seems accurate, and then a better one."""
+    with np.errstate(all="ignore"):
+        method = _Method(form, workspace)
+    for accuracy in SMOOTH.accuracies:
+        for _ in range(SMOOTH.steps):
+            with np.errstate(all="ignore"):
+                try:
+                    error = method.step()
+                except np.linalg.LinAlgError:
+                    return
+            if not np.isfinite(error):
+                return
+            if clock.tick() or error <= accuracy * method.value:
+                break
+        else:
+            return
+        yield method.answer()
+
+
+class _Model(NamedTuple):
+    """The gradient of the costs at ``t``, and their curvature on each row."""
+
+    t: Array
+    u: Array
+    h: Array
+
+
+class _Pair(NamedTuple):
+    """A step ``s``, the change ``y`` in the gradient, ``y`` preconditioned, and ``s'y``."""
+
+    s: Array
+    y: Array
+    z: Array
+    product: float
+
+
+class _Method:
+    def __init__(self, form: BlockForm, workspace: Workspace) -> None:
+        self.form, self.equations = form, np.flatnonzero(form.mask(Zero))
+        start = workspace.start(form)
+        self.theta = np.zeros(form.A.shape[1]) if start is None else start[0]
+        if len(self.equations):
+            self.E = form.A.take(self.equations).toarray()
+            self.inverse = la.pinv(self.E)
+            self.theta = self._on_equations(self.theta)
+        self.model = self._at(form.arguments(self.theta) if self.theta.any() else form.a)
+        self.value = self.first = form.magnitude(self.model.t)
+        self.q = self._along(-form.A.rmatvec(self.model.u))
+        self.preconditioners = Preconditioners(form, workspace)
+        self.solve: Solve | None = None
+        self.pairs: deque[_Pair] = deque(maxlen=SMOOTH.memory)
+        self.give, self.distance = quotient(1.0, form.ridge), 1.0
+
+    def _on_equations(self, theta: Array) -> Array:
+        return theta - self.inverse @ (self.E @ theta + self.form.a[self.equations])
+
+    def _along(self, x: Array) -> Array:
+        """The part of ``x`` that keeps the equations."""
+        return x - self.inverse @ (self.E @ x) if len(self.equations) else x
+
+    def answer(self) -> Answer:
+        theta, u = self.theta, self.model.u.copy()
+        if len(self.equations):
+            theta = self._on_equations(theta)
+            u[self.equations] = -self.form.A.rmatvec(u) @ self.inverse
+        return Answer(theta, u, "optimal")
+
+    def _at(self, t: Array) -> _Model:
+        u, h = np.zeros((2, len(t)))
+        for atom, rows in self.form.costs:
+            u[rows] = atom.gradient(t[rows])
+            h[rows] = atom.curvature(u[rows])
+        return _Model(t, u, h)
+
+    def _bend(self, model: _Model, dt: Array) -> float:
+        """The objective's second derivative along ``dt``."""
+        _, u, h = model
+        return sum(f.bend(u[rows], h[rows], dt[rows]) for f, rows in self.form.costs)
+
+    def step(self) -> float:
+        """Take one step, and estimate the gap after it. That is infinite if it cannot go on."""
+        A, old, q = self.form.A, self.model, self.q
+        if not q.any():
+            return 0.0
+        if (solve := self.preconditioners.at(old.t, old.h, self.distance)) is None:
+            return np.inf
+        if solve is not self.solve:
+            self.solve, self.z = solve, self._along(solve(q))
+            self.pairs.clear()
+        dtheta = self._direction()
+        dt, descent = A.matvec(dtheta), float(q @ dtheta)
+        if not (descent > 0 and (bend := self._bend(old, dt)) > 0):
+            return np.inf
+
+        def at(step: float) -> tuple[float, _Model]:
+            new = self._at(old.t + step * dt)
+            return float(new.u @ dt), new
+
+        is_lost = descent**2 / bend <= 1e-15 * self.value  # in the rounding of the slope
+        level = np.inf if is_lost else SMOOTH.slack * descent
+        step, self.model = line.minimize(at, lambda m: self._bend(m, dt), descent / bend, level)
+        self.theta, gain = self.theta + step * dtheta, step * descent / 2
+        if gain > self.value / 10:
+            self.value = self.form.magnitude(self.model.t)
+        if self.value <= SMOOTH.vanished * self.first:
+            return np.inf
+        self.distance = gain / self.value
+        z, self.q = self.z, self._along(-A.rmatvec(self.model.u))
+        self.z = self._along(solve(self.q))
+        if (product := step * float(dtheta @ (q - self.q))) > 0:
+            self.pairs.append(_Pair(step * dtheta, q - self.q, z - self.z, product))
+        excess = gain * abs((self.q @ self.z) / (q @ z))
+        # The checker lets a ridge absorb the gradient, and what that costs shows in the gap.
+        absorbed = self.give @ self.q**2 / 2
+        return float(np.clip(absorbed / SMOOTH.absorbed, excess, 1e8 * excess))
+
+    def _direction(self) -> Array:
+        """The two loops of L-BFGS. With no pairs, it is the preconditioned gradient."""
+        q, x, weights = self.q.copy(), self.z.copy(), []
+        for s, y, z, product in reversed(self.pairs):
+            weights.append(s @ q / product)
+            q -= weights[-1] * y
+            x -= weights[-1] * z
+        if self.pairs:
+            _, y, z, product = self.pairs[-1]
+            x *= product / (y @ z)
+        for s, y, _, product in self.pairs:
+            x += (weights.pop() - y @ x / product) * s
+        return x
