@@ -17,7 +17,8 @@ from typing import Any, TypeVar, cast
 
 from threadpoolctl import ThreadpoolController
 
-T, R = TypeVar("T"), TypeVar("R")
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 class _Setting(AbstractContextManager[None], ContextDecorator):

@@ -9,6 +9,7 @@ from lupi_cvx.convex.linalg import indexing, maps, modular, systems
 from lupi_cvx.convex.linalg.dual_space import DualSpace, split_rows
 from lupi_cvx.convex.linalg.elimination import Elimination, local_columns
 from lupi_cvx.convex.linalg.factor import Factor
+from lupi_cvx.convex.linalg.kernels import Kernels
 
 
 @pytest.fixture
@@ -37,8 +38,9 @@ def test_products_match_the_dense_matrix(structured):
     np.testing.assert_allclose(A.abs_matvec(x), abs(dense) @ abs(x))
     np.testing.assert_allclose(A.abs_rmatvec(u), abs(u) @ abs(dense))
     np.testing.assert_allclose(A.compacted().toarray(), dense)
+    gram = A.gram
     for d in (u, 3 * u, u * (u > 0.5), u**2):  # fresh, remembered, mostly zero, fresh
-        np.testing.assert_allclose(A.gram(d), dense.T * d**2 @ dense, atol=1e-11)
+        np.testing.assert_allclose(gram(d), dense.T * d**2 @ dense, atol=1e-11)
 
 
 def weighted(A, coupled):
@@ -56,7 +58,7 @@ FACTORISATIONS = {
     "dense": systems.Dense,
     "primal": systems.PrimalSpace,
     "eliminated": lambda B, keep: Elimination(B, keep, local_columns(B, keep))(B),
-    "dual": lambda B, keep: DualSpace(B, keep, *split_rows(B)),
+    "dual": lambda B, keep: DualSpace(B, keep, *split_rows(B), Kernels()),
     "sparse": systems.SparseSpace,
     "orthogonal": systems.Orthogonal,
 }

@@ -121,12 +121,12 @@ class _Method:
         self.theta, self.t, self.forces = self.theta + step * dtheta, t + step * dt, new
         self.value = self.form.magnitude(self.t[: len(self.form.a)])
 
-        changes = np.count_nonzero(new.stop != old.stop)
+        changes = int(np.count_nonzero(new.stop != old.stop))
         self.setbacks += changes > SETTINGS.progress * self.fewest
         self.fewest = min(self.fewest, changes or np.inf)
         if self.is_inexact:
             moved = (new.u - self.rest)[springs.kinks] ** 2 @ (1 / self.sigma[springs.kinks])
-            is_settled = descent <= SETTINGS.loose * moved
+            is_settled = bool(descent <= SETTINGS.loose * moved)
         else:
             is_settled = not changes and abs(step - 1) < 0.1
         if not (self.is_bold or is_lost or is_settled):

@@ -30,7 +30,7 @@ def quick_answers(form: BlockForm, workspace: Workspace) -> Iterator[Answer]:
         return
     if not is_ridged:
         return
-    unknowns, is_warm = np.count_nonzero(form.ridge), workspace.start(form) is not None
+    unknowns, is_warm = int(np.count_nonzero(form.ridge)), workspace.start(form) is not None
     if not A.panels and min(len(widths), unknowns) > CHOICE.largest:
         yield from active_set.iterate(form, workspace, "products")
     elif CHOICE.wide <= unknowns >= len(widths) / CHOICE.rows_per_unknown:
