@@ -4,14 +4,14 @@ A row that holds s times a score moves by ``s·x'r`` as w moves along a random r
 intercept moves by 1. Two directions tell which x it holds, and so what s is.
 """
 
-from collections.abc import Iterator
-from functools import cached_property, lru_cache
+from collections.abc import Iterable, Iterator
+from functools import cached_property, lru_cache, partial
 
 import cvxpy as cp
 import numpy as np
 from sklearn.preprocessing import normalize
 
-from lupi_cvx.convex.arrays import finite
+from lupi_cvx.convex.arrays import finite, quotient
 from lupi_cvx.convex.atoms import Linear, LinearConstraint
 from lupi_cvx.convex.certificates.matrix import Sparse
 from lupi_cvx.convex.form import BlockForm
@@ -22,19 +22,29 @@ EQUAL = 1e-11  # numbers that differ by less than this share of the largest are 
 CLOSE = 1e-5  # the same, where rows are compared in order and chance plays no part
 SAMPLE = 15  # rows tried as differences of scores, at one sort each
 CHANGED = "does not score the rows of X as they are"
+_ratios = partial(quotient, otherwise=np.nan)
 
 
 @np.errstate(all="ignore")
 def misreading(data: TrainingData, problem: cp.Problem, form: BlockForm) -> str | None:
     """Say why ``Xw + b`` may not be the problem's scores, or None if it shows that they are."""
     top = _Probe(data, form)
-    fault = top.fault(needs_b=False)
+    fault = top.fault(needs_b=False, priors=_priors([problem.objective, *problem.constraints]))
     # Scores may be mixed before they reach a loss, as in bag means, so look inside the sums too.
     for parts in _levels(problem) if fault == CHANGED else ():
         inner = read(cp.Problem(cp.Minimize(cp.sum([cp.sum_squares(x) for x in parts])))).form
         if (fault := _Probe(data, inner).fault(needs_b=top.with_b.any())) != CHANGED:
             break
     return fault
+
+
+def _priors(nodes: list[cp.Expression]) -> Iterator[np.ndarray]:
+    """Each constant that is added to w itself."""
+    for node in nodes:
+        terms = node.args if type(node) is cp.AddExpression else ()
+        if any(type(x) is cp.Variable and x.name() == "w" for x in terms):
+            yield sum((x.value for x in terms if x.is_constant()), np.zeros(node.shape))
+        yield from _priors(node.args)
 
 
 def _levels(problem: cp.Problem) -> Iterator[list[cp.Expression]]:
@@ -115,15 +125,13 @@ class _Probe:
         both = [np.vstack(self.scores)] if len(self.scores) > 1 else []
         for scores in (*self.scores, *both):
             times, rest = divmod(len(moves), len(scores))
-            ways = (
-                (np.repeat(scores, times, 0), np.tile(scores, (times, 1)))
-                if times > 1
-                else [scores]
-            )
+            ways = [scores]
+            if times > 1 and not rest:
+                ways = [np.repeat(scores, times, 0), np.tile(scores, (times, 1))]
             for own in () if rest else ways:
                 if (s := _multiples(moves, own)) is not None:
                     self.unit[rows] = s
-                    is_plain = scores is self.scores[0] and times == 1
+                    is_plain = scores is self.scores[0] and times == 1 and not self.by_b[rows].all()
                     self.is_rescaled[rows] = is_plain and self._rescales(s, moves[:, 0])
                     return
         if len(moves) == self.w.size and _multiples(moves, np.repeat(self.r, k, 0)) is not None:
@@ -155,7 +163,7 @@ class _Probe:
     def all_scores(self) -> np.ndarray:
         return np.vstack(self.scores)
 
-    def fault(self, needs_b: bool) -> str | None:
+    def fault(self, needs_b: bool, priors: Iterable[np.ndarray] = ()) -> str | None:
         if not any(scores.any() for scores in self.scores):
             return None  # no reading of w could matter
         if needs_b or self.with_b.sum() > 1:  # one row alone may be a mean
@@ -170,22 +178,29 @@ class _Probe:
                 return f"has further weights on X, named {name!r}"
         if self.data.task == "regression" and self._centres_y(scoring):
             return "centres y, or adds its mean to the scores"
+        if any(self._meets_y(scoring, p) > self._meets_y(scoring, 0 * p) for p in priors):
+            return "adds a constant to w"
         return None if scoring.any() else fault
+
+    def _targets(self, scoring: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The t and s of each block that is ``s∘(f + t)``, for the scores f of all the rows."""
+        for _, rows in self.form:
+            if rows.stop - rows.start == len(self.data.y) and scoring[rows].any():
+                s = finite(self.unit[rows], np.fmax.reduce(self.unit[rows]))
+                yield self.form.a[rows] / s, s
 
     def _centres_y(self, scoring: np.ndarray) -> bool:
         """Whether the scores are set against targets that are y less its mean, and never y."""
-        y, blocks = self.data.y, []
-        for _, rows in self.form:
-            if rows.stop - rows.start == len(y) and scoring[rows].any():
-                unit = self.unit[rows]
-                targets = self.form.a[rows] / finite(unit, np.fmax.reduce(unit))
-                blocks.append((targets, abs(targets.mean()) < CLOSE * targets.std()))
-        found = []
-        for targets, is_centred in blocks if any(centred for _, centred in blocks) else ():
-            slopes = _ratios(np.diff(targets), np.diff(y))
-            if finite(slopes).any() and _is_uniform(slopes):
-                found.append(is_centred)
-        return bool(found and all(found) and abs(y.mean()) > y.std() / 1000)
+        y, targets = self.data.y, [t for t, _ in self._targets(scoring)]
+        centred = [t for t in targets if abs(t.mean()) < CLOSE * t.std()]
+        is_moved = bool(centred and abs(y.mean()) > y.std() / 1000)
+        return is_moved and 0 < _copies(y, centred) == _copies(y, targets)
+
+    def _meets_y(self, scoring: np.ndarray, prior: np.ndarray) -> bool:
+        """Whether ``X(w + prior)`` is set against y, which may be in t, or in the signs of s."""
+        rests = (t - self.data.X @ prior + np.pi * np.sign(s) for t, s in self._targets(scoring))
+        y = self.data.y
+        return prior.shape == (len(self.w),) and y.ndim == 1 and _copies(y, rests) > 0
 
     def _blocks_with_b(self) -> tuple[np.ndarray, str]:
         """The rows of the blocks that add b to every score, and what is wrong with the others."""
@@ -195,11 +210,8 @@ class _Probe:
             scoring[rows] &= not is_wrong[rows].any()
         if 2 * scoring.sum() < min(is_wrong.sum(), len(self.data.y)):
             scoring[:] = False  # a few rows of a loop can be right by chance
-        is_subtracted = np.abs(self.of_b[is_wrong] + 1) <= CLOSE
-        return (
-            scoring,
-            "subtracts 'b' from scores" if is_subtracted.size and is_subtracted.all() else CHANGED,
-        )
+        is_subtracted = is_wrong.any() and (np.abs(self.of_b[is_wrong] + 1) <= CLOSE).all()
+        return scoring, "subtracts 'b' from scores" if is_subtracted else CHANGED
 
     def _blocks_without_b(self) -> np.ndarray:
         """The rows that hold scores, or differences of scores."""
@@ -207,7 +219,8 @@ class _Probe:
         if in_order.any():
             return in_order & ~self.is_rescaled
         rows = np.flatnonzero(self.on_data)
-        is_held = _among(_angles(self.by_w[rows]), _angles(self.all_scores))
+        # The multiples of a pair of moves share its angle.
+        is_held = _among(*(np.arctan(_ratios(*x.T)) for x in (self.by_w[rows], self.all_scores)))
         sample = self.by_w[rows[:: len(rows) // SAMPLE + 1]]
         if 2 * is_held.sum() < min(len(rows), len(self.data.y)):
             is_held[:] = 2 * sum(_is_difference(x, self.all_scores) for x in sample) >= len(sample)
@@ -250,8 +263,9 @@ def _directions(width: int) -> np.ndarray:
     return np.random.default_rng(0x5C02E5).standard_normal((width, 2))  # a seed that X is not from
 
 
-def _ratios(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.divide(a, b, out=np.full(len(a), np.nan), where=b != 0)
+def _copies(y: np.ndarray, vectors: Iterable[np.ndarray]) -> int:
+    """How many are y, up to scale and origin."""
+    return sum(abs(np.corrcoef(t, y)[0, 1]) > 1 - EQUAL for t in vectors)
 
 
 def _multiples(moves: np.ndarray, scores: np.ndarray) -> np.ndarray | None:
@@ -260,11 +274,6 @@ def _multiples(moves: np.ndarray, scores: np.ndarray) -> np.ndarray | None:
     size = p * p + q * q
     is_parallel = np.abs(a * q - b * p) <= CLOSE * np.sqrt((a * a + b * b) * size)
     return _ratios(a * p + b * q, size) if is_parallel.all() and not a[size == 0].any() else None
-
-
-def _angles(moves: np.ndarray) -> np.ndarray:
-    """A number for each pair of moves, which its multiples share."""
-    return np.arctan(_ratios(moves[:, 0], moves[:, 1]))
 
 
 def _among(values: np.ndarray, known: np.ndarray) -> np.ndarray:

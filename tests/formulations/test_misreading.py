@@ -11,7 +11,7 @@ from sklearn.svm import SVC
 
 import lupi_cvx as lc
 from problems.suites import prototypes
-from tests.samples import dataset, own, three_classes, views
+from tests.samples import LOSSES, dataset, own, three_classes, views
 
 X, Z, y, target = views()
 WHITENER = np.linalg.cholesky(np.linalg.inv(np.cov(X.T)))
@@ -62,6 +62,31 @@ def scored_as(scores):
 def test_a_student_that_would_be_misread_is_refused(scores, fault, task):
     with pytest.raises(ValueError, match=f"Own.build .*{fault}.*override model"):
         lc.fit(own(scored_as(scores), task), lc.Data(X + 3, y))
+
+
+@pytest.mark.parametrize(
+    ("loss", "rows"),
+    [*((loss, X) for loss in LOSSES), ("hinge", sparse.csr_array(X)), ("huber", np.tile(X, 20))],
+)
+def test_a_prior_is_refused_in_the_scores_and_read_in_a_penalty(loss, rows):
+    def fit(cost):
+        def build(data):
+            (w, b), w0 = lc.variables(data.X), np.cos(np.arange(data.X.shape[1]))
+            total = cost(lambda f: lc.risk(loss, f + b, data), data.X, w, w0)
+            return cp.Problem(cp.Minimize(total + cp.sum_squares(w)))
+
+        task = lc.RegularizedERM(loss=loss).task
+        return lc.fit(own(build, task), lc.Data(rows, dataset(loss).y))
+
+    with pytest.raises(ValueError, match="adds a constant to w"):
+        fit(lambda risk, X, w, w0: risk(X @ (w0 + w)) + cp.sum_squares(X @ w))
+    for cost in [
+        lambda risk, X, w, w0: risk(X @ w) + cp.norm1(w - w0) + cp.sum_squares(X @ (w - w0)),
+        lambda risk, X, w, w0: risk(X @ w0 + X @ (w - w0)),
+        lambda risk, X, w, w0: cp.sum_squares(X @ (w - w0)),
+    ]:
+        read = fit(cost)
+        assert_allclose(read.coef, read.result.values["w"])
 
 
 def test_a_misnamed_intercept_is_found_in_constraints_sparse_rows_kernels_and_softmax():
