@@ -12,7 +12,7 @@ import numpy as np
 
 import lupi_cvx as lc
 from lupi_cvx.convex.solvers.newton import method
-from problems.benchmarks.peers import views
+from problems.benchmarks.samples import views
 
 FORMULATIONS = {
     "SVM+": (lc.SVMPlus(), True),

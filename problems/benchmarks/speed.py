@@ -1,46 +1,51 @@
-"""Time us beside the peers, each the best of a few runs.
+"""Time us beside the peers on one thread, each the best of a few runs.
 
-Run as ``python -m problems.benchmarks.speed [WORD] [--ours]``; it needs the extra ``benchmarks``.
+Run as ``python -m problems.benchmarks.speed [PATTERN] [--ours]``; it needs the extra
+``benchmarks``.
 """
 
 import argparse
+import re
 import time
+import warnings
 
 from threadpoolctl import threadpool_limits
 
-from problems.benchmarks.peers import races
+from problems.benchmarks.peers import table
+from problems.benchmarks.samples import Digits, Random
 
 
 def timed(run, budget=2.0, most=15):
-    """The least time of as many runs as fit in ``budget`` seconds, and the last value."""
+    """The least processor time of as many runs as fit in ``budget`` seconds, and the last value."""
     times = []
     while len(times) < most and sum(times) < budget:
-        start = time.perf_counter()
+        start = time.process_time()
         value = run()
-        times.append(time.perf_counter() - start)
+        times.append(time.process_time() - start)
     return min(times), value
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("word", nargs="?", default="", help="run only the work that mentions it")
+    parser.add_argument("pattern", nargs="?", default="", help="run only the work that matches it")
     parser.add_argument("--ours", action="store_true", help="skip the peers")
-    parser.add_argument("--threads", type=int, default=1, help="BLAS threads; 0 for the default")
     options = parser.parse_args()
+    warnings.simplefilter("ignore")
     print(
-        f"{'work':<40}{'ours, s':>9}{'gap':>9}  {'peer':<30}{'peer, s':>9}{'ratio':>8}{'target':>8}"
+        f"{'work':<40}{'data':<8}{'ours, s':>9}{'gap':>8}  {'peer':<26}{'peer, s':>9}{'ratio':>8}"
     )
-    with threadpool_limits(options.threads or None):
-        for race in races():
-            if options.word not in race.work:
-                continue
-            ours, result = timed(race.ours)
-            assert result.status == "optimal", result.reason
-            line = f"{race.work:<40}{ours:>9.4f}{result.certificate.gap:>9.0e}"
-            if not options.ours:
-                theirs, value = timed(race.theirs)
-                assert abs(value / result.value - 1) < 1e-4, "the two solved different problems"
-                line += f"  {race.peer:<30}{theirs:>9.4f}{theirs / ours:>8.1f}{race.target:>8}"
+    tables = {data.__name__: table(data) for data in (Random, Digits)}
+    for work in filter(re.compile(options.pattern).search, tables["Random"]):
+        for data, rows in tables.items():
+            peer, race = rows[work][0], rows[work][1]()
+            with threadpool_limits(1):
+                ours, result = timed(race.ours)
+                assert result.status == "optimal", result.reason
+                line = f"{work:<40}{data:<8}{ours:>9.4f}{result.certificate.gap:>8.0e}"
+                if not options.ours:
+                    theirs, found = timed(race.theirs)
+                    assert abs(race.value(found) / result.value - 1) < 1e-4, "the problems differ"
+                    line += f"  {peer:<26}{theirs:>9.4f}{theirs / ours:>8.2f}"
             print(line, flush=True)
 
 
