@@ -15,6 +15,7 @@ from lupi_cvx.convex.threads import shared
 from lupi_cvx.data import Data
 from lupi_cvx.estimators import FormulationClassifier, FormulationRegressor
 from lupi_cvx.estimators.base import Estimator
+from lupi_cvx.estimators.sharing import Fitters
 from lupi_cvx.features import Standardize
 from lupi_cvx.features.stage import as_stages
 from lupi_cvx.fitting import Fit, FitError, Fitter, FitWarning
@@ -147,6 +148,7 @@ class _Refitted(Estimator):
 
     features: Any
     formulation_: Formulation
+    _fitters_in_use: Fitters
 
     def start(self, data: Data, y: np.ndarray) -> None:
         self._data = self._start(data.X, y, data.Z, None, data.unlabelled)
@@ -161,7 +163,7 @@ class _Refitted(Estimator):
     def _fit_one(self, data: Data) -> Fit:
         # Several classes make several problems, which differ in their labels or their rows.
         if (key := (data.y.tobytes(), data.kept.tobytes())) not in self._fitters:
-            self._fitters[key] = Fitter(data, self.features)
+            self._fitters[key] = self._fitters_in_use.of(data, self.features)
         return self._fitters[key].fit(self.formulation_)
 
     def _scores(self, X: Any, groups: Any = None) -> np.ndarray:
