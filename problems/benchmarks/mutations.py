@@ -73,7 +73,7 @@ MUTATIONS = {
         ("self.E.uses == 1", "self.E.uses >= 1"),
         ("(residual.radius + np.abs(tau)", "(np.abs(tau)"),
         (" + np.abs(tau) * slope.radius", ""),
-        ("is_open | (E.size_of(1.0 * few) != 0)", "is_open | is_touched"),
+        ("is_open | (E.T[np.flatnonzero(few)].uses > 0)", "is_open | is_touched"),
         ("residual.plus(self.E.times(step)[0]).at(rows)", "residual.at(rows)"),
         ("left.radius + 2 * EPS * left.size", "left.radius"),
         ("left.radius + 2 * EPS * left.size", "2 * EPS * left.size"),

@@ -96,8 +96,10 @@ def test_a_softmax_is_checked_on_a_sample_of_its_rows():
     assert np.count_nonzero(side.near.radius) < len(u) / 2
 
 
-def test_a_slack_unknown_repairs_a_point_with_no_factorization(unfactored, monkeypatch):
+@pytest.mark.parametrize("other", ["off_binding_rows", "loosened"])
+def test_each_cheap_way_repairs_a_point_just_outside(other, unfactored, monkeypatch):
     monkeypatch.setattr(incumbent, "LARGE", 0)
+    monkeypatch.setattr(incumbent, other, lambda *arguments: iter(()))
     x, slack = cp.Variable(30, name="x"), cp.Variable(name="slack")
     M = np.eye(12, 30) + D / 50
     problem = cp.Problem(cp.Minimize(cp.sum_squares(x) / 2 + 5 * slack), [M @ x >= 1 - slack])

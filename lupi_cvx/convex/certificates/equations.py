@@ -160,9 +160,9 @@ class Equations:
         E, (k, n), is_open = self.E, self.E.shape, residual.size != 0
         if 0 < 8 * is_open.sum() < k - MANY:  # a sample, and those that share its met equations
             few = moves & (sample(E[np.flatnonzero(is_open)], room) < 1)
-            is_touched = ~is_open & (E.size_of(1.0 * few) != 0)
-            few |= moves & (E.T.size_of(1.0 * is_touched) != 0)
-            yield np.flatnonzero(is_open | (E.size_of(1.0 * few) != 0)), few
+            is_touched = ~is_open & (E.T[np.flatnonzero(few)].uses > 0)
+            few |= moves & (E[np.flatnonzero(is_touched)].uses > 0)
+            yield np.flatnonzero(is_open | (E.T[np.flatnonzero(few)].uses > 0)), few
         elif FEW < k < n / 16 and not self.is_flat:  # at kinks, a few have nearly all the room
             weight = room * E.T.size_of(np.ones(k))
             few = weight > np.partition(weight, -4 * k)[-4 * k]

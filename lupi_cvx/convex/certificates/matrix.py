@@ -276,7 +276,9 @@ def _end_to_end(y: Array, like: Array, width: int) -> Array:
 
 
 def _size(x: Array, F: Factor) -> Array:
-    return _rounded(F, Interval.exact(x), x)[1]
+    return (
+        F.times(x, absolute=True) if isinstance(F, Sparse) else _rounded(F, Interval.exact(x), x)[1]
+    )
 
 
 def _rounded(F: Factor, x: Interval, size: Array) -> tuple[Interval, Array]:

@@ -71,7 +71,7 @@ class Affine:
         return Affine(self.rows, self.columns, self.values * scale[self.rows], self.offset * scale)
 
     def where(self, keep: Array) -> Affine:
-        """Keep the marked coefficients, and the offset."""
+        """Keep the marked or listed coefficients, and the offset."""
         return Affine(self.rows[keep], self.columns[keep], self.values[keep], self.offset)
 
     def take(self, index: Array) -> Affine:

@@ -197,7 +197,10 @@ class ExpressionReader:
     def _written_out(self, x: Affine) -> Affine:
         """``x`` with the entries of each sparse product in place of its rows."""
         for start, M, columns in self._products:
-            if sp.issparse(M) and (at := _within(x.columns, start, M.shape[0])).any():
+            if (
+                sp.issparse(M)
+                and (at := (x.columns >= start) & (x.columns < start + M.shape[0])).any()
+            ):
                 S = M.tocoo()
                 rows = Affine(S.row, columns[S.col], S.data, np.zeros(M.shape[0]))
                 part = rows.mixed(x.rows[at], x.columns[at] - start, x.values[at], x.size)
@@ -234,16 +237,22 @@ class ExpressionReader:
     def assemble(self, affine: Affine) -> LinearMap:
         """The linear part of a function that has no nonlinear nodes left."""
 
-        def matrix(start: int, width: int) -> sp.csr_array:
-            part = affine.where(_within(affine.columns, start, width))
+        # One pass sorts the coefficients into those of θ, and those of each product in turn.
+        starts = [*(product.start for product in self._products), NODE]
+        kinds = np.searchsorted(starts, affine.columns, "right").astype(np.uint8)
+        ends = np.bincount(kinds, minlength=len(starts)).cumsum()
+        on_theta, *on_products = np.split(kinds.argsort(kind="stable"), ends)
+
+        def matrix(at: Array, start: int, width: int) -> sp.csr_array:
+            part = affine.where(at)
             result = compressed(part.values, part.rows, part.columns - start, (affine.size, width))
             self._note_sums(result, [part.values])
             result.eliminate_zeros()
             return result
 
-        panels, terms = [], [matrix(0, self.width)]
-        for start, M, columns in self._products:
-            left = matrix(start, M.shape[0])
+        panels, terms = [], [matrix(on_theta, 0, self.width)]
+        for at, (start, M, columns) in zip(on_products, self._products, strict=False):
+            left = matrix(at, start, M.shape[0])
             if sp.issparse(M):
                 placed = M.data, columns.astype(left.indices.dtype)[M.indices], M.indptr
                 terms.append(left @ sp.csr_array(placed, shape=(M.shape[0], self.width)))
@@ -280,10 +289,6 @@ def groups_along(shape: tuple[int, ...], axis: Any) -> Array:
     axes = np.atleast_1d(axis) % len(shape)
     kept = [1 if k in axes else length for k, length in enumerate(shape)]
     return np.broadcast_to(np.arange(math.prod(kept)).reshape(kept), shape).ravel()
-
-
-def _within(columns: Array, start: int, count: int) -> Array:
-    return (columns >= start) & (columns < start + count)
 
 
 def _are_same(M: Any, N: Any) -> bool:

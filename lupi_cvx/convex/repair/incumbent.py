@@ -15,7 +15,7 @@ from ..certificates.bounds import Audit, Bounds
 from ..certificates.check import NO_MULTIPLIERS, NO_POINT, Checker, Point, Side
 from ..form import BlockForm
 from . import dual, primal
-from .loosening import loosened
+from .loosening import loosened, off_binding_rows
 
 LARGE = 200_000  # entries; beyond this, exact sums are the last resort
 WIDE = 2000  # rows and unknowns of a sparse form whose factors take longer than its solve
@@ -63,7 +63,10 @@ class Incumbent:
     def offer(self, theta: Array, u: Array, solver: str = "") -> None:
         """Take what can be had from an answer of this solver."""
         if solver == "newton" and not self.is_large:  # it usually passes even with quick sums
-            self._offer_multipliers(self._offer_point(theta, exact=False)[0], u)
+            point, bound = self._offer_point(theta, exact=False)
+            for candidate in loosened(self.form, point) if bound == np.inf else ():
+                point = self._offer_point(candidate, exact=False)[0]
+            self._offer_multipliers(point, u)
         is_vertex = solver == "HIGHS"
         for exact in (False, True) if self.is_large else (True,):
             if self.is_tight or (exact and self.is_large and clock.expired()):
@@ -97,7 +100,9 @@ class Incumbent:
         """Try each way in turn, until the bound is next to the raw answer's value."""
         bound, exact, value = np.inf, best.exact, self.form.objective(best.t.mid)
         ways = primal.ways(self.form, best.theta, u, is_vertex)
-        for way in [loosened(self.form, best), *ways] if self.is_large else ways:
+        if self.is_large:
+            ways[:0] = loosened(self.form, best), off_binding_rows(self.form, self.checker.A, best)
+        for way in ways:
             for candidate in _in_time(way):
                 point, found = self._offer_point(candidate, exact)
                 best, bound = (point, found) if found < bound else (best, bound)

@@ -1,17 +1,22 @@
-"""Meet linear inequalities with no factorization, by unknowns that can only loosen them."""
+"""Cheap ways into linear inequalities, for a point that is on them or just outside."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
 import numpy as np
+import scipy.linalg as la
+import scipy.sparse as sp
 
 from ..arrays import EPS, Array, quotient
 from ..atoms import Constraint, Nonpositive
 from ..certificates.check import Point
+from ..certificates.matrix import Matrix
 from ..form import BlockForm
+from ..linalg.balancing import rescaled
 
 CLEAR = 64 * EPS  # the share of a row's size by which it should hold
+BINDING = 1e-7  # a row with a smaller share of slack is taken to bind
 
 
 def loosened(form: BlockForm, point: Point) -> Iterator[Array]:
@@ -35,3 +40,19 @@ def loosened(form: BlockForm, point: Point) -> Iterator[Array]:
         step = np.zeros(len(way))
         np.maximum.at(step, columns, quotient(need, gain)[rows])
         yield point.theta + way * step
+
+
+def off_binding_rows(form: BlockForm, A: Matrix, point: Point) -> Iterator[Array]:
+    """The shortest step that clears the rows that bind, by one factorization of those alone."""
+    t, size, one_sided = point.t.mid, point.size, form.mask(Nonpositive)
+    rows = np.flatnonzero(one_sided & (t > -BINDING * size) & (size > 0))
+    if not (form.A.panels and 0 < len(rows) <= A.shape[1]) or len(form.limited) > one_sided.sum():
+        return
+    units = quotient(1.0, form.column_norms)
+    B = rescaled(A[rows].multiplied_out(), 1 / size[rows], units)
+    gram = (B @ B.T).toarray() if sp.issparse(B) else B @ B.T
+    gram.flat[:: len(rows) + 1] *= 1 + CLEAR
+    # The same depth for all is a smooth target, which even an ill-conditioned matrix meets.
+    target = np.full(len(rows), -2 * np.max(t[rows] / size[rows], initial=0.0) - 2 * CLEAR)
+    factor = la.cho_factor(gram, overwrite_a=True, check_finite=False)
+    yield point.theta + units * (la.cho_solve(factor, target, check_finite=False) @ B)
