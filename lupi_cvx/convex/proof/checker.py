@@ -15,6 +15,7 @@ from fractions import Fraction
 import numpy as np
 
 from ..arrays import Array
+from ..atoms import Linear
 from ..form import BlockForm
 from .atoms import described, exact_atom
 from .base import ExactAtom, OutsideError
@@ -30,15 +31,23 @@ class ExactForm:
         self.form = form
         self.atoms = [exact_atom(block) for block in form.blocks]
         self.A, self.a = ExactMatrix.of_map(form.A), exact(form.a)
+        # The linear terms are summed apart, since their exact sum can be as long as all of θ.
+        weights = np.zeros(len(form.a))
+        for block, rows in form:
+            if type(block.atom) is Linear:
+                weights[rows] = block.atom.weight
+        self.cost = self.A.without_rows(weights == 0).T.matvec(exact(weights))
+        self.others = self.A.without_rows(weights != 0)
 
     def arguments(self, theta: Array) -> Array:
-        """``t = Aθ + a``."""
-        return self.A.matvec(theta) + self.a
+        """``t = Aθ + a``, but only ``a`` in the linear terms, whose rest is ``cost'θ``."""
+        return self.others.matvec(theta) + self.a
 
     def upper_bound(self, theta: Array) -> Fraction:
         """At least the objective at θ, which must meet every constraint."""
         t = self.arguments(theta)
-        return self._total(lambda f, rows: f.value(t[rows]), "the point breaks {}")
+        terms = self._total(lambda f, rows: f.value(t[rows]), "the point breaks {}")
+        return terms + sum_above(self.cost * theta)
 
     def lower_bound(self, u: Array) -> Fraction:
         """At most the dual objective at u, which must be dual feasible."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,10 +14,10 @@ from ..certificates.dependence import pivot_columns, product, random_prime, resi
 from ..certificates.matrix import Matrix, Sparse
 from ..form import BlockForm
 from ..linalg.systems import System, Weighted
-from ..repair.dual import affordable, multipliers
+from ..repair.dual import affordable, multipliers, nudged
 from . import losses
 from .checker import ExactForm
-from .elimination import solve_exactly
+from .elimination import ChainError, solve_exactly
 from .matrix import ExactMatrix
 from .rationals import ZERO, exact
 from .refinement import refine
@@ -28,13 +29,18 @@ NUDGES = (1e-12, 1e-8)  # the share of the objective given up to gain room
 def dual_points(problem: ExactForm, theta: Array, u: Array) -> Iterator[Array]:
     """Candidates for the checker, the most promising first. θ only sets the scale of the steps."""
     form = problem.form
-    for start in _starts(form, theta, u):
-        for _ in range(ROUNDS):
-            yield (candidate := _balanced(problem, theta, start))
-            # Multipliers that were pushed out of range now stay at its edge.
-            start, last = form.clip(candidate.astype(float)), start
-            if np.array_equal(start, last):
-                break
+    try:
+        for start in _starts(form, theta, u):
+            for _ in range(ROUNDS):
+                yield (candidate := _balanced(problem, theta, start))
+                # Multipliers that were pushed out of range now stay at its edge.
+                start, last = form.clip(candidate.astype(float)), start
+                if np.array_equal(start, last):
+                    break
+    except ChainError:  # inside their domains, there may be enough free multipliers to cut it
+        for start in islice(nudged(form, theta, u, NUDGES), 2):
+            yield _balanced(problem, theta, start, is_cut=True)
+        raise
 
 
 def idle_multipliers(problem: ExactForm) -> Array:
@@ -50,7 +56,7 @@ def _starts(form: BlockForm, theta: Array, u: Array) -> Iterator[Array]:
         yield form.clip(u, share * depth)
 
 
-def _balanced(problem: ExactForm, theta: Array, u: Array) -> Array:
+def _balanced(problem: ExactForm, theta: Array, u: Array, is_cut: bool = False) -> Array:
     """``u`` moved onto ``A'u = 0`` by a short step in the metric of the room around it."""
     form, mu = problem.form, _gap(problem.form, theta, u)
     F = form.factor(lambda atom, rows: atom.dikin(u[rows], mu))
@@ -74,7 +80,7 @@ def _balanced(problem: ExactForm, theta: Array, u: Array) -> Array:
     if not residual.any():
         return near
     M = At @ exact_moves if form.mask(LogSumExp).any() else At
-    return near + exact_moves.matvec(solve_exactly(M, -residual, room))
+    return near + exact_moves.matvec(solve_exactly(M, -residual, room, is_cut))
 
 
 def _gap(form: BlockForm, theta: Array, u: Array) -> float:

@@ -13,6 +13,8 @@ from typing import Any
 
 import numpy as np
 import scipy.linalg as la
+import scipy.sparse as sp
+from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from ..arrays import Array, quotient
 from . import lifting
@@ -22,38 +24,46 @@ from .rationals import ZERO, over_one_denominator
 
 FILLS = (0, 8, 64)  # the entries that one pivot may update, in successive passes
 SPREAD = 64  # a pivot, times its room, is within this many bits of the largest in its equation
+MOST_BITS = 30_000  # in a denominator; each equation of a chain adds 53, and the time is cubic
+BLOCK = 32  # equations between two cuts of a chain
 
 Equation = dict[int, Any]  # the integer or fractional coefficient of each unknown
 
 
-def solve_exactly(M: ExactMatrix, b: Array, room: Array, wanted: Array | None = None) -> Array:
-    """Solve the ``wanted`` equations of ``Mx = b``, with ``x = 0`` where ``room`` is zero.
+class ChainError(OutsideError):
+    """The exact solution is too long to write down."""
 
-    Equations that depend on the others are dropped unchecked.
+
+def solve_exactly(M: ExactMatrix, b: Array, room: Array, is_cut: bool = False) -> Array:
+    """Solve ``Mx = b``, with ``x = 0`` where ``room`` is zero.
+
+    Equations that depend on the others are dropped unchecked. With ``is_cut``, the unknowns that
+    join blocks of neighbouring equations stay zero too, so that the fractions stay short.
     """
-    system = _System(M, b, room, np.ones(len(b), dtype=bool) if wanted is None else wanted)
+    system = _System(M, b, room * _within_blocks(M) if is_cut else room)
     for fill in FILLS:
-        while system.sweep(fill):
-            pass
+        pending = list(system.equations)
+        while pending:
+            pending = system.sweep(pending, fill)
     # Working with d·x keeps the dense system's long denominator out of the substitutions.
     scaled, d = system.solve_dense()
     for j, i, equation in reversed(system.pivots):
         known = sum((equation[k] * scaled[k] for k in equation.keys() & scaled.keys()), ZERO)
         if value := (d * system.b[j] - known) / equation[i]:
-            scaled[i] = value
+            scaled[i] = _short(value)
     x = np.full(M.shape[1], ZERO)
     x[list(scaled)] = [Fraction(value) / d for value in scaled.values()]
     return x
 
 
 class _System:
-    def __init__(self, M: ExactMatrix, b: Array, room: Array, wanted: Array) -> None:
+    def __init__(self, M: ExactMatrix, b: Array, room: Array) -> None:
         self.b = b * 2**M.shift
         self.room_bits = np.frexp(room)[1].tolist()
         self.equations: dict[int, Equation] = {}
         self.uses: dict[int, set[int]] = defaultdict(set)
         self.pivots: list[tuple[int, int, Equation]] = []
-        for j in np.flatnonzero(wanted).tolist():
+        for j in np.unique(M.rows).tolist():
             entries = slice(M.starts[j], M.starts[j + 1])
             free = room[M.columns[entries]] > 0
             unknowns = M.columns[entries][free].tolist()
@@ -61,15 +71,17 @@ class _System:
             for i in unknowns:
                 self.uses[i].add(j)
 
-    def sweep(self, fill: int) -> bool:
-        """Eliminate each equation that has a cheap pivot, and say whether any had."""
-        before = len(self.equations)
-        for j, equation in list(self.equations.items()):
-            if not equation:
+    def sweep(self, pending: list[int], fill: int) -> list[int]:
+        """Eliminate each of these that has a cheap pivot, and return those that may now have."""
+        touched: set[int] = set()
+        for j in pending:
+            if not (equation := self.equations[j]):
                 del self.equations[j]
             elif (i := self._pivot(equation, fill)) is not None:
+                touched |= self.uses[i]
                 self._eliminate(j, i)
-        return len(self.equations) < before
+                touched.update(*(self.uses[k] for k in equation if len(self.uses[k]) <= 1 + fill))
+        return sorted(j for j in touched if j in self.equations)
 
     def _pivot(self, equation: Equation, fill: int) -> int | None:
         """Markowitz's rule: the least fill among the entries that are large enough."""
@@ -92,8 +104,8 @@ class _System:
             self.uses[k].remove(j)
         for row in list(self.uses[i]):
             other = self.equations[row]
-            ratio = Fraction(other[i]) / equation[i]
-            self.b[row] -= ratio * self.b[j]
+            ratio = _short(Fraction(other[i]) / equation[i])
+            self.b[row] = _short(self.b[row] - ratio * self.b[j])
             for k, coefficient in equation.items():
                 other[k] = other.get(k, 0) - ratio * coefficient
                 self.uses[k].add(row)
@@ -134,6 +146,22 @@ class _System:
         multiple = math.lcm(*factors)
         scaled = zip(unknowns[order[columns]].tolist(), n * (multiple // factors), strict=True)
         return dict(scaled), d * multiple * denominator
+
+
+def _within_blocks(M: ExactMatrix) -> Array:
+    pattern = sp.csr_array((np.ones(len(M.rows)), (M.rows, M.columns)), shape=M.shape)
+    entries = pattern[reverse_cuthill_mckee(pattern @ pattern.T, symmetric_mode=True)].tocoo()
+    meetings = np.unique([entries.col, entries.row // BLOCK], axis=1)
+    return np.bincount(meetings[0], minlength=M.shape[1]) == 1
+
+
+def _short(x: Fraction) -> Fraction:
+    if x.denominator.bit_length() > MOST_BITS:
+        raise ChainError(
+            f"a chain of equations, each resting on the last, needs fractions of more than "
+            f"{MOST_BITS:,} bits, so use result.certificate"
+        )
+    return x
 
 
 def _weighted(integers: Array, bits: Array) -> Array:

@@ -98,15 +98,33 @@ class ExactMatrix:
     def matvec(self, x: Array) -> Array:
         """``A @ x``, for a vector of fractions."""
         product = np.full(self.shape[0], ZERO)
-        # Binary fractions go separately, so that a few long denominators do not slow them all.
-        binary = np.array([entry.denominator.bit_count() == 1 for entry in x], dtype=bool)
-        for group in (binary & (x != 0), ~binary):
-            n, d = over_one_denominator(np.where(group, x, 0))
-            at = group[self.columns]
-            rows = self.rows[at]
-            first, sums = _run_sums(rows, self.integers[at] * n[self.columns[at]])
-            product[rows[first]] += [Fraction(total, d << self.shift) for total in sums]
+        for at in self._batches(x):
+            used, which = np.unique(self.columns[at], return_inverse=True)
+            n, d = over_one_denominator(x[used])
+            first, sums = _run_sums(self.rows[at], self.integers[at] * n[which])
+            for i, total in zip(self.rows[at[first]].tolist(), sums, strict=True):
+                term = Fraction(total, d << self.shift)
+                product[i] = product[i] + term if product[i] else term
         return product
+
+    def _batches(self, x: Array) -> list[Array]:
+        """The entries that meet a nonzero of ``x``, in batches that take one denominator each.
+
+        Binary fractions share a short one. That of all the others can be as long as ``x`` itself,
+        so a row that meets few of them is a batch of its own.
+        """
+        binary = np.array([entry.denominator.bit_count() == 1 for entry in x], dtype=bool)
+        at = np.flatnonzero(~binary[self.columns])
+        is_long = 8 * np.bincount(self.rows[at])[self.rows[at]] >= np.count_nonzero(~binary)
+        short = at[~is_long]
+        alone = np.split(short, np.flatnonzero(np.diff(self.rows[short])) + 1)
+        return [np.flatnonzero((binary & x.astype(bool))[self.columns]), at[is_long], *alone]
+
+    def without_rows(self, marked: Array) -> ExactMatrix:
+        """The matrix with zeros in the marked rows."""
+        at = ~marked[self.rows]
+        entries = self.rows[at], self.columns[at], self.integers[at]
+        return ExactMatrix(self.shape, *entries, self.shift)
 
 
 def _run_sums(keys: Array, values: Array) -> tuple[Array, Array]:

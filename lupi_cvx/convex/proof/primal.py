@@ -15,7 +15,7 @@ from ..linalg.plans import factorize
 from ..linalg.systems import System, Weighted
 from ..repair.primal import metric, points, with_domains
 from .checker import ExactForm
-from .elimination import solve_exactly
+from .elimination import ChainError, solve_exactly
 from .rationals import exact
 from .refinement import refine
 
@@ -31,10 +31,15 @@ def primal_points(problem: ExactForm, theta: Array, u: Array) -> Iterator[Array]
     if form.has_domain.any():
         form, u = with_domains(form, u)
         problem = ExactForm(form)
-    for start in starts:
-        yield from _on_faces(problem, start, u)
-        for margin in MARGINS:
-            yield from _on_faces(problem, _pushed_inside(form, start, u, margin), u)
+    try:
+        for start in starts:
+            yield from _on_faces(problem, start, u)
+            for margin in MARGINS:
+                yield from _on_faces(problem, _pushed_inside(form, start, u, margin), u)
+    except ChainError:  # inside the inequalities, there may be enough free unknowns to cut it
+        for start in islice(points(form, theta, u), 2):
+            yield _on_face(problem, start, u, form.mask(Zero), is_cut=True)
+        raise
 
 
 def _on_faces(problem: ExactForm, theta: Array, u: Array) -> Iterator[Array]:
@@ -51,14 +56,18 @@ def _on_faces(problem: ExactForm, theta: Array, u: Array) -> Iterator[Array]:
         pinned = pinned | broken
 
 
-def _on_face(problem: ExactForm, theta: Array, u: Array, pinned: Array) -> Array:
+def _on_face(
+    problem: ExactForm, theta: Array, u: Array, pinned: Array, is_cut: bool = False
+) -> Array:
     """θ moved so that the ``pinned`` rows of ``t`` vanish, with least harm to the others."""
-    form = problem.form
+    form, rows = problem.form, problem.A.without_rows(~pinned)
     t = np.where(pinned, 0.0, form.nearest(form.arguments(theta)))
     B = Weighted(form.A, _metric(form, t, u))
 
     def residual(point: Array) -> Array:
-        return np.where(pinned, problem.arguments(point), 0)
+        r = rows.matvec(point)
+        r[pinned] += problem.a[pinned]
+        return r
 
     def correction(system: System, r: Array) -> tuple[Array, float]:
         g = B.F.rmatvec(r)
@@ -66,7 +75,7 @@ def _on_face(problem: ExactForm, theta: Array, u: Array, pinned: Array) -> Array
 
     near = refine(exact(theta), B, residual, correction)
     room = quotient(1.0, form.A.abs_rmatvec(B.F.row_norms()))
-    return near + solve_exactly(problem.A, -residual(near), room, pinned)
+    return near + solve_exactly(rows, -residual(near), room, is_cut)
 
 
 def _pushed_inside(form: BlockForm, theta: Array, u: Array, margin: float) -> Array:

@@ -27,6 +27,8 @@ from .rationals import ZERO, above
 
 Bound = Fraction | float  # a float only if it is infinite
 
+MOST_ROWS, MOST_ENTRIES = 100_000, 5_000_000  # of A; each limit is about a minute's work
+
 NO_POINT = (
     "no exactly feasible point was found ({}). Constraints that agree only up to rounding can "
     "cause this; drop redundant equalities, or leave the inequalities some room."
@@ -116,7 +118,8 @@ def prove(result: Any) -> Proof:
     Raises
     ------
     ValueError
-        If the form has a semidefinite matrix, or a matrix in a norm, of order above 300.
+        If the form has more than 100,000 rows or unknowns, or 5,000,000 entries; or a semidefinite
+        matrix, or a matrix in a norm, of order above 300.
     """
     result = getattr(result, "result", result)
     if not isinstance(result, Result):
@@ -125,6 +128,7 @@ def prove(result: Any) -> Proof:
             "Pass what solve or fit returned."
         )
     form = result.form
+    _require_small(form)
     with np.errstate(all="ignore"):
         lower, upper = _sides(ExactForm(form), result)
     low, high = lower.bound, upper.bound
@@ -132,6 +136,16 @@ def prove(result: Any) -> Proof:
         low, high = -high, -low
     reason = " Also, ".join(side.reason for side in (lower, upper) if side.reason)
     return Proof(low, high, _statement(form), reason, upper.point, lower.point)
+
+
+def _require_small(form: BlockForm) -> None:
+    (m, n), entries = form.A.shape, int(form.A.widths.sum())
+    if max(m, n) > MOST_ROWS or entries > MOST_ENTRIES:
+        raise ValueError(
+            f"result has a form of {m:,} rows, {n:,} unknowns and {entries:,} entries, and prove "
+            f"takes at most {MOST_ROWS:,} rows or unknowns and {MOST_ENTRIES:,} entries. "
+            "Use result.certificate, or prove a smaller instance."
+        )
 
 
 class _Side(NamedTuple):
