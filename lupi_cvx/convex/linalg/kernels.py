@@ -16,9 +16,18 @@ from .maps import LinearMap
 BLOCK = 64  # rows; few enough to stay in cache
 
 
-class _Kept(NamedTuple):
-    source: object
-    rows: Array | None
+class _Square(NamedTuple):
+    """``M diag(inverse) M'``, in which row i of ``M`` has the place ``places[i]``."""
+
+    matrix: Array
+    inverse: Array
+    product: Array
+    places: Array
+
+
+class _Last(NamedTuple):
+    A: LinearMap
+    rows: Array
     inverse: Array
     product: Array
 
@@ -27,16 +36,17 @@ class Kernels:
     """It keeps each dense matrix times its transpose, and the last matrix that was asked for."""
 
     def __init__(self) -> None:
-        self.of_panels: list[_Kept] = []
-        self.last: _Kept | None = None
+        self.squares: list[_Square] = []
+        self.last: _Last | None = None
 
     def on_rows(self, A: LinearMap, rows: Array, inverse: Array) -> tuple[Array, float]:
         """The matrix for ``C = A[rows]``, as an array times a factor. Use its upper triangle."""
-        last = self.last
-        is_same = last and last.source is A and np.array_equal(last.rows, rows)  # type: ignore[arg-type]
-        if last and is_same and (ratio := ratio_between(inverse, last.inverse)):
-            return last.product, ratio
-        self.last = last = None
+        last, self.last = self.last, None
+        if last and last.A is A and np.array_equal(last.rows, rows):  # noqa: SIM102
+            if ratio := ratio_between(inverse, last.inverse):
+                self.last = last
+                return last.product, ratio
+        del last
         C = A.take(rows)
         S = sp.csr_array(C.sparse * np.sqrt(inverse))
         S.eliminate_zeros()
@@ -46,24 +56,41 @@ class Kernels:
             G, P = np.zeros((len(rows), len(rows))), sp.coo_array(S @ S.T)
             G[P.row, P.col] = P.data
             for panel in C.panels:
-                _add_gathered(G, panel.left, *self._of_panel(panel, inverse[panel.columns]))
+                _add_gathered(G, panel.left, *self._square(panel.matrix, inverse[panel.columns]))
         else:
             M = C.toarray() * np.sqrt(inverse)
             G = M @ M.T
-        self.last = _Kept(A, rows, inverse, G)
+        self.last = _Last(A, rows, inverse, G)
         return G, 1.0
 
-    def _of_panel(self, panel: Panel, inverse: Array) -> tuple[Array, float]:
-        for kept in self.of_panels:
-            if kept.source is panel.matrix and (ratio := ratio_between(inverse, kept.inverse)):
-                return kept.product, ratio
-        is_uniform = inverse[0] > 0 and (inverse == inverse[0]).all()
-        M = panel.matrix if is_uniform else panel.matrix * np.sqrt(inverse)
-        K = M @ M.T
-        kept = _Kept(panel.matrix, None, np.ones(len(inverse)) if is_uniform else inverse, K)
-        others = (old for old in self.of_panels if old.source is not panel.matrix)
-        self.of_panels = [kept, *others][:3]  # a path may bring new matrices at every point
-        return K, inverse[0] if is_uniform else 1.0
+    def _square(self, M: Array, inverse: Array) -> tuple[_Square, float]:
+        for kept in self.squares:
+            if kept.matrix is M and (ratio := ratio_between(inverse, kept.inverse)):
+                return kept, ratio
+        others = [kept for kept in self.squares if kept.matrix is not M]
+        # A path may bring new matrices at every point, so only a few are kept.
+        self.squares = [_Square(M, inverse, *_outer(M, np.sqrt(inverse))), *others[:2]]
+        return self.squares[0], 1.0
+
+
+def _outer(M: Array, scale: Array) -> tuple[Array, Array]:
+    """``SS'`` for ``S = M diag(scale)`` with its rows sorted by length, and the place of each.
+
+    A kernel's factor is then triangular, and its zeros save two thirds of the work.
+    """
+    lengths = M.shape[1] - np.argmax(M[:, ::-1] != 0, axis=1)
+    order = np.argsort(lengths, kind="stable")
+    S, K = M[order], np.empty((len(M), len(M)))
+    S *= scale
+
+    def fill(start: int) -> None:
+        rows = slice(start, start + 2 * BLOCK)
+        length = lengths[order[rows][-1]]
+        K[rows, start:] = part = S[rows, :length] @ S[start:, :length].T
+        K[start:, rows] = part.T
+
+    spread(fill, range(0, len(M), 2 * BLOCK))
+    return K, np.argsort(order)
 
 
 def _is_gathered(panel: Panel, order: int) -> bool:
@@ -71,17 +98,17 @@ def _is_gathered(panel: Panel, order: int) -> bool:
     return len(panel.matrix) <= 2 * order and np.diff(panel.left.indptr).max() <= 1
 
 
-def _add_gathered(G: Array, left: sp.csr_array, K: Array, times: float) -> None:
-    """``G += times · left K left'``, on and above the diagonal."""
+def _add_gathered(G: Array, left: sp.csr_array, square: _Square, times: float) -> None:
+    """``G += times · left K left'`` for that square ``K``, on and above the diagonal."""
     used = np.flatnonzero(np.diff(left.indptr))
     span = slice(used[0], used[-1] + 1)
     source, scale = np.zeros(len(G), dtype=np.intp), np.zeros(len(G))
-    source[used], scale[used] = left.indices, left.data * np.sqrt(times)
+    source[used], scale[used] = square.places[left.indices], left.data * np.sqrt(times)
     source, scale, block = source[span], scale[span], G[span, span]
 
     def add(start: int) -> None:
         rows = slice(start, start + BLOCK)
-        part = K[source[rows]].take(source[start:], axis=1, mode="wrap")
+        part = square.product[source[rows]].take(source[start:], axis=1, mode="wrap")
         part *= scale[rows, None]
         part *= scale[start:]
         block[rows, start:] += part

@@ -27,7 +27,7 @@ def attempts(
         yield from (("newton", answer) for answer in newton.quick_answers(form, workspace))
     leader = _leader(form) if solver == "auto" else solver
     if leader == "newton":
-        yield from (("newton", answer) for answer in newton.answers(form, workspace.kernels))
+        yield from (("newton", answer) for answer in newton.answers(form, workspace))
     else:
         yield leader, external.run(form, leader)
     if solver == "newton" or (best.is_large and best.bounds.certificate.closes(tol, best.atol)):
@@ -40,7 +40,7 @@ def attempts(
         theta = np.nan_to_num(best.bounds.theta) * (best.bounds.upper < np.inf)
         shifted = replace(form, a=best.checker.point(theta).t.mid)
         if leader != "newton" or theta.any():
-            for step, u, claim in islice(newton.answers(shifted), 3):
+            for step, u, claim in islice(newton.answers(shifted, Workspace()), 3):
                 yield "newton", Answer(None if step is None else theta + step, u, claim)
 
 

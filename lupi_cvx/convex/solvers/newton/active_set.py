@@ -8,7 +8,7 @@ involves only the *active* rows, whose spring is not at a stop. Then the springs
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,16 +21,16 @@ from . import line
 from .settings import ACTIVE_SET as SETTINGS
 from .springs import Springs
 
-# Kernels and wide data; a tall problem from an earlier answer; sparse data too large to factor.
-Regime = Literal["wide", "tall", "products"]
 
+def iterate(form: BlockForm, workspace: Workspace, is_inexact: bool) -> Iterator[Answer]:
+    """Yield an answer once it seems accurate, and then one that is a step further.
 
-def iterate(form: BlockForm, workspace: Workspace, regime: Regime) -> Iterator[Answer]:
-    """Yield an answer once it seems accurate, and then one that is a step further."""
+    ``is_inexact`` takes steps by conjugate gradients, for sparse data that is too large to factor.
+    """
     with np.errstate(all="ignore"):
-        method = _Method(form, workspace, regime)
-    offers, steps = 0, {"tall": SETTINGS.tall_steps, "products": SETTINGS.product_steps}
-    for _ in range(steps.get(regime, SETTINGS.steps)):
+        method = _Method(form, workspace, is_inexact)
+    offers = 0
+    for _ in range(SETTINGS.product_steps if is_inexact else SETTINGS.steps):
         with np.errstate(all="ignore"):
             try:
                 error = method.step()
@@ -57,14 +57,13 @@ class _Method:
     each step, and stiffens only at the minimum for the present springs. That always converges.
     """
 
-    def __init__(self, form: BlockForm, workspace: Workspace, regime: Regime) -> None:
-        self.form, self.is_inexact = form, regime == "products"
+    def __init__(self, form: BlockForm, workspace: Workspace, is_inexact: bool) -> None:
+        self.form, self.is_inexact = form, is_inexact
         self.springs = springs = Springs(form, workspace.kernels)
         start, kinks = workspace.start(form), springs.kinks
         self.theta = np.zeros(form.A.shape[1]) if start is None else start[0]
         self.t, self.rest, self.margin = np.zeros((3, len(springs.low)))
-        warm = SETTINGS.tall if regime == "tall" else SETTINGS.warm
-        self.stiffness = SETTINGS.cold if start is None else warm
+        self.stiffness = SETTINGS.cold if start is None else SETTINGS.warm
         self.sigma = springs.weights(self.stiffness)
         if start is not None:
             self.rest[kinks] = start[1][kinks]

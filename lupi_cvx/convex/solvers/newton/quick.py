@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...atoms import Absolute, Entropic, Hinge, Linear, Piecewise, SmoothLoss, Zero
+from ...atoms import Entropic, Linear, Piecewise, SmoothLoss, Zero
 from ...form import BlockForm
 from ...linalg.elimination import LOCAL_ROWS
 from ..answer import Answer
@@ -30,15 +30,11 @@ def quick_answers(form: BlockForm, workspace: Workspace) -> Iterator[Answer]:
         return
     if not is_ridged:
         return
-    unknowns, is_warm = int(np.count_nonzero(form.ridge)), workspace.start(form) is not None
+    unknowns = int(np.count_nonzero(form.ridge))
     if not A.panels and min(len(widths), unknowns) > CHOICE.largest:
-        yield from active_set.iterate(form, workspace, "products")
-    elif CHOICE.wide <= unknowns >= len(widths) / CHOICE.rows_per_unknown:
-        if is_faster(form):
-            yield from active_set.iterate(form, workspace, "wide")
-    elif is_warm and not form.mask(Hinge | Absolute).any() and is_faster(form):
-        # The rows at a loss's kink change too much from one tall problem to the next.
-        yield from active_set.iterate(form, workspace, "tall")
+        yield from active_set.iterate(form, workspace, is_inexact=True)
+    elif CHOICE.wide <= unknowns >= len(widths) / CHOICE.rows_per_unknown and is_faster(form):
+        yield from active_set.iterate(form, workspace, is_inexact=False)
 
 
 def _has_ridge(form: BlockForm) -> bool:

@@ -45,11 +45,9 @@ class ActiveSet:
 
     accuracy: float = 1e-10  # the relative gap at which an answer is offered
     steps: int = 80
-    tall_steps: int = 25  # where the interior-point method is about as quick
     product_steps: int = 300  # where there is no other way
     cold: float = 5.0  # the first stiffness
     warm: float = 100.0  # the same from an earlier answer
-    tall: float = 1e5  # and from one that few rows hold in place
     stiffest: float = 1e10
     product_stiffest: float = 1e3  # conjugate gradients slow down as springs stiffen
     slackest: float = 1e3  # how far the anchors slacken

@@ -11,28 +11,37 @@ import numpy as np
 from ...arrays import Array, quotient
 from ...atoms import Nonpositive
 from ...form import BlockForm
-from ...linalg.kernels import Kernels
 from ..answer import Answer
+from ..workspace import Workspace
 from .method import ACCURACY, iterate
 from .settings import INTERIOR_POINT
 
 
-def answers(form: BlockForm, kernels: Kernels | None = None) -> Iterator[Answer]:
+def answers(form: BlockForm, workspace: Workspace) -> Iterator[Answer]:
     """Yield answers from the cheapest way to the most careful; the caller stops when content."""
     inequalities = np.flatnonzero(form.mask(Nonpositive))
     # At most one inequality for each unknown is needed to hold the optimum in place.
     batch = 6 * form.A.shape[1] + 300
     if len(inequalities) > 4 * batch and len(inequalities) > len(form.a) / 2:
-        yield from _generate(form, inequalities, batch)
-    yield from iterate(form, kernels=kernels)
+        yield from _generate(form, inequalities, batch, workspace.start(form))
+    yield from iterate(form, kernels=workspace.kernels)
     yield from iterate(form, careful=True)
 
 
-def _generate(form: BlockForm, inequalities: Array, batch: int) -> Iterator[Answer]:
+def _generate(
+    form: BlockForm, inequalities: Array, batch: int, start: tuple[Array, Array] | None
+) -> Iterator[Answer]:
     kept = ~form.mask(Nonpositive)
-    sample = np.random.default_rng(0).choice(inequalities, batch, replace=False)
-    kept[sample] = True
-    accuracy = 1e-3  # rough answers serve to choose rows
+    if start is None:
+        first_rows = np.random.default_rng(0).choice(len(inequalities), batch, replace=False)
+        accuracy = 1e-3  # rough answers serve to choose rows
+    else:  # the rows that held the last answer in place, and those nearest to them
+        theta, u = start
+        excess = quotient(form.arguments(theta), form.row_norms)[inequalities]
+        force = (u * form.row_norms)[inequalities]
+        nearest = np.argpartition(-excess, batch // 3)[: batch // 3]
+        first_rows, accuracy = np.r_[nearest, np.flatnonzero(force > 1e-6 * force.max())], ACCURACY
+    kept[inequalities[first_rows]] = True
     for attempt in range(INTERIOR_POINT.rounds):
         attempts = iterate(_with_rows(form, kept), accuracy=accuracy)
         first = next(attempts, None)
