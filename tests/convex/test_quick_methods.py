@@ -12,6 +12,7 @@ from sklearn.svm import SVC, LinearSVC
 
 import lupi_cvx as lc
 from lupi_cvx.convex.solvers import external, newton
+from lupi_cvx.convex.solvers.newton import method
 from lupi_cvx.convex.solvers.newton.preconditioners import Preconditioners, Rung
 
 
@@ -116,11 +117,13 @@ def test_a_large_sparse_svm_is_solved_by_products(alone):
     assert_allclose(result.values["w"], reference.coef_[0], atol=1e-5)
 
 
-def test_a_tall_path_needs_the_interior_point_method_only_once(monkeypatch):
-    X, y, Z = views(600, 12)
-    data, values, runs, answers = lc.Data(X, y, Z=Z), [0.5, 0.7, 1.0], [], newton.answers
-    monkeypatch.setattr(newton, "answers", lambda *a: runs.append(1) or answers(*a))
-    fits = lc.path(lc.SVMPlus(), "C", values, data=data)
-    assert len(runs) == 1
+def test_a_tall_path_starts_from_the_rows_that_held_the_last_answer(monkeypatch):
+    X, y, Z = views(1500, 8)
+    data, heights, start = lc.Data(X, y, Z=Z), [], method._Method.__init__
+    monkeypatch.setattr(
+        method._Method, "__init__", lambda *a: heights.append(len(a[1].a)) or start(*a)
+    )
+    fits = lc.path(lc.SVMPlus(), "C", [0.5, 0.7, 1.0], data=data)
+    assert max(heights[-2:]) < 200 < heights[0]
     alone = lc.fit(lc.SVMPlus(1.0), data, solver="CLARABEL").result
     assert fits[-1].result.value == pytest.approx(alone.value, rel=1e-8)
