@@ -5,6 +5,7 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 from lupi_cvx.convex import Result
@@ -101,7 +102,8 @@ class RankTransfer(Taught):
         t, s, positive = _scores(data), data.weights, data.y > 0
         sampled = len(i) / (positive.sum() * (~positive).sum())
         C, rho = symbols(C=self.C, rho=_required(t[i] - t[j], self.epsilon))
-        xi = cp.pos(rho - symbols(D=data.X[i] - data.X[j]) @ w)
+        rows = sparse.eye_array(len(t), format="csr")
+        xi = cp.pos(rho - symbols(D=rows[i] - rows[j]) @ (data.X @ w))
         midpoint = data.X.T @ (s / np.where(positive, s @ positive, s @ ~positive)) / 2
         terms = {"ridge": cp.sum_squares(w) / 2, "margin": C * (s[i] * s[j] / sampled @ xi)}
         return problem(terms, {"threshold": midpoint @ w + b == 0})

@@ -70,7 +70,7 @@ def test_a_kernel_of_zeros_keeps_one_column():
 @pytest.mark.parametrize(
     "features",
     [lc.Kernel(gamma=0.3), lc.Kernel(gamma=0.3, landmarks=20), lc.Kernel(laplacian_kernel)],
-    ids=str,
+    ids=["rbf", "landmarks", "function"],
 )
 def test_sparse_rows_with_an_offset_column_give_the_dense_model(features):
     rows = np.c_[np.tile(X, 5) * (np.abs(np.tile(X, 5)) > np.linspace(0, 3, 20)), X[:, 0] + 1e7]

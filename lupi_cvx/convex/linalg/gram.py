@@ -152,7 +152,12 @@ class _Band:
             H[there] += G[here]
 
     def _product(self, d: Array) -> Array:
-        width = self.edges[-1]
+        width, first = self.edges[-1], next(iter(self.pieces), None)
+        is_alone = first is not None and first.matrix.shape[1] == width
+        if first and is_alone and first.left is not None and len(d) > 2 * len(first.matrix):
+            # Many mixtures of few rows, such as the differences of pairs, are summed up first.
+            mixed = sp.diags_array(d) @ first.left
+            return first.matrix.T @ ((mixed.T @ mixed) @ first.matrix)
         is_live = d != 0
         live = np.flatnonzero(is_live) if np.count_nonzero(is_live) < 0.7 * len(d) else None
 
