@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ContextDecorator, ExitStack, contextmanager
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from functools import cache, reduce
 from operator import iadd
 from threading import Lock
@@ -21,23 +21,23 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-class _Setting(AbstractContextManager[None], ContextDecorator):
+class _Setting(AbstractContextManager[Any], ContextDecorator):
     """For use in a ``with`` statement or as a decorator."""
 
 
 def shared(enter: Callable[[], AbstractContextManager[Any]]) -> Callable[[], _Setting]:
     """Share a process-wide setting among threads: it ends only when the last of them leaves."""
-    lock, stack, users = Lock(), ExitStack(), 0
+    lock, stack, users, value = Lock(), ExitStack(), 0, None
 
     @contextmanager
-    def setting() -> Iterator[None]:
-        nonlocal users
+    def setting() -> Iterator[Any]:
+        nonlocal users, value
         with lock:
             if not users:
-                stack.enter_context(enter())
+                value = stack.enter_context(enter())
             users += 1
         try:
-            yield
+            yield value
         finally:
             with lock:
                 users -= 1
@@ -52,22 +52,28 @@ filters_kept = shared(warnings.catch_warnings)
 _controller = cache(ThreadpoolController)
 
 
-_helpers: list[ThreadPoolExecutor] = []
 SHARES = 8  # runs into which a long loop is cut, however many threads there are
+_helpers: ContextVar[tuple[ThreadPoolExecutor, int] | None] = ContextVar("helpers", default=None)
 
 
 @shared
+def _blas_limited() -> Any:
+    return _controller().limit(limits=1, user_api="blas")
+
+
 @contextmanager
 def one_thread() -> Iterator[None]:
     """One BLAS thread, and a helper for each other thread that BLAS was allowed."""
-    with filters_kept(), _controller().limit(limits=1, user_api="blas") as limit:
-        allowed = min(limit.get_original_num_threads()["blas"] or 1, SHARES)
-        _helpers[:] = (ThreadPoolExecutor(1) for _ in range(allowed - 1))  # none starts until used
+    if _helpers.get() is not None:
+        yield
+        return
+    with filters_kept(), _blas_limited() as limit, ThreadPoolExecutor(SHARES) as pool:
+        allowed = limit.get_original_num_threads()["blas"] or 1
+        token = _helpers.set((pool, min(allowed, SHARES) - 1))  # none starts until it is used
         try:
             yield
         finally:
-            while _helpers:
-                _helpers.pop().shutdown()
+            _helpers.reset(token)
 
 
 def spread(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
@@ -82,8 +88,10 @@ def spread(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
         for k in queue:
             results[k] = function(items[k])
 
-    # The copy carries NumPy's error state to the helper.
-    started = [helper.submit(copy_context().run, work) for helper in _helpers[: len(items) - 1]]
+    started = []
+    if len(items) > 1 and (helpers := _helpers.get()):
+        pool, count = helpers  # the copy of the context carries NumPy's error state
+        started = [pool.submit(copy_context().run, work) for _ in range(min(count, len(items) - 1))]
     work()
     for future in started:
         if not future.cancel():

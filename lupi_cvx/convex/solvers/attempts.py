@@ -23,14 +23,21 @@ def attempts(
     form: BlockForm, solver: str, tol: float, best: Incumbent, workspace: Workspace
 ) -> Iterator[tuple[str, Answer]]:
     """Each answer, with its solver's name. Later ones build on the ``best`` so far."""
+
+    def is_enough() -> bool:
+        """Another solver would take far longer, to close a gap that already passes."""
+        return best.is_large and best.bounds.certificate.closes(tol, best.atol)
+
     if solver in ("auto", "newton"):
         yield from (("newton", answer) for answer in newton.quick_answers(form, workspace))
+        if not form.A.panels and is_enough():
+            return
     leader = _leader(form) if solver == "auto" else solver
     if leader == "newton":
         yield from (("newton", answer) for answer in newton.answers(form, workspace))
     else:
         yield leader, external.run(form, leader)
-    if solver == "newton" or (best.is_large and best.bounds.certificate.closes(tol, best.atol)):
+    if solver == "newton" or is_enough():
         return
     name = "CLARABEL" if solver == "auto" else solver
     if name != leader:

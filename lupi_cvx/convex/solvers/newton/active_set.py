@@ -34,7 +34,7 @@ def iterate(form: BlockForm, workspace: Workspace, is_inexact: bool) -> Iterator
         with np.errstate(all="ignore"):
             try:
                 error = method.step()
-            except np.linalg.LinAlgError:
+            except (np.linalg.LinAlgError, ArithmeticError):
                 return
         if np.isnan(error):
             return

@@ -32,7 +32,7 @@ def iterate(form: BlockForm, workspace: Workspace) -> Iterator[Answer]:
             with np.errstate(all="ignore"):
                 try:
                     error = method.step()
-                except np.linalg.LinAlgError:
+                except (np.linalg.LinAlgError, ArithmeticError):
                     return
             if not np.isfinite(error):
                 return

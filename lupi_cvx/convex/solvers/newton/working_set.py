@@ -36,9 +36,8 @@ def _generate(
         first_rows = np.random.default_rng(0).choice(len(inequalities), batch, replace=False)
         accuracy = 1e-3  # rough answers serve to choose rows
     else:  # the rows that held the last answer in place, and those nearest to them
-        theta, u = start
-        excess = quotient(form.arguments(theta), form.row_norms)[inequalities]
-        force = (u * form.row_norms)[inequalities]
+        excess = quotient(form.arguments(start[0]), form.row_norms)[inequalities]
+        force = (start[1] * form.row_norms)[inequalities]
         nearest = np.argpartition(-excess, batch // 3)[: batch // 3]
         first_rows, accuracy = np.r_[nearest, np.flatnonzero(force > 1e-6 * force.max())], ACCURACY
     kept[inequalities[first_rows]] = True
