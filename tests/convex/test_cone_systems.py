@@ -8,6 +8,7 @@ import scipy.sparse as sp
 import lupi_cvx as lc
 from lupi_cvx.convex.atoms import Norm
 from lupi_cvx.convex.linalg.factor import Factor
+from lupi_cvx.convex.linalg.frames import spheroids
 from lupi_cvx.convex.linalg.least_norm import LeastNorm
 from lupi_cvx.convex.linalg.maps import LinearMap
 from lupi_cvx.convex.linalg.plans import plan
@@ -34,6 +35,17 @@ def test_matrix_unknowns_leave_a_system_in_the_other_rows():
     assert found.order == others + free
     np.testing.assert_allclose(x, np.linalg.solve(M.T @ M, q - M.T @ g), atol=1e-8)
     np.testing.assert_allclose(y, M @ x + g, atol=1e-8)
+
+
+def test_the_gram_matrix_of_norms_of_unknowns():
+    rng = np.random.default_rng(0)
+    picked = sp.eye_array(10, 9, k=2, format="csr")[
+        rng.integers(10, size=24)
+    ]  # some rows are empty
+    F = spheroids(rng.normal(size=(6, 4)), *rng.uniform(1, 2, (2, 6, 1)))
+    B, columns = Weighted(LinearMap(sp.csr_array(picked * rng.normal(size=9))), F), np.arange(2, 9)
+    M = B.toarray()[:, columns]
+    np.testing.assert_allclose(B.extra_gram(columns), M.T @ M, atol=1e-12)
 
 
 def test_the_relaxed_cut_of_an_odd_cycle_is_the_known_one():

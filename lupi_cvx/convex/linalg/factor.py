@@ -115,6 +115,14 @@ class Factor:
     def extra(self) -> Any:
         return self.extra_transposed.T
 
+    def extra_on(self, S: sp.csr_array, columns: Array) -> Array:
+        """``extra' S[:, columns]``, if a coupled row of ``S`` has at most one entry, in those."""
+        at, n = S.indptr[self.rows], len(columns)
+        used = S.indptr[self.rows + 1] > at
+        places = self.columns[used] * n + columns.searchsorted(S.indices[at[used]])
+        values = self.values[used] * S.data[at[used]]
+        return np.bincount(places, values, self.width * n).reshape(self.width, n)
+
     def transposed(self) -> sp.csr_array:
         """``F.T`` as a sparse matrix."""
         top = sp.diags_array(self.diagonal, format="csr")

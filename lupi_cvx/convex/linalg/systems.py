@@ -22,7 +22,7 @@ from ..arrays import EPS, Array, quotient, scaled
 from .cholesky import Cholesky
 from .factor import Factor
 from .gram import Gram
-from .maps import LinearMap
+from .maps import SMALL, LinearMap
 
 SINGULAR = 1e-13  # a singular value that counts as zero, among columns of length one
 
@@ -61,11 +61,11 @@ class Weighted:
         if self.F.is_narrow:
             V = self.A.rmatvec(self.F.extra)[columns]
             return V @ V.T
-        coupled = self.A.premultiplied(self.F.extra_transposed)
-        if coupled.small is None:
-            return coupled.gram_on(columns)(np.ones(self.F.width))
-        V = coupled.small[:, columns]
-        return V.T @ V
+        A, F = self.A, self.F
+        if F.width * len(columns) <= SMALL and (A.widths[F.rows] <= 1).all():  # norms of unknowns
+            V = F.extra_on(A.sparse, columns)
+            return V.T @ V
+        return A.premultiplied(F.extra_transposed).gram_on(columns)(np.ones(F.width))
 
     @cached_property
     def map(self) -> LinearMap:
