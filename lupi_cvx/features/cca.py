@@ -7,8 +7,15 @@ from sklearn.utils.extmath import row_norms
 from sklearn.utils.validation import check_is_fitted
 
 from lupi_cvx.data import Data
-from lupi_cvx.features.orthogonal import compressed
-from lupi_cvx.features.scaling import axes_of, standardizer
+from lupi_cvx.features.orthogonal import (
+    compressed,
+    inverse,
+    ridged,
+    thin_qr,
+    times_triangle,
+    triangle_of,
+)
+from lupi_cvx.features.scaling import axes_of, noise_level, standardizer
 from lupi_cvx.features.stage import AffineMap, Stage
 from lupi_cvx.validation import (
     Matrix,
@@ -94,12 +101,15 @@ class CCA(Stage):
         )
         keep = slice(self.n_components)
 
-        X_whitener, X_white = _whiten(scalers[0], R[:, :d], m, self.ridge_)
+        # Principal axes say which directions come first among those that have no partner.
+        needs_axes = Z is None or (self.n_components or 0) > Z.shape[1]
+        whiten = _whiten_along_axes if needs_axes else _whiten
+        X_whitener, X_white = whiten(scalers[0], R[:, :d], m, self.ridge_)
         if Z is None:
             self.X_map_ = AffineMap(X_whitener.mean, X_whitener.matrix[:, keep])
             self.Z_map_, self.correlations_, self._transfer = None, np.empty(0), None
             return
-        Z_whitener, Z_white = _whiten(scalers[1], R[:, d:], m, self.ridge_)
+        Z_whitener, Z_white = whiten(scalers[1], R[:, d:], m, self.ridge_)
         U, correlations, Vt = np.linalg.svd(X_white.T @ Z_white)
         U, V = U[:, keep], Vt.T[:, keep]
         self.correlations_ = np.clip(correlations[keep], 0, 1)
@@ -125,7 +135,30 @@ class CCA(Stage):
 
 
 def _whiten(scaler: AffineMap, R: np.ndarray, m: int, ridge: float) -> tuple[AffineMap, np.ndarray]:
-    """Return the whitening map, and R in its coordinates."""
+    """Return a whitening map, and R in its coordinates. Only a loss of rank calls for an SVD."""
+    if not (varies := scaler.matrix > 0).any():
+        return _whiten_along_axes(scaler, R, m, ridge)
+    A, basis = R[:, varies], None
+    if len(A) < A.shape[1]:  # keep to the span of the rows, where A is a triangle upside down
+        Q, U = thin_qr(A.T)
+        A, basis = U.T[:, ::-1], Q[:, ::-1]
+    T = triangle_of(A if basis is None else A[::-1])
+    # Frobenius norms bound the extreme singular values from outside.
+    size, offset = np.linalg.norm(T), np.linalg.norm(scaler.mean * scaler.matrix)
+    with np.errstate(over="ignore"):
+        least = 1 / np.linalg.norm(W := inverse(T))
+    if not least > noise_level(max(m, R.shape[1]), size, offset):
+        return _whiten_along_axes(scaler, R, m, ridge)
+    W = inverse(ridged(T, ridge)) if ridge else W
+    matrix = np.zeros((R.shape[1], len(W)))
+    matrix[varies] = W if basis is None else times_triangle(basis, W)
+    return AffineMap(scaler.mean, scaler.matrix[:, None] * matrix), times_triangle(A, W)
+
+
+def _whiten_along_axes(
+    scaler: AffineMap, R: np.ndarray, m: int, ridge: float
+) -> tuple[AffineMap, np.ndarray]:
+    """The same in principal axes, the leading first, without those that are only rounding."""
     axes, P, sigma = axes_of(scaler, R, m)
     if not len(sigma):  # a constant view keeps one column, of zeros
         return AffineMap(axes.mean, np.zeros((R.shape[1], 1))), np.zeros((len(R), 1))

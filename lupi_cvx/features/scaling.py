@@ -1,5 +1,7 @@
 """Standardization and whitening of one view."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 from sklearn.utils.sparsefuncs import mean_variance_axis
@@ -66,7 +68,12 @@ def principal_axes(rows: np.ndarray) -> tuple[AffineMap, np.ndarray, np.ndarray]
 def axes_of(scaler: AffineMap, R: np.ndarray, m: int) -> tuple[AffineMap, np.ndarray, np.ndarray]:
     """As `principal_axes`, from any R for which R'R is the covariance of the m scaled rows."""
     P, sigma, Q = thin_svd(R)
-    # A column far from the origin was rounded at the size of its mean, not of its spread.
-    offset = 4 * np.abs(scaler.mean * scaler.matrix) @ np.abs(Q)
-    real = sigma > EPSILON * np.maximum(max(m, len(Q)) * sigma[0], offset)
+    offsets = np.abs(scaler.mean * scaler.matrix) @ np.abs(Q)
+    real = sigma > noise_level(max(m, len(Q)), sigma[0], offsets)
     return AffineMap(scaler.mean, scaler.matrix[:, None] * Q[:, real]), P[:, real], sigma[real]
+
+
+def noise_level(size: int, largest: Any, offset: Any) -> Any:
+    """The σ that rounding alone gives an axis along which the scaled mean is ``offset``."""
+    # A column far from the origin was rounded at the size of its mean, not of its spread.
+    return EPSILON * np.maximum(size * largest, 4 * offset)

@@ -145,3 +145,20 @@ def test_after_a_kernel_it_is_regularised_kernel_cca():
         smoothers.append(np.linalg.solve(K + ridge * np.eye(50), K))
     squares = np.sort(np.linalg.eigvals(smoothers[0] @ smoothers[1]).real)[::-1]
     assert_allclose(cca.correlations_[:5], np.sqrt(squares[:5]), atol=1e-7)
+
+
+@pytest.mark.parametrize("ridge", [0, 0.1])
+@pytest.mark.parametrize(("width", "condition"), [(8, 1), (8, 1e5), (20, 1), (50, 1), (50, 1e5)])
+def test_every_shape_is_white_and_keeps_to_the_span_of_the_rows(width, condition, ridge):
+    rng = np.random.default_rng(0)
+    A, B = rng.standard_normal((20, width)), rng.standard_normal((20, 3))
+    A = rng.standard_normal((20, 1)) + A / condition
+    A = (A - A.mean(axis=0)) / A.std(axis=0)
+    cca = lc.CCA(ridge).fit(np.c_[A, np.ones(20)], B)
+    U, rank = cca.X_map_.matrix[:-1], min(width, 19)
+    assert U.shape[1] == rank and not cca.X_map_.matrix[-1].any()
+    assert_allclose((A @ U).T @ (A @ U) / 20 + ridge * U.T @ U, np.eye(rank), atol=1e-9)
+    rest = np.linalg.svd(A)[2][rank:]
+    assert_allclose(rest @ U, 0, atol=1e-9 * np.abs(U).max())
+    cross = (A @ U).T @ cca.transform_privileged(B) / 20
+    assert_allclose(cross, np.eye(rank, 3) * cca.correlations_, atol=1e-9)
