@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from scipy.optimize import linprog
 from sklearn import datasets
 
 import lupi_cvx as lc
+from lupi_cvx.diagnostics import collapse
 from lupi_cvx.diagnostics.collapse import constant_is_optimal
 from tests.samples import views
 
@@ -68,8 +70,28 @@ def test_the_collapse_test_agrees_with_the_optimal_value(delta, convert):
         value = lc.SVMPlus(1, 1, delta).build(lc.Data(X, labels, Z, weights=weights))
         verdicts.append(value.solve("CLARABEL") > weights.sum() * (1 - 1e-7))
         rescaled = convert(X * [1e-6, 1, 1e6]), convert(Z * [1e5, 1e-5, 1])
-        assert constant_is_optimal(*rescaled, labels, weights, delta, 0) == verdicts[-1]
+        guess = rng.standard_normal((2, 30))
+        assert constant_is_optimal(*rescaled, labels, weights, delta, 0, guess) == verdicts[-1]
     assert len(set(verdicts)) == 2
+
+
+@pytest.mark.parametrize(("delta", "share"), [(None, 0.5), (2, 0.5), (0.1, 0.15)])
+def test_a_collapse_is_confirmed_on_a_few_rows(delta, share, monkeypatch):
+    sizes, rng = [], np.random.default_rng(0)
+    monkeypatch.setattr(collapse, "linprog", lambda c, **k: sizes.append(len(c)) or linprog(c, **k))
+    A, B = rng.standard_normal((2, 1000, 3))
+    with pytest.warns(lc.FitWarning, match="No C or gamma"):
+        lc.fit(lc.SVMPlus(3, delta=delta), lc.Data(A, np.arange(1000) < 1000 * share, B))
+    assert max(sizes) < 100
+
+
+def test_no_guess_makes_a_collapse_of_rows_that_can_be_told_apart():
+    rng = np.random.default_rng(0)
+    (A, B), labels = rng.standard_normal((2, 200, 2)), np.resize([1.0, -1.0], 200)
+    for guess in np.zeros((2, 200)), np.ones((2, 200)), rng.normal(1, 5, (2, 200)):
+        assert constant_is_optimal(A, B, labels, np.ones(200), None, 0, guess)
+        apart = np.c_[A, labels * rng.uniform(0.01, 1, 200)]
+        assert not constant_is_optimal(apart, B, labels, np.ones(200), None, 0, guess)
 
 
 def test_an_optimum_within_rounding_of_collapse_is_not_called_collapsed():

@@ -53,7 +53,8 @@ def _constant_slack(
     if not bounds.lower * (1 - SAME_VALUE) <= values[b] <= bounds.upper * (1 + SAME_VALUE):
         return None
     if (delta, b) not in (verdicts := _VERDICTS.setdefault(data, {})):
-        verdicts[delta, b] = constant_is_optimal(data.X, data.Z, data.y, data.weights, delta, b)
+        found = np.array([result.multipliers.get(name, cost) for name in ("margin", "slack")])
+        verdicts[delta, b] = constant_is_optimal(data.X, data.Z, data.y, cost, delta, b, found)
     if not verdicts[delta, b]:
         return None
     c = 1.0 if b == 0 and delta != 0 else 0.0
@@ -63,29 +64,46 @@ def _constant_slack(
 
 
 def constant_is_optimal(
-    X: Matrix, Z: Matrix, y: np.ndarray, cost: np.ndarray, delta: float | None, b: float
+    X: Matrix,
+    Z: Matrix,
+    y: np.ndarray,
+    cost: np.ndarray,
+    delta: float | None,
+    b: float,
+    guess: np.ndarray,
 ) -> bool:
     """Decide whether SVM+ has the optimum ``w = 0``, ``v = 0`` with intercept b of 0 or ±1.
 
     The slacks there are ``1 − yb``. The point is optimal exactly when multipliers exist with
     ``[X 1]'(α∘y) = 0`` and ``[Z 1]'(α + β − C) = 0`` that are complementary to it. Only the
     column spaces matter, so the test does not depend on the scale of the data, of C or of γ.
+    A ``guess`` of α and β changes only the time that it takes.
     """
-    cost = cost / cost.mean()
+    cost, (alpha, beta) = cost / cost.mean(), guess / cost.mean()
     cap = np.full(len(y), np.inf) if delta is None else (1 + delta) * cost
-    student, slack = (sparse.csr_array(with_ones(well_scaled(A))).T for A in (X, Z))
-    alpha = np.column_stack([np.where(y * b < 0, cap, 0), cap])  # ζ > 0 puts α at its cap
-    beta = np.column_stack([np.zeros(len(y)), np.where(y * b > 0, cap, 0)])  # ξ > 0 needs β = 0
-    both = sparse.hstack([sparse.eye_array(len(y))] * 2)
-    programme = linprog(
-        np.zeros(2 * len(y)),
-        A_ub=both if b else None,
-        b_ub=cap if b else None,
-        A_eq=sparse.block_array([[student * y, None], [slack, slack]]),
-        b_eq=np.r_[np.zeros(student.shape[0]), slack @ cost],
-        bounds=np.vstack([alpha, beta]),
-    )
-    return bool(programme.success)
+    least_alpha = np.where(y * b < 0, cap, 0)  # ζ > 0 puts α at its cap
+    most_beta = np.where(y * b > 0, cap, 0)  # ξ > 0 needs β = 0
+    alpha = np.clip(alpha, least_alpha, cap)
+    beta = np.clip(beta, 0, np.minimum(most_beta, cap - alpha))
+    student, slack = (with_ones(well_scaled(A)) for A in (X, Z))
+
+    def can_mend(rows: np.ndarray) -> bool:
+        """Whether there are multipliers that differ from the guess only on these rows."""
+        held = np.bincount(rows, minlength=len(y)) == 0
+        S, T = sparse.csr_array(student[rows]).T * y[rows], sparse.csr_array(slack[rows]).T
+        return linprog(
+            np.zeros(2 * len(rows)),
+            A_ub=sparse.hstack([sparse.eye_array(len(rows))] * 2) if b else None,
+            b_ub=cap[rows] if b else None,
+            A_eq=sparse.block_array([[S, None], [T, T]]),
+            b_eq=np.r_[-(held * alpha * y) @ student, (cost - held * (alpha + beta)) @ slack],
+            bounds=np.c_[np.r_[least_alpha[rows], 0 * rows], np.r_[cap[rows], most_beta[rows]]],
+        ).success
+
+    # A good guess needs a few rows for each equation, among those with room to move.
+    room = np.minimum(alpha - least_alpha, cap - alpha) + np.minimum(beta, most_beta - beta)
+    order, few = np.argsort(-room), 4 * (student.shape[1] + slack.shape[1])
+    return (2 * few < len(y) and can_mend(order[:few])) or can_mend(np.arange(len(y)))
 
 
 def zero_weights(
