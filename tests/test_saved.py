@@ -11,7 +11,7 @@ from lupi_cvx.cli import main
 from tests.samples import views
 
 SAVED = Path(__file__).parent / "saved" / "8cbb019"
-STATE_1 = SAVED.parent / "state1"  # pickled state version 1, and model file format 1
+STATES = sorted(SAVED.parent.glob("state*"))  # each has a pickled state and a model file format
 
 
 def unpickled(name, folder=SAVED):
@@ -67,10 +67,12 @@ def test_an_old_estimator_that_is_fitted_again_lets_go_of_Z():
     assert model.fits_ and not hasattr(model.fit(X, y, Z=Z), "fits_")
 
 
-@pytest.mark.parametrize("name", unpickled("models", STATE_1))
-def test_versioned_states_and_model_files_score_as_before(name):
-    model, X, options, scores = unpickled("models", STATE_1)[name]
-    for each in model, *map(lc.load, STATE_1.glob(f"{name}.npz")):
+@pytest.mark.parametrize(
+    ("state", "name"), [(at.name, name) for at in STATES for name in unpickled("models", at)]
+)
+def test_versioned_states_and_model_files_score_as_before(state, name):
+    model, X, options, scores = unpickled("models", folder := SAVED.parent / state)[name]
+    for each in model, *map(lc.load, folder.glob(f"{name}.npz")):
         now = getattr(each, "decision_function", each.predict)(X, **options)
         np.testing.assert_allclose(now, scores, 1e-9)
     for fit in [model] if isinstance(model, lc.Fit) else getattr(model, "fits_", []):
