@@ -70,7 +70,8 @@ class _Probe:
         self.data, self.form, self.w = data, form, form.variables["w"]
         self.r = _directions(len(self.w))
         self.outputs = np.sqrt(1.0 + np.arange(self.w[0].size))  # no two classes move alike
-        self.scores = [np.asfortranarray(X @ self.r) for X in data.X_blocks]
+        # BLAS copies X to multiply it by two columns at once, but not by one.
+        self.scores = [np.array([X @ along for along in self.r.T]).T for X in data.X_blocks]
         self.pivots: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
         is_used = ~form.mask(Linear)
         self.remains = is_used.copy()

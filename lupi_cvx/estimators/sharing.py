@@ -26,8 +26,8 @@ class Fitters:
         self.solver, self.tol = solver, tol
         self._last: Fitter | None = None
 
-    def of(self, problem: Data, features: Any) -> Fitter:
-        fitter = Fitter(problem, features, self.solver, self.tol)
+    def of(self, problem: Data, features: Any, once: bool = True) -> Fitter:
+        fitter = Fitter(problem, features, self.solver, self.tol, once)
         if self._last is not None and self._last.raw.X is problem.X:
             for task, made in self._last.stages.made.items():
                 labels = training_data(problem, task)

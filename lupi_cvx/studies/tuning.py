@@ -163,7 +163,7 @@ class _Refitted(Estimator):
     def _fit_one(self, data: Data) -> Fit:
         # Several classes make several problems, which differ in their labels or their rows.
         if (key := (data.y.tobytes(), data.kept.tobytes())) not in self._fitters:
-            self._fitters[key] = self._fitters_in_use.of(data, self.features)
+            self._fitters[key] = self._fitters_in_use.of(data, self.features, once=False)
         return self._fitters[key].fit(self.formulation_)
 
     def _scores(self, X: Any, groups: Any = None) -> np.ndarray:
