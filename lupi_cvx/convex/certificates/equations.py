@@ -86,12 +86,14 @@ class Equations:
         if not len(rows):
             return self._solved(x, residual, room, exact, rng)
         # Whatever else moves in such an equation uses up the room of the unknown that settles it.
-        S, strain = self.E.sparse, np.zeros(len(drift))
+        strain, drift = np.zeros(len(drift)), np.zeros(len(drift))
         strain[rows] = 1 / np.abs(room[unknowns] * slopes)
-        room = room / (1 + room * S.T.times(strain, absolute=True))
-        drift = np.zeros(len(drift))
         if len(rest := np.flatnonzero(np.bincount(rows, minlength=len(drift)) == 0)):
-            solve = Equations._solved if exact or len(rest) > FEW else Equations.solution_near
+            is_joint = exact or len(rest) > FEW
+            # A joint solve magnifies the doubt in a quick sum, and then the panels count too.
+            E = self.E if is_joint and self.is_flat and not exact else Matrix(self.E.sparse)
+            room = room / (1 + room * E.T.size_of(strain))
+            solve = Equations._solved if is_joint else Equations.solution_near
             step, drift[rest] = solve(self[rest], x, residual.at(rest), room, exact, rng)
         left = residual.plus(self.E.times(step)[0]).at(rows)
         step.mid[unknowns] = -left.mid / slopes
