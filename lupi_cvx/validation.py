@@ -9,7 +9,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals.exceptions import DuplicateError
 from scipy import sparse
-from sklearn.utils import check_array, gen_batches
+from sklearn.utils import check_array
 
 from lupi_cvx.convex.threads import filters_kept
 
@@ -107,7 +107,7 @@ def stack(blocks: list[Matrix]) -> Matrix:
 def batches(rows: Matrix) -> Iterator[slice]:
     """Cut ``rows`` into pieces whose dense form, or Gram matrix with training rows, is modest."""
     size = max(1, min(2048, MOST_DENSE // rows.shape[1]))
-    return gen_batches(rows.shape[0], size)
+    return (slice(start, start + size) for start in range(0, rows.shape[0], size))
 
 
 def as_vector(name: str, values: Any) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 
 from lupi_cvx.contract import Formulation
-from lupi_cvx.convex.threads import shared
+from lupi_cvx.convex.threads import one_thread, shared
 from lupi_cvx.data import Data
 from lupi_cvx.estimators import FormulationClassifier, FormulationRegressor
 from lupi_cvx.estimators.base import Estimator
@@ -78,7 +78,7 @@ def tune_and_score(contestant: Contestant, fold: Fold, setting: Setting) -> Outc
     def trial(train: np.ndarray, test: np.ndarray) -> _Trial:
         return _Trial(contestant, setting, train, test, fold.seed, counts)
 
-    with _fit_warnings_silenced():
+    with one_thread(), _fit_warnings_silenced():
         merit: np.ndarray = np.zeros(len(grid))
         for split in fold.inner if len(grid) > 1 else ():
             merit[order] += list(map(trial(*split).score, (grid[k] for k in order)))
