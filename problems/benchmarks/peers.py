@@ -3,25 +3,32 @@
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
+from unittest.mock import patch
 
 import cvxpy as cp
 import numpy as np
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 from sklearn.metrics import log_loss
 from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
 import lupi_cvx as lc
+from lupi_cvx.fitting import Fitter
 
 CLARABEL, PIQP = {"solver": "CLARABEL"}, {"solver": "PIQP", "backend": "dense"}
 
 
 class Race(NamedTuple):
-    """``ours`` returns a Result. ``theirs`` returns something that ``value`` makes the optimum."""
+    """``ours`` returns a Result. ``theirs`` returns something that ``value`` makes the optimum.
+
+    Where the two solve different problems, ``value`` is None and each time is divided by ``fits``.
+    """
 
     ours: Callable
     theirs: Callable
-    value: Callable = float
+    value: Callable | None = float
+    fits: Callable = lambda: (1, 1)
 
 
 def fitted(formulation, X, y, Z, options=CLARABEL):
@@ -80,6 +87,27 @@ def svm_plus_path(X, y, Z):
         return problem.value
 
     return Race(lambda: lc.path(lc.SVMPlus(), "C", values, lc.Data(X, y, Z=Z))[-1].result, theirs)
+
+
+def study(X, y, Z):
+    """`Study.counts` repeats shared teachers and baselines, so the fits are counted as made."""
+    search = GridSearchCV(LogisticRegression(), {"C": np.logspace(-3, 2, 12)}, cv=3)
+    fit, count, worst = Fitter.fit, 0, None
+
+    def counted(*arguments):
+        nonlocal count, worst
+        result = (made := fit(*arguments)).result
+        count, worst = count + 1, max(worst or result, result, key=lambda r: r.certificate.gap)
+        return made
+
+    def ours():
+        nonlocal count
+        count = 0
+        with patch.object(Fitter, "fit", counted):
+            lc.study(X, y, Z, progress=False)
+        return worst
+
+    return Race(ours, lambda: search.fit(X, y), None, lambda: (count, 12 * 3 + 1))
 
 
 def rbf_svm(X, y):
@@ -173,6 +201,7 @@ def table(data):
         "max-cut SDP, order 40": (clarabel, lambda: max_cut(data.graph(40))),
         "SVM+ path, 2,000×60": (piqp, lambda: svm_plus_path(*views(2000, 50, 10))),
         "ridge path, 2,000×50": ("RidgeCV", lambda: ridge_path(*views(2000, 50)[:2])),
+        "study, 300×25, each fit": ("GridSearchCV, logistic", lambda: study(*views(300, 20, 5))),
     }
     for n, e in (1000, 5), (1000, 64), (2000, 5), (2000, 64):
         rows[f"RBF SVM+, {n:,}, Z of {e}"] = (

@@ -41,10 +41,13 @@ def main():
             with threadpool_limits(1):
                 ours, result = timed(race.ours)
                 assert result.status == "optimal", result.reason
+                ours /= race.fits()[0]
                 line = f"{work:<40}{data:<8}{ours:>9.4f}{result.certificate.gap:>8.0e}"
                 if not options.ours:
                     theirs, found = timed(race.theirs)
-                    assert abs(race.value(found) / result.value - 1) < 1e-4, "the problems differ"
+                    theirs /= race.fits()[1]
+                    error = race.value(found) / result.value - 1 if race.value else 0
+                    assert abs(error) < 1e-4, "the problems differ"
                     line += f"  {peer:<26}{theirs:>9.4f}{theirs / ours:>8.2f}"
             print(line, flush=True)
 
