@@ -49,7 +49,7 @@ def solve(
     problem : cvxpy.Problem
         Any continuous, real DCP problem. Parameters are frozen at their present values.
     solver : str, default "auto"
-        ``"newton"`` (our dense method), the name of any solver that CVXPY has installed, or
+        ``"newton"`` (our own methods), the name of any solver that CVXPY has installed, or
         ``"auto"``, which chooses among the first, HiGHS and Clarabel, and tries another if need be.
     tol : float, default 1e-6
         The relative gap that passes as optimal. Solvers aim for full accuracy whatever it is.
