@@ -2,7 +2,6 @@ import threading
 
 import cvxpy as cp
 import numpy as np
-import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from lupi_cvx.convex import solve, threads
@@ -24,10 +23,9 @@ def test_a_solve_runs_on_one_thread_and_gives_the_rest_back(monkeypatch):
         assert blas_threads() == before
 
 
-@pytest.mark.skipif(max(blas_threads(), default=1) < 2, reason="only one thread is allowed")
 def test_a_helper_shares_the_work_and_ends_with_the_solve():
     before, meeting = threading.active_count(), threading.Barrier(2, timeout=20)
-    with threads.one_thread():
+    with threadpool_limits(2), threads.one_thread():
         assert sorted(threads.spread(lambda _: meeting.wait(), "ab")) == [0, 1]
     assert threading.active_count() == before
 

@@ -7,7 +7,7 @@ from typing import Self
 
 import cvxpy as cp
 import numpy as np
-from scipy.special import expit, logsumexp, xlog1py, xlogy
+from scipy.special import expit, xlog1py, xlogy
 
 from ..arrays import EPS, Array, quotient
 from ..intervals import EVALUATION, TINY, Interval
@@ -121,7 +121,11 @@ class LogSumExp(Entropic):
         return x.reshape(-1, self.classes)
 
     def value(self, t: Array) -> Array:
-        return self.weight * logsumexp(self._table(t), axis=1)
+        table = self._table(t).T.copy()  # NumPy is slow along short rows
+        top = table.max(axis=0)
+        is_top = table == top  # these are left out of the sum, so that a small one keeps its digits
+        rest = np.exp(np.where(is_top, -np.inf, table - top)).sum(axis=0)
+        return self.weight * (top + np.log1p(rest + (is_top.sum(axis=0) - 1)))
 
     def conjugate(self, u: Array) -> Array:
         return xlogy(self._table(u), self._table(u) / self.weight[:, None]).sum(axis=1)
@@ -159,7 +163,7 @@ class LogSumExp(Entropic):
         return self._centered(u, np.minimum(u / 2, np.sqrt(mu * u / 2)))
 
     def gradient(self, t: Array) -> Array:
-        table = self._table(t).T.copy()  # NumPy is slow along short rows
+        table = self._table(t).T.copy()
         table -= table.max(axis=0)
         np.exp(table, out=table)
         table *= self.weight / table.sum(axis=0)

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..arrays import Array, quotient
-from ..atoms import Cone, Rowwise
+from ..atoms import Cone, Norm, Rowwise, SecondOrderCone
 from ..form import BlockForm
 from ..linalg.plans import factorize_once
 from ..linalg.systems import Weighted
@@ -22,7 +22,7 @@ def ways(form: BlockForm, theta: Array, u: Array, is_vertex: bool = False) -> li
     """Ways to repair ``u``, each with its cheapest candidates first. θ prices the moves."""
     near = nudged(form, theta, u, NUDGES[:1], careful=False)
     far, faces = nudged(form, theta, u, NUDGES[1:]), _on_faces(form, theta, form.clip(u))
-    if form.A.panels or _curved(form).any():
+    if form.A.panels or curved(form).any():
         return [near, far, faces]
     return [faces, near, far] if is_vertex else [near, faces, far]
 
@@ -52,6 +52,7 @@ def nudged(
 def affordable(form: BlockForm, theta: Array, t: Array, u: Array) -> Array:
     """How far each multiplier can move for its equal share of the objective."""
     size = np.abs(t) + form.rounding(theta)
+    size = np.where(form.mask(Norm | SecondOrderCone), form.pooled(size), size)  # they move as one
     cost = quotient((form.magnitude(t) or np.abs(u) @ size) / len(u), size, np.inf)
     return np.minimum(cost, form.levelled(u))
 
@@ -70,7 +71,7 @@ def implied(form: BlockForm, theta: Array, u: Array) -> Array:
     return u
 
 
-def _curved(form: BlockForm) -> Array:
+def curved(form: BlockForm) -> Array:
     return form.where(lambda atom: atom.has_curved_dual)
 
 
@@ -100,7 +101,7 @@ def _walk(form: BlockForm, t: Array, u: Array, depth: Array, careful: bool) -> I
         if not length <= 1e3 * last:
             return
         moved, last = _snapped(form, u, moved), max(length, 1.0)
-        u = _inside(form, moved, depth * _curved(form))
+        u = _inside(form, moved, depth * curved(form))
         if length < 1 or np.allclose(u, moved, 1e-9, 0):
             yield moved
         if length < 0.1:
@@ -139,5 +140,5 @@ def _on_faces(form: BlockForm, theta: Array, u: Array) -> Iterator[Array]:
         moved = u.copy()
         moved[free] = inside
         yield moved
-        if _curved(form).any() or len(form.totals):
+        if curved(form).any() or len(form.totals):
             yield from _walk(form, t, moved, 0 * u, careful=True)

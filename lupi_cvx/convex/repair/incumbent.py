@@ -77,6 +77,9 @@ class Incumbent:
                 return
             # Each pass starts from the solver's u: the room that quick sums need is dear.
             theta, side = point.theta, self._offer_multipliers(point, u)
+            if side.bound == -np.inf and not exact and dual.curved(self.form).any():
+                # Next to a curved edge, the room for a quick sum is dearer than an exact sum.
+                side = self._offer_multipliers(point._replace(exact=True), u)
             if self.is_tight:
                 return
             is_early = solver == "newton" and bound < np.inf and self._is_early(point, side)
