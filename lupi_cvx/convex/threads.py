@@ -57,8 +57,13 @@ _helpers: ContextVar[tuple[ThreadPoolExecutor, int] | None] = ContextVar("helper
 
 
 @shared
-def _blas_limited() -> Any:
-    return _controller().limit(limits=1, user_api="blas")
+@contextmanager
+def _blas_limited() -> Iterator[int]:
+    """It gives the threads that were allowed. Some solvers bring a BLAS that only ever has one."""
+    blas = _controller().select(user_api="blas")
+    allowed = max((library["num_threads"] for library in blas.info()), default=1)
+    with blas.limit(limits=1):
+        yield allowed
 
 
 @contextmanager
@@ -67,8 +72,7 @@ def one_thread() -> Iterator[None]:
     if _helpers.get() is not None:
         yield
         return
-    with filters_kept(), _blas_limited() as limit, ThreadPoolExecutor(SHARES) as pool:
-        allowed = limit.get_original_num_threads()["blas"] or 1
+    with filters_kept(), _blas_limited() as allowed, ThreadPoolExecutor(SHARES) as pool:
         token = _helpers.set((pool, min(allowed, SHARES) - 1))  # none starts until it is used
         try:
             yield

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Choice:
-    wide: int = 150  # unknowns with a ridge, from which the active rows are worth finding
+    wide: int = 240  # unknowns with a ridge, from which the active rows are worth finding
     rows_per_unknown: float = 3  # at most, for the same
     free: int = 8  # unknowns that have no ridge and are not local to a few rows
     data_width: float = 6  # mean entries in a row, from which sparse factors fill in
