@@ -224,7 +224,9 @@ class Data:
         if self.Z_only is None:
             self.require_Z(user)
         mean = np.full(len(self.y_Z_only), 1.0 if self.Z is None else self.weights.mean())
-        y = np.concatenate([self.y[self.has_Z], self.y_Z_only])
+        y = self.y[self.has_Z]
+        if len(self.y_Z_only):  # even an empty array would give its type to the labels
+            y = np.concatenate([y, self.y_Z_only])
         return self.replace(
             X=stack([Z for Z in (self.Z, self.Z_only) if Z is not None]),
             X_unlabelled=self.Z_unlabelled,

@@ -192,10 +192,11 @@ class _Probe:
 
     def _centres_y(self, scoring: np.ndarray) -> bool:
         """Whether the scores are set against targets that are y less its mean, and never y."""
-        y, targets = self.data.y, [t for t, _ in self._targets(scoring)]
-        centred = [t for t in targets if abs(t.mean()) < CLOSE * t.std()]
-        is_moved = bool(centred and abs(y.mean()) > y.std() / 1000)
-        return is_moved and 0 < _copies(y, centred) == _copies(y, targets)
+        y = self.data.y
+        if not (copies := [t for t, _ in self._targets(scoring) if _copies(y, [t])]):
+            return False
+        t, offset = np.mean(copies, axis=0), abs(y.mean()) / y.std()  # a tube's two sides cancel
+        return bool(offset > 1e-3 and abs(t.mean()) < max(CLOSE, offset / 10) * t.std())
 
     def _meets_y(self, scoring: np.ndarray, prior: np.ndarray) -> bool:
         """Whether ``X(w + prior)`` is set against y, which may be in t, or in the signs of s."""

@@ -77,3 +77,10 @@ def test_versioned_states_and_model_files_score_as_before(state, name):
         np.testing.assert_allclose(now, scores, 1e-9)
     for fit in [model] if isinstance(model, lc.Fit) else getattr(model, "fits_", []):
         assert fit.result.at(fit.result.values).status == "optimal"
+
+
+@pytest.mark.parametrize("name", unpickled("multiclass"))
+def test_a_kernel_estimator_of_three_classes_scores_as_before(name):
+    estimator, X, scores = unpickled("multiclass")[name]
+    for model in estimator, pickle.loads(pickle.dumps(estimator)):
+        np.testing.assert_allclose(model.decision_function(X), scores, atol=1e-10)

@@ -62,8 +62,15 @@ def _blas_limited() -> Iterator[int]:
     """It gives the threads that were allowed. Some solvers bring a BLAS that only ever has one."""
     blas = _controller().select(user_api="blas")
     allowed = max((library["num_threads"] for library in blas.info()), default=1)
+    limit = blas.limit(limits=1)
+    # Only the thread that set a limit may lift it, until that thread has left a ``with`` block.
     with blas.limit(limits=1):
+        pass
+    try:
         yield allowed
+    finally:
+        with limit:
+            pass
 
 
 @contextmanager

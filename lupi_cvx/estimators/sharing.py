@@ -74,6 +74,8 @@ def _are_alike(one: Model, other: Model) -> bool:
     return (
         isinstance(a, KernelMap)
         and isinstance(b, KernelMap)
+        and b.projection is None  # a student from an earlier release may still have one
+        and b.triangle is None
         and _is_same(a.function, b.function)
         and all(_is_same(*pair) for pair in leading)
     )

@@ -34,6 +34,7 @@ KernelFunction: TypeAlias = Callable[[Any, Any], Any]
 
 KERNELS = ("linear", "rbf", "polynomial", "poly")
 RESIDUE = 1e-9  # rows that together move a score by less than this share of ‖w‖ are not kept
+FAR = 1000  # γ‖x‖² beyond which a distance from inner products has lost three digits
 FILLED = 0.1  # a sparse column with this share of nonzeros is multiplied faster as a dense one
 
 
@@ -164,13 +165,22 @@ class _Choice:
         gram = _gram(name, function, rows, rows)
         if callable(self.kernel):
             check_gram(name, gram)
+        # What counts as rounding must follow each row's own size, or one outlier hides the rest.
+        size = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1.0))
+        if size.max() > 2 * size.min():
+            gram = gram / size / size[:, None]
+        else:
+            size[:] = 1
         pivots, triangle = pivoted_cholesky(gram)
         if not len(pivots):  # a kernel that is zero keeps one column, of zeros
             return KernelMap(name, function, rows[:1], projection=np.zeros((1, 1)))
         if is_nystrom and is_nearly_singular(triangle, gram):
             # A direction that the landmarks barely span can be large on other rows, so the model
             # depends on which are dropped. Pivots would leave that to rounding.
-            return KernelMap(name, function, rows, projection=leading_directions(name, gram))
+            return KernelMap(
+                name, function, rows, projection=leading_directions(name, gram) / size[:, None]
+            )
+        triangle *= size[pivots, None]
         return KernelMap(name, function, rows[pivots], triangle=triangle)
 
     def _function(self, rows: Matrix) -> KernelFunction:
@@ -264,7 +274,7 @@ def scale_gamma(rows: Matrix, weights: np.ndarray | None = None) -> float:
 
 def _rbf(A: Any, B: Any, gamma: float) -> np.ndarray:
     """``exp(2γa'b − γ‖a‖² − γ‖b‖²)``, for rows that are both dense or both sparse."""
-    A_rest = B_rest = None
+    given, A_rest, B_rest = (A, B), None, None
     a, b = np.zeros(A.shape[0]), np.zeros(B.shape[0])
     if sparse.issparse(B):
         filled = np.bincount(B.indices, minlength=B.shape[1]) > FILLED * B.shape[0]
@@ -278,7 +288,17 @@ def _rbf(A: Any, B: Any, gamma: float) -> np.ndarray:
     exponent = gamma * left @ np.column_stack([B, np.ones(len(B)), b]).T
     if A_rest is not None and B_rest is not None:
         exponent += (2 * gamma * A_rest @ B_rest.T).toarray()
+    if gamma * (a.max(initial=0.0) + b.max()) > FAR:
+        _remeasure(exponent, gamma * (a[:, None] + b), *given, gamma)
     return np.exp(np.minimum(exponent, 0, out=exponent), out=exponent)
+
+
+def _remeasure(exponent: np.ndarray, size: np.ndarray, A: Any, B: Any, gamma: float) -> None:
+    """Take differences for the pairs that may be near each other, and are far from the center."""
+    i, j = np.nonzero((size > FAR) & ~(exponent + 1e-12 * size < -40))
+    step = 1 + 2**20 // (1 + B.size // B.shape[0])
+    for at in (slice(start, start + step) for start in range(0, len(i), step)):
+        exponent[i[at], j[at]] = -gamma * row_norms(A[i[at]] - B[j[at]], squared=True)
 
 
 NAMED: dict[str, Callable[..., Any]] = {"rbf": _rbf, "polynomial": polynomial_kernel}

@@ -16,6 +16,7 @@ MARGIN_SCALE = 3.0  # margin losses want larger scores than least squares on ±1
 ROWS_PER_COLUMN = 5  # with this many, least squares is stable without a ridge
 ROOM = 0.25  # the share of the scores' spread by which a student may leave the closest one
 AGREEMENT = 0.75  # the share that remains of the disagreement of two separate models
+FENCE = 2.0  # a target this many interdecile ranges beyond a decile is wild: 6.4 sd, if normal
 QUARTILE = 0.6745  # the median size of normal noise, in standard deviations
 
 
@@ -69,13 +70,17 @@ def cost_and_tube(C: float | str, epsilon: float | str, data: TrainingData) -> t
 
     Both are in the units of y, since ``‖w‖²`` grows as their square and the loss only as they do.
     The tube holds half the residuals of a ridge fit, as NuSVR's does by default: a narrower one
-    fits the noise. It is never wider than if y were all normal noise.
+    fits the noise. It is never wider than if y were all normal noise. Wild targets are first
+    pulled in, for both.
     """
-    spread = math.sqrt(np.cov(data.y, aweights=data.weights, ddof=0)) if np.ptp(data.y) else 1.0
+    quantile = partial(np.quantile, weights=data.weights, method="inverted_cdf")
+    y, (low, high) = data.y, quantile(data.y, [0.1, 0.9])
+    if low < high:  # the loss shrugs off a wild target, so its settings must too
+        y = np.clip(y, low - FENCE * (high - low), high + FENCE * (high - low))
+    spread = math.sqrt(np.cov(y, aweights=data.weights, ddof=0)) if np.ptp(y) else 1.0
     if isinstance(epsilon, str):
-        median = partial(np.quantile, q=0.5, weights=data.weights, method="inverted_cdf")
-        r = data.y - data.X @ _ridge_fit(data.X, data.y, data.weights, data.is_kernel, True)[0]
-        noise = float(median(np.abs(r - median(r)))) if np.ptp(data.y) else math.inf
+        r = y - data.X @ _ridge_fit(data.X, y, data.weights, data.is_kernel, True)[0]
+        noise = float(quantile(np.abs(r - quantile(r, 0.5)), 0.5)) if np.ptp(y) else math.inf
         epsilon = min(noise, QUARTILE * spread)
     return spread if isinstance(C, str) else C, epsilon
 

@@ -127,3 +127,25 @@ def test_a_tall_path_starts_from_the_rows_that_held_the_last_answer(monkeypatch)
     assert max(heights[-2:]) < 200 < heights[0]
     alone = lc.fit(lc.SVMPlus(1.0), data, solver="CLARABEL").result
     assert fits[-1].result.value == pytest.approx(alone.value, rel=1e-8)
+
+
+def test_a_wide_ridge_regression_matches_its_formula(alone):
+    X, y, _ = views(700, 500)
+    w = cp.Variable(500, name="w")
+    result = lc.solve(cp.Problem(cp.Minimize(cp.sum_squares(X @ w - y) + cp.sum_squares(w))))
+    assert_allclose(result.values["w"], np.linalg.solve(X.T @ X + np.eye(500), X.T @ y), atol=1e-9)
+
+
+def test_a_band_is_factored_and_not_left_to_products(rungs):
+    blur = sp.diags_array(list(np.hanning(11)[1:-1]), offsets=range(9), shape=(2492, 2500))
+    w, y = cp.Variable(2500), np.random.default_rng(0).standard_normal(2492)
+    cost = cp.sum_squares(blur @ w - y) + 1e-6 * cp.sum_squares(w)
+    assert lc.solve(cp.Problem(cp.Minimize(cost))).status == "optimal"
+    assert rungs[-1] is Rung.EXACT
+    assert lc.solve(cp.Problem(cp.Minimize(cost + cp.norm1(w)))).solver == "CLARABEL"
+
+
+def test_a_small_ridge_on_the_slacks_does_not_stiffen_the_springs_too_soon(alone):
+    X, y, Z = views(150, 8, 12)
+    fit = lc.fit(lc.SVMPlus(1, 1e-3), lc.Data(X, y, Z=Z), lc.Kernel("rbf"))
+    assert fit.result.certificate.gap < 1e-8

@@ -1,4 +1,5 @@
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import cvxpy as cp
 import numpy as np
@@ -44,6 +45,17 @@ def test_the_answer_does_not_depend_on_the_number_of_threads():
         with threadpool_limits(limit):
             found.append(solve(cp.Problem(cp.Minimize(cp.sum_squares(X[:, 1:] @ w - X[:, 0])))))
     assert np.array_equal(*(result.values["w"] for result in found))
+
+
+def test_the_threads_come_back_whichever_solve_ends_last():
+    before, first, second = blas_threads(), threads.one_thread(), threads.one_thread()
+    with ThreadPoolExecutor(1) as A, ThreadPoolExecutor(1) as B:
+        for pool, setting in (A, first), (B, second):
+            pool.submit(setting.__enter__).result()
+        for pool, setting in (A, first), (B, second):
+            assert blas_threads() == {1}
+            pool.submit(setting.__exit__, None, None, None).result()
+        assert blas_threads() == before
 
 
 def test_overlapping_users_share_one_setting():

@@ -17,8 +17,13 @@ def suits_sparse(B: Weighted, order: int) -> bool:
     """Whether the system in ``x`` and ``y`` together is cheaper than a dense one of this order."""
     if order < LEAST_ORDER or SETUP * float(B.A.widths.sum()) > order**3:
         return False
+    return sparse_work(B) < order**3
+
+
+def sparse_work(B: Weighted) -> float:
+    """The cube of the order of a dense matrix that takes as long to factor as that system."""
     M = B.map if B.F.width else B.A.take(np.flatnonzero(B.F.diagonal))
-    return SLOWER * _operations(M) + SETUP * float(M.widths.sum()) < order**3
+    return SLOWER * _operations(M) + SETUP * float(M.widths.sum())
 
 
 def _operations(M: LinearMap) -> float:

@@ -68,6 +68,7 @@ class _Method:
         if start is not None:
             self.rest[kinks] = start[1][kinks]
         self.refresh()
+        self.reach = np.abs(form.a[kinks]).max(initial=0.0) or np.inf
         self.value, self.fewest, self.setbacks, self.is_guess = 0.0, np.inf, 0, True
         if start is None:  # nothing is known yet to be at an upper stop
             self._assume(
@@ -98,7 +99,7 @@ class _Method:
         self.forces, self.is_guess = _Forces(np.where(stop == 0, z, self.forces.u), stop), True
 
     def step(self) -> float:
-        """Take one step, and estimate the relative gap after it."""
+        """Take one step, and estimate the relative gap after it. NaN says to give up."""
         springs, t, old = self.springs, self.t, self.forces
         h = self.sigma * (old.stop == 0)
         if self.is_inexact:
@@ -131,10 +132,14 @@ class _Method:
         if not (self.is_bold or is_lost or is_settled):
             return np.inf
         error = (self._gap() + abs(descent) * (miss + bool(changes))) / (self.value or np.nan)
+        if self.stiffness > SETTINGS.fixed and new.u @ self.margin > SETTINGS.dearest * self.value:
+            return np.nan  # beside such multipliers, only exact sums can show a small gap
         if error > SETTINGS.accuracy:
             is_early = changes > SETTINGS.few * np.count_nonzero(h[springs.kinks]) and self.is_bold
             growth = SETTINGS.creep if is_early else SETTINGS.growth
-            self._stiffen(SETTINGS.leap if was_guess and not changes else growth)
+            stretch = np.abs(self.t[springs.is_kink & (h > 0)]).max(initial=0.0)
+            is_found = was_guess and not changes and stretch <= SETTINGS.firm * self.reach
+            self._stiffen(SETTINGS.leap if is_found else growth)
             # A row that has swung from one stop to the other most likely belongs between them.
             self._assume(np.where(new.stop * old.stop < 0, 0, new.stop))
         return error

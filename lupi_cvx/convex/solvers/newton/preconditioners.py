@@ -15,6 +15,7 @@ from ...linalg.factor import Factor
 from ...linalg.plans import Plan, plan
 from ...linalg.systems import Weighted
 from ..workspace import Workspace
+from .scope import factor_time
 from .settings import SMOOTH
 
 Solve = Callable[[Array], Array]
@@ -41,19 +42,28 @@ class Preconditioners:
         self.costs = costs = self._costs()
         self.rungs = [rung for rung in Rung if rung in costs]
         # Start from the best that is cheap, or failing that from the best that is not dear.
+        dear = SMOOTH.dear if self.is_varying else SMOOTH.dear_once
         cheap = [r for r in self.rungs[1:] if costs[r] <= SMOOTH.cheap]
-        start = cheap[-1] if cheap else self.rungs[int(costs[self.rungs[1]] <= SMOOTH.dear)]
+        start = cheap[-1] if cheap else self.rungs[int(costs[self.rungs[1]] <= dear)]
         self.rungs = self.rungs[self.rungs.index(start) :]
         self.solve: Solve | None = None
-        self.spent, self.age, self.distance = 0, 0, np.inf
+        self.spent, self.age, self.total, self.distance = 0, 0, 0.0, np.inf
         self.plans: dict[bool, Plan] = {}
 
     def at(self, t: Array, h: Array, distance: float) -> Solve | None:
-        """One for a step from ``t``; None once even the exact one has had its chance.
+        """One for a step from ``t``; None once an interior-point method would have been quicker.
 
         ``h`` is the curvature of each row, and ``distance`` the last step's relative gain.
         """
         self.spent, self.age = self.spent + 1, self.age + 1
+        if (
+            self.rungs[0] is Rung.DIAGONAL
+            and self.spent == SMOOTH.survey
+            and not self.form.A.panels
+        ):
+            # A band or a table of categories does not fill in, but it takes a while to find out.
+            cost = factor_time(self.form) / self.step_time
+            self.costs |= {rung: min(self.costs[rung], cost) for rung in self.rungs[1:]}
         if len(self.rungs) > 1 and self.spent > SMOOTH.patience + self.costs[self.rungs[1]]:
             self.rungs, self.solve, self.spent = self.rungs[1:], None, 0
         rung = self.rungs[0]
@@ -63,10 +73,9 @@ class Preconditioners:
             is_due = self.age > SMOOTH.reuse * self.costs[rung] and self.distance > SMOOTH.settled
         if self.solve is None or (self.is_varying and is_due):
             self.solve, self.age, self.distance = self._made(rung, t, h), 0, distance
-        is_spent = len(self.rungs) == 1 and self.spent > SMOOTH.exact_steps * max(
-            self.costs[rung] / 4, 1
-        )
-        return None if is_spent else self.solve
+            self.total += self.costs[rung]
+        self.total += 1
+        return self.solve if self.total < SMOOTH.budget * (self.costs[Rung.EXACT] + 3) else None
 
     def _made(self, rung: Rung, t: Array, h: Array) -> Solve:
         form, h = self.form, h if rung is not Rung.SAMPLE else self._sampled(h)
@@ -108,7 +117,7 @@ class Preconditioners:
         order, entries = min(len(widths), n), widths.sum()
         # In nanoseconds, for an entry of a step's two products and for one of a Gram matrix's.
         entry, flop = (0.6 / classes**0.5, 0.025) if A.panels or A.small is not None else (2.5, 4.0)
-        step = 1e5 + 20 * m + entry * entries
+        self.step_time = step = 1e5 + 20 * m + entry * entries
         gram, cholesky = 1.5 * entries + flop * widths @ np.minimum(widths, order), order**3 / 100
         coupled = gram * classes**2 if order == n else gram + 4 * classes * order**2
         costs = {Rung.DIAGONAL: 1.0, Rung.EXACT: (coupled + cholesky) / step}

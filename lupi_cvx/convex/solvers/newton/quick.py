@@ -12,7 +12,7 @@ from ...linalg.elimination import LOCAL_ROWS
 from ..answer import Answer
 from ..workspace import Workspace
 from . import active_set, smooth
-from .scope import is_faster
+from .scope import factor_time, is_faster
 from .settings import CHOICE, SMOOTH
 
 
@@ -32,7 +32,8 @@ def quick_answers(form: BlockForm, workspace: Workspace) -> Iterator[Answer]:
         return
     unknowns = int(np.count_nonzero(form.ridge))
     if not A.panels and min(len(widths), unknowns) > CHOICE.largest:
-        yield from active_set.iterate(form, workspace, is_inexact=True)
+        if factor_time(form) > CHOICE.filled * widths.sum():
+            yield from active_set.iterate(form, workspace, is_inexact=True)
     elif CHOICE.wide <= unknowns >= len(widths) / CHOICE.rows_per_unknown and is_faster(form):
         yield from active_set.iterate(form, workspace, is_inexact=False)
 

@@ -6,7 +6,7 @@ from ...atoms import Atom, Linear, NegativeLogDet, Norm, SecondOrderCone, Semide
 from ...form import BlockForm, Rows
 from ...linalg.elimination import local_columns
 from ...linalg.factor import Factor
-from ...linalg.fill import LEAST_ORDER, suits_sparse
+from ...linalg.fill import LEAST_ORDER, sparse_work, suits_sparse
 from ...linalg.plans import plan
 from ...linalg.systems import Weighted
 from .lifting import with_matrix_cones
@@ -59,6 +59,12 @@ def is_faster(form: BlockForm) -> bool:
 def is_affordable(form: BlockForm) -> bool:
     """Whether it is worth trying on a sparse problem that another solver could not finish."""
     return _order(with_matrix_cones(form).form) <= AFFORDABLE
+
+
+def factor_time(form: BlockForm) -> float:
+    """About how many nanoseconds the best factorization of a sparse form's system takes."""
+    B = _pattern(form)
+    return min(float(plan(B).order) ** 3, sparse_work(B)) / 100
 
 
 def _order(form: BlockForm) -> int:

@@ -8,8 +8,9 @@ class Choice:
     wide: int = 240  # unknowns with a ridge, from which the active rows are worth finding
     rows_per_unknown: float = 3  # at most, for the same
     free: int = 8  # unknowns that have no ridge and are not local to a few rows
-    data_width: float = 6  # mean entries in a row, from which sparse factors fill in
-    largest: int = 2000  # sparse data with more rows and columns than this is never factored
+    data_width: float = 6  # mean entries in a row, from which sparse factors may fill in
+    largest: int = 2000  # rows and columns of sparse data that is always factored
+    filled: float = 500  # nanoseconds for each entry, from which its factors are too dear
 
 
 @dataclass(frozen=True)
@@ -23,16 +24,20 @@ class InteriorPoint:
 
 @dataclass(frozen=True)
 class Smooth:
-    accuracies: tuple[float, ...] = (1e-12, 1e-18)  # the relative excess at each offer
+    accuracy: float = 1e-12  # the relative excess at which an answer is offered
+    quadratic: float = 1e-20  # the same for least squares, whose weights should match a formula
+    passable: float = 1e-10  # that at which it is still offered, if the steps then fail
     absorbed: float = 100  # how much larger than that the checked gap may be
     vanished: float = 1e-12  # an objective that has fallen to this share may have no minimum
     steps: int = 5000
-    exact_steps: int = 40  # factorizations of the exact Hessian
+    budget: int = 25  # interior-point steps that would take as long as it may
     equations: int = 8  # the most that are kept by projection
     memory: int = 10  # pairs of L-BFGS
     slack: float = 0.3  # the share of the slope that a line search may leave
     cheap: float = 2.5  # a Hessian that costs so few steps is made at every step
     dear: float = 10  # one that costs so many is put off
+    dear_once: float = 60  # the same for one that never changes
+    survey: int = 24  # steps after which a sparse form is searched for cheap factors
     patience: int = 12  # steps that any preconditioner gets
     reuse: float = 3  # times its cost, in steps, for which an inexact one is kept
     settled: float = 1e-2  # one made after a step with less relative gain is kept for good
@@ -44,7 +49,8 @@ class ActiveSet:
     """A stiffness of 1 makes a spring as firm as the ridge that holds its row."""
 
     accuracy: float = 1e-10  # the relative gap at which an answer is offered
-    steps: int = 80
+    dearest: float = 5e-9  # the share of the objective that staying inside may cost
+    steps: int = 60
     product_steps: int = 300  # where there is no other way
     cold: float = 5.0  # the first stiffness
     warm: float = 100.0  # the same from an earlier answer
@@ -55,7 +61,8 @@ class ActiveSet:
     fixed: float = 1e6  # that from which the margins stay as they are
     creep: float = 3.0  # the growth in stiffness while many rows change
     growth: float = 10.0  # while few do
-    leap: float = 1e7  # when none does
+    leap: float = 1e7  # when none does, and the springs are firm
+    firm: float = 1e-2  # the stretch at which they are, as a share of the largest constant
     few: float = 0.05  # of the active rows
     progress: float = 0.8  # a step that changes more than this share of the fewest is a setback
     setbacks: int = 2  # that are allowed before every step has a line search

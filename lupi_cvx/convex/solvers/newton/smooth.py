@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -27,20 +28,19 @@ def iterate(form: BlockForm, workspace: Workspace) -> Iterator[Answer]:
     """Yield an answer once it seems accurate, and then a better one."""
     with np.errstate(all="ignore"):
         method = _Method(form, workspace)
-    for accuracy in SMOOTH.accuracies:
+    first = SMOOTH.accuracy if method.preconditioners.is_varying else SMOOTH.quadratic
+    for accuracy in first, 1e-6 * first:
+        last = np.inf
         for _ in range(SMOOTH.steps):
-            with np.errstate(all="ignore"):
-                try:
-                    error = method.step()
-                except (np.linalg.LinAlgError, ArithmeticError):
-                    return
-            if not np.isfinite(error):
-                return
-            if clock.tick() or error <= accuracy * method.value:
+            error = np.inf
+            with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError, ArithmeticError):
+                error = method.step() / method.value
+            if not np.isfinite(error) or clock.tick() or (last := error) <= accuracy:
                 break
-        else:
+        if last <= SMOOTH.passable or clock.expired():
+            yield method.answer()
+        if not last <= accuracy:
             return
-        yield method.answer()
 
 
 class _Model(NamedTuple):
@@ -107,6 +107,7 @@ class _Method:
         """Take one step, and estimate the gap after it. That is infinite if it cannot go on."""
         A, old, q = self.form.A, self.model, self.q
         if not q.any():
+            self.value = self.value or 1.0
             return 0.0
         if (solve := self.preconditioners.at(old.t, old.h, self.distance)) is None:
             return np.inf
