@@ -137,6 +137,8 @@ class _Method:
         if (product := step * float(dtheta @ (q - self.q))) > 0:
             self.pairs.append(_Pair(step * dtheta, q - self.q, z - self.z, product))
         excess = gain * abs((self.q @ self.z) / (q @ z))
+        if excess < SMOOTH.passable * self.value and self.q[self.z == 0].any():
+            return np.inf  # some unknown has a slope, but no curvature to take a step by
         # The checker lets a ridge absorb the gradient, and what that costs shows in the gap.
         absorbed = self.give @ self.q**2 / 2
         return float(np.clip(absorbed / SMOOTH.absorbed, excess, 1e8 * excess))
