@@ -299,7 +299,9 @@ def test_each_prototype_with_a_student_is_read(key):
         (lambda X, w, b, u: cp.square(np.tri(60) @ (X @ w + u[0] - target)), "intercept named 'u'"),
         (lambda X, w, b, u: cp.square(X @ w + target.mean() - target), "centres y"),
         (
-            lambda X, w, b, u: cp.pos(cp.abs(X @ w + b - target + np.median(target)) - 0.1),
+            lambda X, w, b, u: sum(
+                cp.pos(s * (X @ w + b - target + target.mean()) - 0.1) for s in (1, -1)
+            ),
             "centres y",
         ),
         (lambda X, w, b, u: cp.square(X @ w + b - (target - target.mean()) / 3), "centres y"),
