@@ -59,6 +59,8 @@ class Cholesky:
     def solve(self, p: Array) -> Array:
         if not p.size:
             return p
+        if p.ndim == 2 and p.shape[1] <= 4 < len(p) / 50:
+            return np.column_stack([self.solve(column) for column in p.T])
         p = p if self.is_whole else scaled(self.keep, p)
         if p.ndim == 1:  # two triangular solves, which beat the routine for many columns
             x = self.trsv(

@@ -47,18 +47,19 @@ class Kernels:
                 self.last = last
                 return last.product, ratio
         del last
-        C = A.take(rows)
-        S = sp.csr_array(C.sparse * np.sqrt(inverse))
+        S = A.sparse[rows]
+        S.data *= np.sqrt(inverse[S.indices])
         S.eliminate_zeros()
-        owners = np.concatenate([np.unique(S.indices), *(panel.columns for panel in C.panels)])
-        is_separate = np.bincount(owners).max(initial=0) <= 1
-        if is_separate and all(_is_gathered(p, max(len(rows), len(inverse))) for p in C.panels):
-            G, P = np.zeros((len(rows), len(rows))), sp.coo_array(S @ S.T)
-            G[P.row, P.col] = P.data
-            for panel in C.panels:
-                _add_gathered(G, panel.left, *self._square(panel.matrix, inverse[panel.columns]))
+        owners = np.concatenate([np.unique(S.indices), *(panel.columns for panel in A.panels)])
+        is_separate, order = np.bincount(owners).max(initial=0) <= 1, max(len(rows), len(inverse))
+        if is_separate and all(_is_gathered(panel, rows, order) for panel in A.panels):
+            G = (S @ S.T).toarray() if S.nnz else np.zeros((len(rows), len(rows)))
+            for panel in A.panels:
+                _add_gathered(
+                    G, panel.left, rows, *self._square(panel.matrix, inverse[panel.columns])
+                )
         else:
-            M = C.toarray() * np.sqrt(inverse)
+            M = A.take(rows).toarray() * np.sqrt(inverse)
             G = M @ M.T
         self.last = _Last(A, rows, inverse, G)
         return G, 1.0
@@ -93,24 +94,27 @@ def _outer(M: Array, scale: Array) -> tuple[Array, Array]:
     return K, np.argsort(order)
 
 
-def _is_gathered(panel: Panel, order: int) -> bool:
+def _is_gathered(panel: Panel, rows: Array, order: int) -> bool:
     """Whether its rows are multiples of rows of a matrix that is not too tall to be squared."""
-    return len(panel.matrix) <= 2 * order and np.diff(panel.left.indptr).max() <= 1
+    return len(panel.matrix) <= 2 * order and np.diff(panel.left.indptr)[rows].max(initial=0) <= 1
 
 
-def _add_gathered(G: Array, left: sp.csr_array, square: _Square, times: float) -> None:
-    """``G += times · left K left'`` for that square ``K``, on and above the diagonal."""
-    used = np.flatnonzero(np.diff(left.indptr))
-    span = slice(used[0], used[-1] + 1)
+def _add_gathered(G: Array, left: sp.csr_array, rows: Array, square: _Square, times: float) -> None:
+    """``G += times · L K L'`` for ``L = left[rows]`` and that square ``K``, on and above the diagonal."""
+    if not len(used := np.flatnonzero(np.diff(left.indptr)[rows])):
+        return
+    span, at = slice(used[0], used[-1] + 1), left.indptr[rows[used]]
     source, scale = np.zeros(len(G), dtype=np.intp), np.zeros(len(G))
-    source[used], scale[used] = square.places[left.indices], left.data * np.sqrt(times)
+    source[used], scale[used] = square.places[left.indices[at]], left.data[at] * np.sqrt(times)
     source, scale, block = source[span], scale[span], G[span, span]
+    is_plain = scale[0] ** 2 == 1 and (scale == scale[0]).all()
 
     def add(start: int) -> None:
-        rows = slice(start, start + BLOCK)
-        part = square.product[source[rows]].take(source[start:], axis=1, mode="wrap")
-        part *= scale[rows, None]
-        part *= scale[start:]
-        block[rows, start:] += part
+        run = slice(start, start + BLOCK)
+        part = square.product[source[run]].take(source[start:], axis=1, mode="wrap")
+        if not is_plain:
+            part *= scale[run, None]
+            part *= scale[start:]
+        block[run, start:] += part
 
     spread(add, range(0, len(block), BLOCK))

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ... import clock
-from ...arrays import EPS, Array
+from ...arrays import EPS, Array, quotient
 from ...form import BlockForm
 from ..answer import Answer
 from ..workspace import Workspace
@@ -161,8 +161,17 @@ class _Method:
         if self.stiffness < SETTINGS.fixed or not self.margin.any():  # stiff springs would feel it
             self._set_margins()
         most = SETTINGS.product_stiffest if self.is_inexact else SETTINGS.stiffest
+        if self.stiffness == most:
+            self._widen_margins()
         self.stiffness = min(self.stiffness * growth, most)
         self.sigma = springs.weights(self.stiffness)
+
+    def _widen_margins(self) -> None:
+        """Nearly dependent rows close their last gap slowly, so aim further in if that is cheap."""
+        walls = self.springs.walls
+        times = 4 * quotient(self.t + self.margin, self.margin)[walls].max(initial=0.0)
+        if times > 1 and times * (self.rest @ self.margin) <= SETTINGS.dearest / 2 * self.value:
+            self.margin *= times
 
     def _set_margins(self) -> None:
         """Aim a little inside each inequality, where even a quick sum shows that it holds."""

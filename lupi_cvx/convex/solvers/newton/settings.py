@@ -50,14 +50,14 @@ class ActiveSet:
 
     accuracy: float = 1e-10  # the relative gap at which an answer is offered
     dearest: float = 5e-9  # the share of the objective that staying inside may cost
-    steps: int = 60
+    steps: int = 70
     product_steps: int = 300  # where there is no other way
-    cold: float = 5.0  # the first stiffness
+    cold: float = 10.0  # the first stiffness
     warm: float = 100.0  # the same from an earlier answer
     stiffest: float = 1e10
     product_stiffest: float = 1e3  # conjugate gradients slow down as springs stiffen
     slackest: float = 1e3  # how far the anchors slacken
-    rough: float = 300  # the stiffness up to which single precision may do
+    rough: float = 3e3  # the stiffness up to which single precision may do
     fixed: float = 1e6  # that from which the margins stay as they are
     creep: float = 3.0  # the growth in stiffness while many rows change
     growth: float = 10.0  # while few do
