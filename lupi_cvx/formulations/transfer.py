@@ -15,7 +15,7 @@ from lupi_cvx.formulations.teachers import Taught
 from lupi_cvx.formulations.terms import problem, symbols, variables
 from lupi_cvx.model import Model
 from lupi_cvx.training import TrainingData, training_data
-from lupi_cvx.validation import check_choice, check_count, check_positive
+from lupi_cvx.validation import Matrix, check_choice, check_count, check_positive
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,8 +102,7 @@ class RankTransfer(Taught):
         t, s, positive = _scores(data), data.weights, data.y > 0
         sampled = len(i) / (positive.sum() * (~positive).sum())
         C, rho = symbols(C=self.C, rho=_required(t[i] - t[j], self.epsilon))
-        rows = sparse.eye_array(len(t), format="csr")
-        xi = cp.pos(rho - symbols(D=rows[i] - rows[j]) @ (data.X @ w))
+        xi = cp.pos(rho - _differences(data.X, w, i, j))
         midpoint = data.X.T @ (s / np.where(positive, s @ positive, s @ ~positive)) / 2
         terms = {"ridge": cp.sum_squares(w) / 2, "margin": C * (s[i] * s[j] / sampled @ xi)}
         return problem(terms, {"threshold": midpoint @ w + b == 0})
@@ -125,6 +124,14 @@ class RankTransfer(Taught):
         rng = np.random.default_rng(self.random_state)
         drawn = np.sort(rng.choice(count, min(count, self.max_pairs), replace=False))
         return positive[drawn // len(negative)], negative[drawn % len(negative)]
+
+
+def _differences(X: Matrix, w: cp.Variable, i: np.ndarray, j: np.ndarray) -> cp.Expression:
+    """``(xᵢ − xⱼ)'w`` for each pair, through the pairs or the rows, whichever are fewer."""
+    if len(i) <= 2 * X.shape[0]:
+        return symbols(D=X[i] - X[j]) @ w
+    rows = sparse.eye_array(X.shape[0], format="csr")
+    return symbols(D=rows[i] - rows[j]) @ (X @ w)
 
 
 def _even_odds(f: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> float:

@@ -100,7 +100,7 @@ def _is_gathered(panel: Panel, rows: Array, order: int) -> bool:
 
 
 def _add_gathered(G: Array, left: sp.csr_array, rows: Array, square: _Square, times: float) -> None:
-    """``G += times · L K L'`` for ``L = left[rows]`` and that square ``K``, on and above the diagonal."""
+    """``G += times · L K L'`` in the upper triangle, for ``L = left[rows]`` and the square."""
     if not len(used := np.flatnonzero(np.diff(left.indptr)[rows])):
         return
     span, at = slice(used[0], used[-1] + 1), left.indptr[rows[used]]

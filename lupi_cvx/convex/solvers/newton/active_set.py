@@ -151,7 +151,8 @@ class _Method:
         k = springs.kinks
         t = self.t[k] + self.margin[k]
         best = np.where(t > 0, springs.high[k], springs.low[k])
-        gap = np.abs(np.where(np.isinf(best), u[k], best - u[k])) @ np.abs(t)
+        miss = np.maximum(np.abs(t) - self.margin[k] / 2, 0)  # a margin need not be met exactly
+        gap = np.abs(np.where(np.isinf(best), u[k], best - u[k])) @ miss
         return float(gap + np.abs(u[m:]) @ (np.abs(self.theta[springs.free]) + np.abs(self.t[m:])))
 
     def _stiffen(self, growth: float) -> None:
