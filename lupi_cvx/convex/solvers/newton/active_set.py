@@ -68,6 +68,7 @@ class _Method:
         if start is not None:
             self.rest[kinks] = start[1][kinks]
         self.refresh()
+        self.waits = 0  # rounds at the greatest stiffness
         self.reach = np.abs(form.a[kinks]).max(initial=0.0) or np.inf
         self.value, self.fewest, self.setbacks, self.is_guess = 0.0, np.inf, 0, True
         if start is None:  # nothing is known yet to be at an upper stop
@@ -162,7 +163,8 @@ class _Method:
         if self.stiffness < SETTINGS.fixed or not self.margin.any():  # stiff springs would feel it
             self._set_margins()
         most = SETTINGS.product_stiffest if self.is_inexact else SETTINGS.stiffest
-        if self.stiffness == most:
+        self.waits += self.stiffness == most
+        if self.waits > SETTINGS.waits:
             self._widen_margins()
         self.stiffness = min(self.stiffness * growth, most)
         self.sigma = springs.weights(self.stiffness)
@@ -181,4 +183,5 @@ class _Method:
         size = np.abs(form.a[walls]) + reach
         value = form.magnitude(self.t[: len(form.a)]) if len(walls) else 0.0
         share = SETTINGS.accuracy / 10 * value / (max(self.rest[walls] @ size, value) or 1.0)
-        self.margin[walls] = size * np.maximum(share, 2 * EPS * form.A.widths[walls])
+        wanted = np.clip(2 * EPS * form.A.widths[walls], share, 30 * share)
+        self.margin[walls] = size * np.maximum(wanted, 64 * EPS)

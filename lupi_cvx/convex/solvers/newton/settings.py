@@ -50,6 +50,7 @@ class ActiveSet:
 
     accuracy: float = 1e-10  # the relative gap at which an answer is offered
     dearest: float = 5e-9  # the share of the objective that staying inside may cost
+    waits: int = 3  # rounds at the greatest stiffness before the margins widen
     steps: int = 70
     product_steps: int = 300  # where there is no other way
     cold: float = 10.0  # the first stiffness
