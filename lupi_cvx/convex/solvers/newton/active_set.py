@@ -183,5 +183,4 @@ class _Method:
         size = np.abs(form.a[walls]) + reach
         value = form.magnitude(self.t[: len(form.a)]) if len(walls) else 0.0
         share = SETTINGS.accuracy / 10 * value / (max(self.rest[walls] @ size, value) or 1.0)
-        wanted = np.clip(2 * EPS * form.A.widths[walls], share, 30 * share)
-        self.margin[walls] = size * np.maximum(wanted, 64 * EPS)
+        self.margin[walls] = size * np.maximum(share, 2 * EPS * form.A.widths[walls])
