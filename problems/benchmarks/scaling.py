@@ -11,7 +11,6 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 
 import lupi_cvx as lc
-from lupi_cvx.convex.solvers.newton import method
 from problems.benchmarks.samples import views
 
 FORMULATIONS = {
@@ -19,7 +18,7 @@ FORMULATIONS = {
     "SVM": (lc.SVM(), False),
     "ridge logistic": (lc.RegularizedERM(1e-4, "logistic"), False),
     "anchored logistic": (lc.AnchoredERM(np.eye(20)[1], 0.1, 1.0, "logistic"), True),
-    "co-regularisation": (lc.CoRegularization(0.01, 0.1, "logistic"), True),
+    "co-regularization": (lc.CoRegularization(0.01, 0.1, "logistic"), True),
 }
 
 
@@ -28,8 +27,6 @@ def peak():
 
 
 def measure(name, n):
-    steps, step = [], method._Method.step
-    method._Method.step = lambda *arguments: steps.append(1) or step(*arguments)
     before = peak()
     (formulation, uses_Z), (X, y, Z) = FORMULATIONS[name], views(n)
     Z = Z if uses_Z else None
@@ -37,11 +34,11 @@ def measure(name, n):
     result = lc.fit(formulation, lc.Data(X, y, Z=Z)).result
     seconds, size = time.perf_counter() - start, X.nbytes + y.nbytes + (Z.nbytes if uses_Z else 0)
     assert result.status == "optimal", result.reason
-    return f"{name:<20}{n:>10,}{seconds:>9.2f}{len(steps):>7}{(peak() - before) / size:>16.2f}"
+    return f"{name:<20}{n:>10,}{seconds:>9.2f}{(peak() - before) / size:>16.2f}"
 
 
 def main():
-    print(f"{'work':<20}{'rows':>10}{'seconds':>9}{'steps':>7}{'memory / input':>16}")
+    print(f"{'work':<20}{'rows':>10}{'seconds':>9}{'memory / input':>16}")
     for name in FORMULATIONS:
         for n in (100_000, 300_000, 1_000_000):
             with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ... import clock
-from ...arrays import EPS, Array, quotient
+from ...arrays import EPS, Array
 from ...form import BlockForm
 from ..answer import Answer
 from ..workspace import Workspace
@@ -133,14 +133,14 @@ class _Method:
         if not (self.is_bold or is_lost or is_settled):
             return np.inf
         error = (self._gap() + abs(descent) * (miss + bool(changes))) / (self.value or np.nan)
-        if self.stiffness > SETTINGS.fixed and new.u @ self.margin > SETTINGS.dearest * self.value:
+        if not changes and new.u @ self.margin > SETTINGS.dearest * self.value:
             return np.nan  # beside such multipliers, only exact sums can show a small gap
         if error > SETTINGS.accuracy:
             is_early = changes > SETTINGS.few * np.count_nonzero(h[springs.kinks]) and self.is_bold
             growth = SETTINGS.creep if is_early else SETTINGS.growth
             stretch = np.abs(self.t[springs.is_kink & (h > 0)]).max(initial=0.0)
             is_found = was_guess and not changes and stretch <= SETTINGS.firm * self.reach
-            self._stiffen(SETTINGS.leap if is_found else growth)
+            self._stiffen(SETTINGS.leap if is_found else growth, old)
             # A row that has swung from one stop to the other most likely belongs between them.
             self._assume(np.where(new.stop * old.stop < 0, 0, new.stop))
         return error
@@ -156,9 +156,11 @@ class _Method:
         gap = np.abs(np.where(np.isinf(best), u[k], best - u[k])) @ miss
         return float(gap + np.abs(u[m:]) @ (np.abs(self.theta[springs.free]) + np.abs(self.t[m:])))
 
-    def _stiffen(self, growth: float) -> None:
+    def _stiffen(self, growth: float, old: _Forces) -> None:
         springs = self.springs
-        self.rest[springs.kinks] = self.forces.u[springs.kinks]
+        # The force on a row that has just left its stop says nothing yet of its multiplier.
+        is_new = (old.stop != 0) & (self.forces.stop == 0) & self.is_bold
+        self.rest[springs.kinks] = np.where(is_new, old.u, self.forces.u)[springs.kinks]
         self.t[len(self.form.a) :] = 0  # the anchors move to θ
         if self.stiffness < SETTINGS.fixed or not self.margin.any():  # stiff springs would feel it
             self._set_margins()
@@ -172,9 +174,10 @@ class _Method:
     def _widen_margins(self) -> None:
         """Nearly dependent rows close their last gap slowly, so aim further in if that is cheap."""
         walls = self.springs.walls
-        times = 4 * quotient(self.t + self.margin, self.margin)[walls].max(initial=0.0)
-        if times > 1 and times * (self.rest @ self.margin) <= SETTINGS.dearest / 2 * self.value:
-            self.margin *= times
+        missed = (self.t + self.margin)[walls].max(initial=0.0)
+        wider = np.maximum(self.margin[walls], 3 * missed)
+        if self.rest[walls] @ wider <= SETTINGS.dearest / 2 * self.value:
+            self.margin[walls] = wider
 
     def _set_margins(self) -> None:
         """Aim a little inside each inequality, where even a quick sum shows that it holds."""

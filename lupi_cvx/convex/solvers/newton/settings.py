@@ -50,12 +50,12 @@ class ActiveSet:
 
     accuracy: float = 1e-10  # the relative gap at which an answer is offered
     dearest: float = 5e-9  # the share of the objective that staying inside may cost
-    waits: int = 3  # rounds at the greatest stiffness before the margins widen
-    steps: int = 70
+    waits: int = 2  # rounds at the greatest stiffness before the margins widen
+    steps: int = 90
     product_steps: int = 300  # where there is no other way
     cold: float = 10.0  # the first stiffness
     warm: float = 100.0  # the same from an earlier answer
-    stiffest: float = 1e10
+    stiffest: float = 1e11
     product_stiffest: float = 1e3  # conjugate gradients slow down as springs stiffen
     slackest: float = 1e3  # how far the anchors slacken
     rough: float = 3e3  # the stiffness up to which single precision may do
@@ -66,7 +66,7 @@ class ActiveSet:
     firm: float = 1e-2  # the stretch at which they are, as a share of the largest constant
     few: float = 0.05  # of the active rows
     progress: float = 0.8  # a step that changes more than this share of the fewest is a setback
-    setbacks: int = 2  # that are allowed before every step has a line search
+    setbacks: int = 4  # that are allowed before every step has a line search
     slack: float = 0.01  # the share of the slope that a line search may leave
     loose: float = 0.1  # with products: the gain that is left, beside the move in the multipliers
     forcing: float = 0.03  # the share of the residual that conjugate gradients may leave
