@@ -11,6 +11,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC, LinearSVC
 
 import lupi_cvx as lc
+from lupi_cvx.convex.repair.incumbent import Incumbent
 from lupi_cvx.convex.solvers import external, newton
 from lupi_cvx.convex.solvers.newton import method
 from lupi_cvx.convex.solvers.newton.preconditioners import Preconditioners, Rung
@@ -149,3 +150,11 @@ def test_a_small_ridge_on_the_slacks_does_not_stiffen_the_springs_too_soon(alone
     X, y, Z = views(150, 8, 12)
     fit = lc.fit(lc.SVMPlus(1, 1e-3), lc.Data(X, y, Z=Z), lc.Kernel("rbf"))
     assert fit.result.certificate.gap < 1e-8
+
+
+def test_a_singular_first_hessian_is_not_taken_for_convergence(monkeypatch):
+    offers, offer = [], Incumbent.offer
+    monkeypatch.setattr(Incumbent, "offer", lambda *a: offers.append(1) or offer(*a))
+    X, y, Z = views(200, 20, 5)  # at the start, every residual is on the edge of Huber's zone
+    fit = lc.fit(lc.CoRegularization(0.01, 1.0, "huber"), lc.Data(X, y, Z=Z))
+    assert (fit.result.status, len(offers)) == ("optimal", 1)

@@ -137,6 +137,8 @@ class _Method:
         if (product := step * float(dtheta @ (q - self.q))) > 0:
             self.pairs.append(_Pair(step * dtheta, q - self.q, z - self.z, product))
         excess = gain * abs((self.q @ self.z) / (q @ z))
+        if self.preconditioners.is_varying:  # a Hessian that was nearly singular can mislead
+            excess = max(excess, gain * self.distance)
         if excess < SMOOTH.passable * self.value and self.q[self.z == 0].any():
             return np.inf  # some unknown has a slope, but no curvature to take a step by
         # The checker lets a ridge absorb the gradient, and what that costs shows in the gap.
