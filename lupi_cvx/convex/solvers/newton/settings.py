@@ -34,6 +34,7 @@ class Smooth:
     equations: int = 8  # the most that are kept by projection
     memory: int = 10  # pairs of L-BFGS
     slack: float = 0.3  # the share of the slope that a line search may leave
+    shortest: float = 1e-6  # share of the step that the Hessian foresaw
     cheap: float = 2.5  # a Hessian that costs so few steps is made at every step
     dear: float = 10  # one that costs so many is put off
     dear_once: float = 60  # the same for one that never changes

@@ -126,6 +126,8 @@ class _Method:
         is_lost = descent**2 / bend <= 1e-15 * self.value  # in the rounding of the slope
         level = np.inf if is_lost else SMOOTH.slack * descent
         step, self.model = line.minimize(at, lambda m: self._bend(m, dt), descent / bend, level)
+        if step < SMOOTH.shortest * descent / bend:
+            return np.inf  # the Hessian is singular here, and says nothing of the kinks ahead
         self.theta, gain = self.theta + step * dtheta, step * descent / 2
         if gain > self.value / 10:
             self.value = self.form.magnitude(self.model.t)
@@ -137,8 +139,6 @@ class _Method:
         if (product := step * float(dtheta @ (q - self.q))) > 0:
             self.pairs.append(_Pair(step * dtheta, q - self.q, z - self.z, product))
         excess = gain * abs((self.q @ self.z) / (q @ z))
-        if self.preconditioners.is_varying:  # a Hessian that was nearly singular can mislead
-            excess = max(excess, gain * self.distance)
         if excess < SMOOTH.passable * self.value and self.q[self.z == 0].any():
             return np.inf  # some unknown has a slope, but no curvature to take a step by
         # The checker lets a ridge absorb the gradient, and what that costs shows in the gap.
