@@ -82,6 +82,9 @@ class Incumbent:
                 side = self._offer_multipliers(point._replace(exact=True), u)
             if self.is_tight:
                 return
+            doubt = np.abs(side.near.mid) @ point.t.radius
+            if not exact and bound < np.inf and doubt > self.aim * abs(side.bound):
+                continue  # no repair can win back what the quick sums lose
             is_early = solver == "newton" and bound < np.inf and self._is_early(point, side)
             if is_early and self.is_wide:  # more steps cost less than one factorization
                 self._offer_multipliers(point, dual.implied(self.form, theta, u))

@@ -123,7 +123,7 @@ class _Method:
         self.value = self.form.magnitude(self.t[: len(self.form.a)])
 
         changes = int(np.count_nonzero(new.stop != old.stop))
-        self.setbacks += changes > SETTINGS.progress * self.fewest
+        self.setbacks += (is_setback := changes > SETTINGS.progress * self.fewest)
         self.fewest = min(self.fewest, changes or np.inf)
         if self.is_inexact:
             moved = (new.u - self.rest)[springs.kinks] ** 2 @ (1 / self.sigma[springs.kinks])
@@ -138,6 +138,7 @@ class _Method:
         if error > SETTINGS.accuracy:
             is_early = changes > SETTINGS.few * np.count_nonzero(h[springs.kinks]) and self.is_bold
             growth = SETTINGS.creep if is_early else SETTINGS.growth
+            growth = SETTINGS.hold if is_setback and self.is_bold else growth
             stretch = np.abs(self.t[springs.is_kink & (h > 0)]).max(initial=0.0)
             is_found = was_guess and not changes and stretch <= SETTINGS.firm * self.reach
             self._stiffen(SETTINGS.leap if is_found else growth, old)

@@ -28,6 +28,8 @@ class Smooth:
     quadratic: float = 1e-20  # the same for least squares, whose weights should match a formula
     passable: float = 1e-10  # that at which it is still offered, if the steps then fail
     absorbed: float = 100  # how much larger than that the checked gap may be
+    reach: float = 1e12  # how much smaller the excess is made for the sake of that
+    cancelled: float = 1e-6  # the least share of its terms that the objective counts as
     vanished: float = 1e-12  # an objective that has fallen to this share may have no minimum
     steps: int = 5000
     budget: int = 25  # interior-point steps that would take as long as it may
@@ -58,7 +60,7 @@ class ActiveSet:
     warm: float = 100.0  # the same from an earlier answer
     stiffest: float = 1e11
     product_stiffest: float = 1e3  # conjugate gradients slow down as springs stiffen
-    slackest: float = 1e3  # how far the anchors slacken
+    slackest: float = 10  # how far the anchors slacken
     rough: float = 3e3  # the stiffness up to which single precision may do
     fixed: float = 1e6  # that from which the margins stay as they are
     creep: float = 3.0  # the growth in stiffness while many rows change
@@ -67,6 +69,7 @@ class ActiveSet:
     firm: float = 1e-2  # the stretch at which they are, as a share of the largest constant
     few: float = 0.05  # of the active rows
     progress: float = 0.8  # a step that changes more than this share of the fewest is a setback
+    hold: float = 1.0  # the growth after such a step
     setbacks: int = 4  # that are allowed before every step has a line search
     slack: float = 0.01  # the share of the slope that a line search may leave
     loose: float = 0.1  # with products: the gain that is left, beside the move in the multipliers

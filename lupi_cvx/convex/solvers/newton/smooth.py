@@ -70,12 +70,18 @@ class _Method:
             self.inverse = la.pinv(self.E)
             self.theta = self._on_equations(self.theta)
         self.model = self._at(form.arguments(self.theta) if self.theta.any() else form.a)
-        self.value = self.first = form.magnitude(self.model.t)
+        self._measure()
+        self.first = self.size
         self.q = self._along(-form.A.rmatvec(self.model.u))
         self.preconditioners = Preconditioners(form, workspace)
         self.solve: Solve | None = None
         self.pairs: deque[_Pair] = deque(maxlen=SMOOTH.memory)
         self.give, self.distance = quotient(1.0, form.ridge), 1.0
+
+    def _measure(self) -> None:
+        """The objective's ``value``, and its ``size`` before the terms cancel."""
+        self.size, self.gained = self.form.magnitude(self.model.t), 0.0
+        self.value = max(abs(self.form.objective(self.model.t)), SMOOTH.cancelled * self.size)
 
     def _on_equations(self, theta: Array) -> Array:
         return theta - self.inverse @ (self.E @ theta + self.form.a[self.equations])
@@ -123,15 +129,16 @@ class _Method:
             new = self._at(old.t + step * dt)
             return float(new.u @ dt), new
 
-        is_lost = descent**2 / bend <= 1e-15 * self.value  # in the rounding of the slope
+        is_lost = descent**2 / bend <= 1e-15 * self.size  # in the rounding of the slope
         level = np.inf if is_lost else SMOOTH.slack * descent
         step, self.model = line.minimize(at, lambda m: self._bend(m, dt), descent / bend, level)
         if step < SMOOTH.shortest * descent / bend:
             return np.inf  # the Hessian is singular here, and says nothing of the kinks ahead
         self.theta, gain = self.theta + step * dtheta, step * descent / 2
-        if gain > self.value / 10:
-            self.value = self.form.magnitude(self.model.t)
-        if self.value <= SMOOTH.vanished * self.first:
+        self.gained += gain
+        if self.gained > self.value / 3:
+            self._measure()
+        if self.size <= SMOOTH.vanished * self.first:
             return np.inf
         self.distance = gain / self.value
         z, self.q = self.z, self._along(-A.rmatvec(self.model.u))
@@ -143,7 +150,7 @@ class _Method:
             return np.inf  # some unknown has a slope, but no curvature to take a step by
         # The checker lets a ridge absorb the gradient, and what that costs shows in the gap.
         absorbed = self.give @ self.q**2 / 2
-        return float(np.clip(absorbed / SMOOTH.absorbed, excess, 1e8 * excess))
+        return float(np.clip(absorbed / SMOOTH.absorbed, excess, SMOOTH.reach * excess))
 
     def _direction(self) -> Array:
         """The two loops of L-BFGS. With no pairs, it is the preconditioned gradient."""
