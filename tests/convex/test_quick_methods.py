@@ -158,3 +158,13 @@ def test_a_singular_first_hessian_is_not_taken_for_convergence(monkeypatch):
     X, y, Z = views(200, 20, 5)  # at the start, every residual is on the edge of Huber's zone
     fit = lc.fit(lc.CoRegularization(0.01, 1.0, "huber"), lc.Data(X, y, Z=Z))
     assert (fit.result.status, len(offers)) == ("optimal", 1)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_weights_do_not_drift_along_a_direction_that_nothing_determines(seed):
+    rng = np.random.default_rng(seed)
+    X, y, w = rng.standard_normal((80, 80)) ** 3, rng.standard_normal(80), cp.Variable(81, name="w")
+    A = np.tile(np.c_[X, np.ones(80)], (2, 1))
+    result = lc.solve(cp.Problem(cp.Minimize(cp.sum_squares(A @ w - np.r_[y, 1 + y]))), tol=1e-10)
+    least = np.linalg.lstsq(A, np.r_[y, 1 + y])[0]
+    assert np.linalg.norm(result.values["w"]) < 100 * np.linalg.norm(least)

@@ -50,6 +50,10 @@ class Preconditioners:
         self.spent, self.age, self.total, self.distance = 0, 0, 0.0, np.inf
         self.plans: dict[bool, Plan] = {}
 
+    @property
+    def is_exact(self) -> bool:
+        return self.rungs[0] is Rung.EXACT
+
     def at(self, t: Array, h: Array, distance: float) -> Solve | None:
         """One for a step from ``t``; None once an interior-point method would have been quicker.
 

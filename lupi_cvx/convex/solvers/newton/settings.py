@@ -25,7 +25,7 @@ class InteriorPoint:
 @dataclass(frozen=True)
 class Smooth:
     accuracy: float = 1e-12  # the relative excess at which an answer is offered
-    quadratic: float = 1e-20  # the same for least squares, whose weights should match a formula
+    quadratic: float = 1e-20  # the same for least squares by products, to match a formula
     passable: float = 1e-10  # that at which it is still offered, if the steps then fail
     absorbed: float = 100  # how much larger than that the checked gap may be
     reach: float = 1e12  # how much smaller the excess is made for the sake of that

@@ -28,7 +28,8 @@ def iterate(form: BlockForm, workspace: Workspace) -> Iterator[Answer]:
     """Yield an answer once it seems accurate, and then a better one."""
     with np.errstate(all="ignore"):
         method = _Method(form, workspace)
-    first = SMOOTH.accuracy if method.preconditioners.is_varying else SMOOTH.quadratic
+    needs_more = not (method.preconditioners.is_varying or method.preconditioners.is_exact)
+    first = SMOOTH.quadratic if needs_more else SMOOTH.accuracy
     for accuracy in first, 1e-6 * first:
         last = np.inf
         for _ in range(SMOOTH.steps):
@@ -129,10 +130,15 @@ class _Method:
             new = self._at(old.t + step * dt)
             return float(new.u @ dt), new
 
-        is_lost = descent**2 / bend <= 1e-15 * self.size  # in the rounding of the slope
+        guess = descent / bend
+        is_lost = min(guess, 1) * descent <= 1e-15 * self.size  # in the rounding of the slope
+        if is_lost and self.preconditioners.is_exact:
+            # Where the objective is flat, anything but a plain step would magnify the rounding.
+            guess, dtheta, dt = 1.0, self.z, A.matvec(self.z)
+            descent = abs(float(q @ dtheta))
         level = np.inf if is_lost else SMOOTH.slack * descent
-        step, self.model = line.minimize(at, lambda m: self._bend(m, dt), descent / bend, level)
-        if step < SMOOTH.shortest * descent / bend:
+        step, self.model = line.minimize(at, lambda m: self._bend(m, dt), guess, level)
+        if step < SMOOTH.shortest * guess:
             return np.inf  # the Hessian is singular here, and says nothing of the kinks ahead
         self.theta, gain = self.theta + step * dtheta, step * descent / 2
         self.gained += gain
