@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -17,6 +16,7 @@ from ..arrays import EPS, Array, scaled
 from ..intervals import TINY, Interval, leading_part, total, two_product, two_sum
 from ..linalg.indexing import CHUNK, chunks, compressed
 from ..linalg.maps import LinearMap, Panel
+from ..linalg.stacks import by_matrix
 
 PASSES = 3  # each takes some 40 more bits of a sum; what is left goes into the radius
 MANY = 4000  # entries, from which SciPy's products repay its overhead
@@ -134,11 +134,7 @@ class Matrix:
             placed = Sparse((count, A.shape[1]), np.arange(count), columns, np.ones(count))
             return Sparse.of(left), group[0].matrix, placed
 
-        groups = defaultdict(list)
-        for panel in A.panels:
-            if panel.matrix.size:
-                groups[id(panel.matrix)].append(panel)
-        panels = map(joined, groups.values())
+        panels = map(joined, by_matrix(panel for panel in A.panels if panel.matrix.size))
         depth = int(sum(np.diff(p.left.indptr).max() + 1 for p in A.panels))
         small = (
             _Small(A.small, A.small_absolute, depth) if A.panels and A.small is not None else None

@@ -35,12 +35,8 @@ class Cholesky:
         if rough and self._factor(H, times, diagonal, np.float32):
             root = np.sqrt(diagonal)
             x = self.keep * quotient(np.cos(np.arange(len(H)) ** 2.0), root)
-            if (
-                np.abs(
-                    root * (self.solve(la.blas.dsymv(times, H.T, x, lower=True) + plus * x) - x)
-                ).max()
-                < 1e-3
-            ):
+            Hx = la.blas.dsymv(times, H.T, x, lower=True) + plus * x
+            if np.abs(root * (self.solve(Hx) - x)).max() < 1e-3:
                 return
         for shift in SHIFTS:
             if self._factor(H, times, diagonal * (1 + shift), np.float64):

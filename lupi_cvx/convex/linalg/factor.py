@@ -63,6 +63,11 @@ class Factor:
         rows, columns, values = map(np.concatenate, zip(*extras, strict=True))
         return cls(diagonal, rows, columns, values, width, tuple(congruences))
 
+    def pattern(self, has_diagonal: Array) -> Factor:
+        """``F`` with a weight on every row that can ever have one, and no values that cancel."""
+        values = np.sqrt(2.0 + np.arange(len(self.values)))
+        return replace(self, diagonal=1.0 * has_diagonal, values=values)
+
     def times(self, scale: float) -> Factor:
         """``scale * F``."""
         congruences = tuple((rows, np.sqrt(scale) * R) for rows, R in self.congruences)

@@ -56,11 +56,16 @@ class Stack:
         np.add.at(r, self.columns, total.T.reshape(*self.columns.shape, *u.shape[1:]))
 
 
-def stacks(panels: Iterable[Panel]) -> list[Stack]:
+def by_matrix(panels: Iterable[Panel]) -> list[list[Panel]]:
+    """The panels, in groups that share one dense matrix."""
     groups = defaultdict(list)
     for panel in panels:
         groups[id(panel.matrix)].append(panel)
-    return [_stacked(group) for group in groups.values()]
+    return list(groups.values())
+
+
+def stacks(panels: Iterable[Panel]) -> list[Stack]:
+    return [_stacked(group) for group in by_matrix(panels)]
 
 
 def _stacked(panels: list[Panel]) -> Stack:

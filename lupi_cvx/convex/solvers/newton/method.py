@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,6 @@ from ...arrays import EPS, Array, quotient
 from ...atoms import Entropic, Zero
 from ...form import BlockForm, Rows
 from ...linalg.dual_space import DualSpace
-from ...linalg.factor import Factor
 from ...linalg.kernels import Kernels
 from ...linalg.plans import Plan, factorize_once, plan
 from ...linalg.systems import System, Weighted
@@ -192,7 +190,9 @@ class _Method:
         )
         if self.careful:
             return factorize_once(B, careful=True)
-        self.plan = self.plan or plan(Weighted(B.A, self._pattern(F)), kernels=self.kernels)
+        self.plan = self.plan or plan(
+            Weighted(B.A, F.pattern(self._has_diagonal())), kernels=self.kernels
+        )
         return self.plan.factor(B)
 
     def _direction(self, system: System, q: Array, mu: float) -> _Direction:
@@ -248,9 +248,8 @@ class _Method:
             step /= 2
         return step
 
-    def _pattern(self, F: Factor) -> Factor:
-        """``F`` with a weight on every row that can ever have one."""
-        diagonal, values = np.zeros(len(self.t)), np.sqrt(2.0 + np.arange(len(F.values)))
+    def _has_diagonal(self) -> Array:
+        marked = np.zeros(len(self.t), dtype=bool)
         for part, rows in self.parts:
-            diagonal[rows] = part.has_diagonal
-        return replace(F, diagonal=diagonal, values=values)  # no two of the values cancel
+            marked[rows] = part.has_diagonal
+        return marked

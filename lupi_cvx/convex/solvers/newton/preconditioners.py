@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from enum import IntEnum
 
 import numpy as np
@@ -96,10 +95,7 @@ class Preconditioners:
             F.diagonal[self.equations] = np.sqrt(h[self.is_data].sum()) / self._equation_sizes()
         if (key := bool(F.width)) not in self.plans:
             live = form.where(lambda f: not isinstance(f, Linear) and (f.dim == 1 or not key))
-            pattern = replace(
-                F, diagonal=1.0 * live, values=np.sqrt(2.0 + np.arange(len(F.values)))
-            )
-            self.plans[key] = plan(Weighted(form.A, pattern), kernels=self.kernels)
+            self.plans[key] = plan(Weighted(form.A, F.pattern(live)), kernels=self.kernels)
         return self.plans[key].factor(Weighted(form.A, F)).step
 
     def _equation_sizes(self) -> Array:
