@@ -53,8 +53,7 @@ def test_a_model_predicts_as_before(name):
 def test_a_false_certificate_opens_and_fails(path):
     assert lc.load(path).status == "uncertified"
     assert main(["check", str(path)]) == 1
-    if "schedule" not in path.stem:  # the search for an exact point of that one is slow
-        assert main(["check", str(path), "--exact"]) == 1
+    assert main(["check", str(path), "--exact"]) == 1
 
 
 def test_multipliers_on_the_edge_of_a_cone_still_pass():
