@@ -89,9 +89,9 @@ class DualSpace(System):
             p -= self._columns(scaled(self.d * ~strong, g))
         z = np.zeros(g.shape)
         target = scaled(1 / self.d, g) + self._rows(scaled(self.inverse, p))
-        z[strong] = self.K.solve(target[strong])
-        free = self.S.solve(p[self.free] - self.E.T @ z[strong])
-        z[strong] += self.KE @ free
+        free = self.S.solve(p[self.free] - self.KE.T @ target[strong])
+        # Where rows are dependent, the two terms solved apart would be huge, and cancel.
+        z[strong] = self.K.solve(target[strong] + self.E @ free)
         x = scaled(self.inverse, p - self._columns(z))
         x[self.free] = free
         y[self.coupled] = scaled(1 / self.d, z)

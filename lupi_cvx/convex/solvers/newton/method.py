@@ -149,8 +149,7 @@ class _Method:
             shrink = (self._gap(step) / gap) ** 3
             # The barrier must not vanish while a curved loss is still far from its model.
             target = max(shrink * gap, min(self._bend(system, direction), gap), 1e-6 * gap)
-            target = max(target, min(enough, gap / 2))
-            direction = self._direction(system, q, target / self.pairs)
+            direction = self._direction(system, q, target / self.pairs, min(enough, gap / 2))
             step = 1 / max(direction.pace / (1 - min(0.01, max(self.closeness, 1e-4))), 1)
         step = self._damped(system, direction, step, u)
 
@@ -195,11 +194,15 @@ class _Method:
         )
         return self.plan.factor(B)
 
-    def _direction(self, system: System, q: Array, mu: float) -> _Direction:
+    def _direction(self, system: System, q: Array, mu: float, least: float = 0.0) -> _Direction:
+        """Aim each pair at ``mu``, but leave each part its share of the gap ``least``.
+
+        A ball beside thousands of hinges would otherwise end within rounding of its edge.
+        """
         m, extras = len(self.t), []
-        g = np.empty(m)
+        g, share = np.empty(m), least / (sum(part.pairs > 0 for part, _ in self.parts) or 1)
         for part, rows in self.parts:
-            offset = part.offset(mu)
+            offset = part.offset(max(mu, share / (part.pairs or 1)))
             g[rows] = offset[: len(part.u)]
             extras.append(offset[len(part.u) :])
         whole = np.concatenate([g, *extras]) if system.B.F.width else g
