@@ -91,6 +91,7 @@ def spread(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """``list(map(function, items))``. Whoever is free takes the next, so a busy core holds up none.
 
     The function should spend its time in compiled code that releases the interpreter's lock.
+    ``np.dot`` always does, but ``@`` only for a result of more than 500 entries.
     """
     results: list[Any] = [None] * len(items)
     queue = iter(range(len(items)))

@@ -16,7 +16,8 @@ from ..arrays import EPS, Array, scaled
 from ..intervals import TINY, Interval, leading_part, total, two_product, two_sum
 from ..linalg.indexing import CHUNK, chunks, compressed
 from ..linalg.maps import LinearMap, Panel
-from ..linalg.stacks import by_matrix
+from ..linalg.stacks import PIECE, by_matrix
+from ..threads import spread
 
 PASSES = 3  # each takes some 40 more bits of a sum; what is left goes into the radius
 MANY = 4000  # entries, from which SciPy's products repay its overhead
@@ -329,15 +330,17 @@ def _dense(M: Array, mid: Array, radius: Array, size: Array) -> tuple[Array, Arr
     is_exact = not radius.any()
 
     def products(piece: Array, at: slice) -> tuple[Array, Array, Array]:
-        y, absolute = piece @ mid[at], np.abs(piece)
-        return y, np.zeros(y.shape) if is_exact else absolute @ radius[at], absolute @ size[at]
+        y, absolute = piece.dot(mid[at]), np.abs(piece)
+        doubt = np.zeros(y.shape) if is_exact else absolute.dot(radius[at])
+        return y, doubt, absolute.dot(size[at])
 
     step = max(CHUNK // min(M.shape), isqrt(max(M.shape)))
     pieces = [slice(start, start + step) for start in range(0, max(M.shape), step)]
+    each = spread if M.size > PIECE else map
     if M.shape[0] + M.flags.c_contiguous > M.shape[1]:  # a square one is cut as it is stored
-        parts = [products(M[at], slice(None)) for at in pieces]
+        parts = each(lambda at: products(M[at], slice(None)), pieces)
         return *map(np.concatenate, zip(*parts, strict=True)), M.shape[1]  # type: ignore[return-value]
-    parts = [products(M[:, at], at) for at in pieces]
+    parts = each(lambda at: products(M[:, at], at), pieces)
     return *map(sum, zip(*parts, strict=True)), min(step, M.shape[1]) + len(pieces)  # type: ignore[return-value]
 
 

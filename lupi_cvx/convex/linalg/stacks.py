@@ -46,13 +46,14 @@ class Stack:
 
     def matvec(self, x: Array) -> Array:
         part = x[self.columns].reshape(len(self.columns), -1)
-        pieces = spread(lambda rows: self._piece(rows) @ part, self._runs)
+        pieces = spread(lambda rows: self._piece(rows).dot(part), self._runs)
         whole = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
         return self.left @ whole.reshape(-1, *x.shape[1:])
 
     def add_rmatvec(self, r: Array, u: Array) -> None:
         part = (self._transposed @ u).reshape(len(self.matrix), -1)
-        total = summed(lambda rows: part[rows].T @ self._piece(rows), self._runs, self.f is None)
+        is_heavy = self.f is None
+        total = summed(lambda rows: part[rows].T.dot(self._piece(rows)), self._runs, is_heavy)
         np.add.at(r, self.columns, total.T.reshape(*self.columns.shape, *u.shape[1:]))
 
 

@@ -141,6 +141,8 @@ class ExpressionReader:
         """``M @ x``, where ``x`` has as many rows as ``M`` has columns."""
         height, inner = M.shape
         count = x.size // inner
+        if height == count == 1 and not sp.issparse(M) and M.all():  # a weighted sum
+            return x.times(M[0]).totals(np.zeros(inner, dtype=int), 1)
         if not sp.issparse(M) and min(M.shape) > 1:  # a panel reads the unknowns themselves
             x = self._written_out(x)
         if self._keeps_whole(M, x, count):
