@@ -13,6 +13,8 @@ EPS = float(np.finfo(float).eps)
 
 def quotient(top: Array | float, bottom: Array, otherwise: float = 0.0) -> Array:
     """Return ``top / bottom``, and ``otherwise`` where ``bottom`` is zero."""
+    if np.ndim(bottom) and bottom.all():  # a masked division takes three times as long
+        return np.divide(top, bottom, dtype=float)
     out = np.full(np.broadcast(top, bottom).shape, otherwise)
     return np.divide(top, bottom, out=out, where=bottom != 0)
 

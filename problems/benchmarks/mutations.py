@@ -49,7 +49,7 @@ MUTATIONS = {
         (" + depth * TINY * reach.sum(axis=0)", ""),
         ("sizes @ x.radius + ", ""),
         ("F.times(x.radius, absolute=True)", "0 * mid"),
-        ("absolute @ radius[at]", "0 * y"),
+        ("absolute.dot(radius[at])", "0 * y"),
         ("size + count * TINY", "size"),
         ("uses[right.columns] = 2", "pass"),
         ("2 * EPS * np.abs(terms).sum(axis=1) + ", ""),

@@ -190,7 +190,8 @@ class Checker:
             E, e = E.stacked(Sparse.of(form.totalled()).T), np.concatenate([e, -form.totals])
         allowed = np.concatenate([self.allowed_costs, np.zeros(len(e) - n)])
         is_flat = all(atom.smooth and atom.dim == 1 for atom, _ in form.atoms)
-        return Equations(E, e, allowed, np.zeros(len(e), dtype=bool), is_flat, form.mask(Quadratic))
+        one_sided = np.zeros(len(e), dtype=bool)
+        return Equations(E, e, allowed, one_sided, is_flat, form.mask(Quadratic), form.row_norms)
 
     def _rng(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -51,7 +50,8 @@ class Equations:
     """``|Ex + e| ≤ allowed``, or ``Ex + e ≤ allowed`` in the ``one_sided`` rows.
 
     ``is_flat`` says that a small error in ``x`` costs only its square. The unknowns marked
-    ``is_free`` have no limits, and a move of any length costs only its square.
+    ``is_free`` have no limits, and a move of any length costs only its square. ``norms`` are the
+    sizes of the columns, if they are at hand.
     """
 
     E: Matrix
@@ -60,6 +60,7 @@ class Equations:
     one_sided: Array
     is_flat: bool = False
     is_free: Array | None = None
+    norms: Array | None = None
 
     def __getitem__(self, rows: Array) -> Equations:
         e, allowed, one_sided = self.e[rows], self.allowed[rows], self.one_sided[rows]
@@ -115,10 +116,11 @@ class Equations:
             absorbs = self.is_free[unknowns] & (residual.radius[rows] < AMPLE * reach)
             if absorbs.sum() > MANY or np.linalg.norm(size[absorbs] / reach[absorbs]) <= 1:
                 fits |= absorbs
+        at, rows, reach = at[fits], rows[fits], reach[fits]
         most, chosen = np.zeros(S.shape[0]), np.full(S.shape[0], -1)
-        np.maximum.at(most, rows[fits], reach[fits])
-        fits &= reach == most[rows]
-        chosen[rows[fits]] = at[fits]
+        np.maximum.at(most, rows, reach)
+        is_best = reach == most[rows]
+        chosen[rows[is_best]] = at[is_best]
         at = chosen[chosen >= 0]
         return S.rows[at], S.columns[at], S.values[at]
 
@@ -131,17 +133,16 @@ class Equations:
             return self._solved_together(x, residual, room, moves, rng)
         if len(self.e) == 1 and (found := self._divided(residual, room)):
             return found
-        drawn = cache(lambda: sample(self.E, room))
         if len(x) > LONG:
-            if self.is_flat and (
-                found := self._if_close(x, residual, room, moves & (drawn() < FEWER), rng)
-            ):
-                return found
+            if self.is_flat:
+                few = moves & (sample(self.E, room, self.norms) < FEWER)
+                if found := self._if_close(x, residual, room, few, rng):
+                    return found
             residual = self.E.exactly(x, self.e, dense=False)
             for rows, few in self._parts(residual, room, moves):
                 if found := self[rows]._if_close(x, residual.at(rows), room, few, rng):
                     return Solution(found.step, np.bincount(rows, found.drift, len(self.e)))
-        return self._solved_together(x, residual, room, moves & (drawn() < 1), rng)
+        return self._solved_together(x, residual, room, moves & (sample(self.E, room) < 1), rng)
 
     def _divided(self, residual: Interval, room: Array) -> Solution | None:
         """One equation is met by ``τd`` with ``τ = −r/Ed``, for any ``d`` with ``Ed > 0``."""

@@ -100,6 +100,8 @@ def _gram(B: Any) -> _Factors | None:
     entries = np.sum(np.bincount(B.indices).astype(float) ** 2) if sp.issparse(B) else k * k
     if not k or min(entries, k * k) > MOST_ENTRIES:
         return None
+    if sp.issparse(B) and k * B.shape[1] < min(100 * entries / k, MOST_ENTRIES):
+        B = B.toarray()  # BLAS multiplies a hundred entries in the time that SciPy takes for one
     H = B @ B.T
     shift = 32 * EPS * H.diagonal().max()
     solve: Callable[[Array], Array]

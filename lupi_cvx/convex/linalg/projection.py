@@ -59,12 +59,16 @@ def project(E: Any, r: Array, room: Array, allowed: Array, one_sided: Array) -> 
     return Projection(step, basic, target, system, _simplified(C), is_consistent)
 
 
-def sample(E: Any, room: Array) -> Array:
-    """Rank the unknowns in a draw that favours the roomy ones: 16 for each equation are below 1."""
+def sample(E: Any, room: Array, norms: Array | None = None) -> Array:
+    """Rank the unknowns in a draw that favours the roomy ones: 16 for each equation are below 1.
+
+    ``norms``, the sizes of the columns, spare two products where the rooms are much alike.
+    """
     k, n = E.shape
     if n < 32 * (k + 32):
         return np.zeros(n)
-    weight, count = room * E.T.size_of(quotient(1.0, E.size_of(room))), 16 * (k + 16)
+    norms = E.T.size_of(quotient(1.0, E.size_of(room))) if norms is None else norms
+    weight, count = room * norms, 16 * (k + 16)
     rank = quotient(np.random.default_rng(0).random(n), weight, np.inf)
     # A fixed count, since a few very roomy unknowns can hold nearly all of the weight.
     last = np.partition(rank, count)[count]

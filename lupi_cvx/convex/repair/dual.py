@@ -62,6 +62,14 @@ def lagrangian(form: BlockForm, t: Array, u: Array) -> float:
     return float(u @ t - sum(atom.conjugate(u[rows]).sum() for atom, rows in form.atoms))
 
 
+def or_zero(form: BlockForm, t: Array, u: Array) -> Array:
+    """Zero, if it bounds the optimum by zero and ``u`` promises no more. It needs no repair."""
+    zero = np.zeros(len(u))
+    if lagrangian(form, t, u) <= 0 and not form.clip(zero).any() and not lagrangian(form, t, zero):
+        return zero
+    return u
+
+
 def implied(form: BlockForm, theta: Array, u: Array) -> Array:
     """``u`` with the gradient in place of each smooth atom's multiplier."""
     t, u = form.arguments(theta), u.copy()

@@ -90,7 +90,7 @@ class Incumbent:
                 self._offer_multipliers(point, dual.implied(self.form, theta, u))
                 return
             side = self._repair_multipliers(point, u, side, is_vertex)
-            self._polish(point, side.near.mid)
+            self._polish(point, side.near.mid if side.near.mid.any() else u)
             if is_early and self._is_early(point, side):  # exact sums would change nothing
                 return
 
@@ -165,7 +165,7 @@ class Incumbent:
         return point, worth
 
     def _offer_multipliers(self, point: Point, u: Array) -> Side:
-        side = self.checker.lower(point, u)
+        side = self.checker.lower(point, dual.or_zero(self.form, point.t.mid, u))
         if self.lower is None or side.bound > self.lower.bound or _says_more(side, self.lower):
             self.lower = side
             self._join()

@@ -257,7 +257,16 @@ def test_a_ray_in_a_file_needs_a_feasible_point():
 
 def test_the_checker_imports_no_solver_and_no_repair():
     folder = Path(certificates.__file__).parent
-    allowed = {"arrays", "atoms", "form", "intervals", "linalg", "certificates", "decoding"}
+    allowed = {
+        "arrays",
+        "atoms",
+        "form",
+        "intervals",
+        "linalg",
+        "threads",
+        "certificates",
+        "decoding",
+    }
     for path in [*folder.glob("*.py"), folder.parent / "storage" / "recheck.py"]:
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.ImportFrom) and node.level > (path.parent == folder):
