@@ -7,6 +7,7 @@ from sklearn.utils.extmath import row_norms
 from sklearn.utils.validation import check_is_fitted
 
 from lupi_cvx.data import Data
+from lupi_cvx.features.gram import directions
 from lupi_cvx.features.orthogonal import (
     compressed,
     inverse,
@@ -74,12 +75,15 @@ class CCA(Stage):
         check_choice("same_units", same_units, ("", "X", "Z", "XZ"))
         if Z is not None:
             check_aligned({"X": (X, as_matrix("X", X)), "Z": (Z, as_matrix("Z", Z))})
-        self._same_units = same_units
+        self._same_units: dict[str, int | None] = dict.fromkeys(same_units)
         return super().fit(X, Z)
 
     def _fit_to(self, data: Data, same_units: str) -> None:
         views = zip(*data.require_pairs("CCA"), strict=True) if data.Z_blocks else [data.X_blocks]
-        self.fit(*(stack(list(blocks)) for blocks in views), same_units=same_units)
+        # A kernel's columns outnumber its directions if it is nearly singular, and ε must not care.
+        whole = {"X": data.X_blocks, "Z": data.Z_blocks}
+        self._same_units = {v: directions(dense(stack(whole[v]))) for v in same_units if whole[v]}
+        super().fit(*(stack(list(blocks)) for blocks in views))
 
     def _fit(self, X: Matrix, Z: Matrix | None) -> None:
         self._check_parameters()
@@ -89,6 +93,11 @@ class CCA(Stage):
             raise ValueError(f"n_components is {self.n_components}; X has {X.shape[1]} columns.")
         views = {name: dense(rows, name) for name, rows in [("X", X), ("Z", Z)] if rows is not None}
         scalers = [standardizer(rows, name in self._same_units) for name, rows in views.items()]
+        width = 0
+        for name, scaler in zip(views, scalers, strict=True):
+            count = self._same_units.get(name) or len(scaler.matrix)
+            scaler.matrix[:] *= np.sqrt(count / len(scaler.matrix))
+            width += min(count, int(np.count_nonzero(scaler.matrix)))
         scaled = np.hstack(list(views.values()))
         scaled -= np.hstack([scaler.mean for scaler in scalers])
         scaled *= (scale := np.hstack([scaler.matrix for scaler in scalers]))
@@ -96,9 +105,7 @@ class CCA(Stage):
         m, d = X.shape
         R = compressed(scaled) / np.sqrt(m)
         is_auto = isinstance(self.ridge, str)
-        self.ridge_ = (
-            _shrinkage(scaled, R, int(np.sum(scale > 0))) if is_auto else float(self.ridge)
-        )
+        self.ridge_ = _shrinkage(scaled, R, width) if is_auto else float(self.ridge)
         keep = slice(self.n_components)
 
         # Principal axes say which directions come first among those that have no partner.
@@ -170,7 +177,7 @@ def _shrinkage(scaled: np.ndarray, R: np.ndarray, width: int) -> float:
     """Return the ridge ``s/(1 − s)`` for the Ledoit–Wolf intensity s of the joint correlations R'R.
 
     It is their sampling variance over their squared distance from a multiple of the identity.
-    ``width`` counts the columns that vary.
+    ``width`` counts the columns that vary, or a kernel's directions.
     """
     if width < 2:
         return 0.0

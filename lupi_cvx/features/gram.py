@@ -33,6 +33,11 @@ def leading_directions(name: str, gram: np.ndarray) -> np.ndarray:
     return vectors[:, real] / np.sqrt(values[real])
 
 
+def directions(features: np.ndarray) -> int:
+    """How many directions of a kernel stand above rounding, however its features are factored."""
+    return int(np.linalg.matrix_rank(features.T @ features, rtol=RANK_CUTOFF, hermitian=True))
+
+
 def check_gram(name: str, gram: np.ndarray) -> None:
     """Check that a matrix is symmetric and positive semidefinite, but for rounding."""
     check_symmetric(name, gram, ROUNDING * np.abs(gram).max())

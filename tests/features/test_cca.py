@@ -135,13 +135,14 @@ def test_unpaired_views_are_refused():
         lc.fit(lc.SVM(), lc.Data(X, y, Z_only=(Z, y)), features=lc.CCA())
 
 
-def test_after_a_kernel_it_is_regularised_kernel_cca():
-    stages = [lc.Kernel(gamma=0.1, privileged_gamma=0.2), lc.CCA(ridge=0.5)]
-    kernel, cca = lc.fit(lc.SVM(), lc.Data(X[:50], y[:50], Z[:50]), features=stages).features
+@pytest.mark.parametrize("g", [0.1, 1e-4])  # the second is nearly singular
+def test_after_a_kernel_it_is_regularised_kernel_cca(g):
+    stages = [lc.Kernel(gamma=g, privileged_gamma=2 * g), lc.CCA(ridge=0.5)]
+    cca = lc.fit(lc.SVM(), lc.Data(X[:50], y[:50], Z[:50]), features=stages).features[1]
     smoothers = []
-    for rows, gamma, feature_map in (X[:50], 0.1, kernel.X_map_), (Z[:50], 0.2, kernel.Z_map_):
-        K = centred(centred(rbf_kernel(rows, gamma=gamma)).T)
-        ridge = 0.5 * np.trace(K) / feature_map(rows).shape[1]
+    for gram in rbf_kernel(X[:50], gamma=g), rbf_kernel(Z[:50], gamma=2 * g):
+        K, values = centred(centred(gram).T), np.linalg.eigvalsh(gram)
+        ridge = 0.5 * np.trace(K) / np.sum(values > 1e-12 * values[-1])
         smoothers.append(np.linalg.solve(K + ridge * np.eye(50), K))
     squares = np.sort(np.linalg.eigvals(smoothers[0] @ smoothers[1]).real)[::-1]
     assert_allclose(cca.correlations_[:5], np.sqrt(squares[:5]), atol=1e-7)
