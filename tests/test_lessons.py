@@ -280,8 +280,6 @@ PROMISES = {
 def test_the_ends_of_the_sliders_show_what_the_text_says(number):
     controls = ends(as_shipped(number))
     assert controls
-    corners = list(itertools.product(*controls.values()))
-    # Four corners of a cube hold every pair of ends, and each promise is about two controls.
-    for corner in [corners[k] for k in (0, 3, 5, 6)] if len(controls) == 3 else corners:
+    for corner in itertools.product(*controls.values()):
         at = dict(zip(controls, corner, strict=True))
         assert PROMISES[number](run(number, **at), at), at

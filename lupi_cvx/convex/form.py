@@ -257,6 +257,12 @@ class BlockForm:
             F.diagonal[rigid] = stiffness * self.levelled(F.row_norms())[rigid]
         return F
 
+    def reweighted(self, blocks: Sequence[Block]) -> BlockForm:
+        """The form with other weights or radii in its atoms. The norms of ``A`` carry over."""
+        new = replace(self, blocks=tuple(blocks))
+        vars(new).update(column_norms=self.column_norms, row_norms=self.row_norms)
+        return new
+
     def restricted(self, atoms: Sequence[Atom | None]) -> BlockForm:
         """The form with each block's atom replaced, or the block left out for None."""
         kept = [(b, r, atom) for (b, r), atom in zip(self, atoms, strict=True) if atom is not None]

@@ -77,7 +77,7 @@ class Rereader:
             if isinstance(check, BallCheck) and check.name in self._balls:
                 check = _resized(check, blocks, bounds[check.name])
             checks.append(check)
-        form = replace(unit.form, blocks=tuple(blocks))
+        form = unit.form.reweighted(blocks)
         positions = unit.positions | {x.id: form.variables[x.name()] for x in problem.variables()}
         return replace(unit, problem=problem, form=form, checks=checks, positions=positions)
 

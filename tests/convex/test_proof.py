@@ -1,7 +1,6 @@
 import pickle
 from dataclasses import replace
 from fractions import Fraction
-from itertools import product
 from math import inf
 
 import cvxpy as cp
@@ -103,11 +102,8 @@ def test_wrong_hints_never_give_false_bounds(case):
         assert "optimum" in repr(proof)
 
 
-@pytest.mark.parametrize(
-    ("loss", "features"),
-    [*product(LOSSES, [None, lc.CCA()]), *product(["hinge", "logistic"], [lc.Kernel("rbf")])],
-    ids=str,
-)
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("features", [None, lc.CCA(), lc.Kernel("rbf")], ids=["raw", "cca", "rbf"])
 def test_every_formulation_is_proved(loss, features):
     formulations = risk_formulations(loss) + (svm_formulations() if loss == "hinge" else [])
     for formulation in formulations:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from ..arrays import Array
 from .gram import Gram, Panel
 from .indexing import as_slice
-from .stacks import Stack, mapped, stacks
+from .stacks import Products, mapped, stacks
 
 SMALL = 160_000  # entries; below this one dense product beats several structured ones
 
@@ -55,12 +55,8 @@ class LinearMap:
         return Gram(self.sparse, self.panels, columns)
 
     @cached_property
-    def _transposed(self) -> sp.csc_array:
-        return self.sparse.T
-
-    @cached_property
-    def _stacks(self) -> list[Stack]:
-        return stacks(self.panels)
+    def _products(self) -> Products:
+        return Products(self.sparse, stacks(self.panels))
 
     def matvec(self, x: Array) -> Array:
         """``A @ x``."""
@@ -68,20 +64,11 @@ class LinearMap:
 
     def apply(self, x: Array) -> Array:
         """``A @ x`` without multiplying ``A`` out, which only many products repay."""
-        t = self.sparse @ x
-        for stack in self._stacks:
-            if x[stack.columns].any():
-                t += stack.matvec(x)
-        return t
+        return self._products.matvec(x)
 
     def rmatvec(self, u: Array) -> Array:
         """``A.T @ u``."""
-        if self.small is not None:
-            return self.small.T @ u
-        r = self._transposed @ u
-        for stack in self._stacks:
-            stack.add_rmatvec(r, u)
-        return r
+        return self._products.rmatvec(u) if self.small is None else self.small.T @ u
 
     @cached_property
     def small_absolute(self) -> Array:
@@ -104,9 +91,9 @@ class LinearMap:
             return np.abs(u) @ self.small_absolute
         return self.entrywise(np.abs).rmatvec(np.abs(u))
 
-    def entrywise(self, f: np.ufunc) -> _Entrywise:
+    def entrywise(self, f: np.ufunc) -> Products:
         """The map with ``f`` applied to each entry of each factor."""
-        return _Entrywise(mapped(f, self.sparse), [stack.entrywise(f) for stack in self._stacks])
+        return self._products.entrywise(f)
 
     def premultiplied(self, mixer: sp.csr_array) -> LinearMap:
         """``mixer @ A``."""
@@ -162,17 +149,3 @@ class LinearMap:
             placed = (M.data, panel.columns[M.indices], M.indptr)
             total = total + panel.left @ sp.csr_array(placed, shape=(M.shape[0], self.shape[1]))
         return total
-
-
-class _Entrywise(NamedTuple):
-    sparse: sp.csr_array
-    stacks: list[Stack]
-
-    def matvec(self, x: Array) -> Array:
-        return sum((stack.matvec(x) for stack in self.stacks), self.sparse @ x)
-
-    def rmatvec(self, u: Array) -> Array:
-        r = self.sparse.T @ u
-        for stack in self.stacks:
-            stack.add_rmatvec(r, u)
-        return r

@@ -57,6 +57,34 @@ class Stack:
         np.add.at(r, self.columns, total.T.reshape(*self.columns.shape, *u.shape[1:]))
 
 
+@dataclass(frozen=True, eq=False)
+class Products:
+    """Products with ``sparse + Σ stacks``."""
+
+    sparse: sp.csr_array
+    stacks: list[Stack]
+
+    def entrywise(self, f: np.ufunc) -> Products:
+        return Products(mapped(f, self.sparse), [stack.entrywise(f) for stack in self.stacks])
+
+    @cached_property
+    def _transposed(self) -> sp.csc_array:
+        return self.sparse.T
+
+    def matvec(self, x: Array) -> Array:
+        t = self.sparse @ x
+        for stack in self.stacks:
+            if x[stack.columns].any():
+                t += stack.matvec(x)
+        return t
+
+    def rmatvec(self, u: Array) -> Array:
+        r = self._transposed @ u
+        for stack in self.stacks:
+            stack.add_rmatvec(r, u)
+        return r
+
+
 def by_matrix(panels: Iterable[Panel]) -> list[list[Panel]]:
     """The panels, in groups that share one dense matrix."""
     groups = defaultdict(list)

@@ -10,7 +10,6 @@ import numpy as np
 
 from .. import clock
 from ..arrays import Array
-from ..atoms import Quadratic
 from ..certificates.bounds import Audit, Bounds
 from ..certificates.check import NO_MULTIPLIERS, NO_POINT, Checker, Point, Side
 from ..form import BlockForm
@@ -40,7 +39,8 @@ class Incumbent:
         self.form, self.aim, self.atol, self.auditor = form, aim, atol, auditor
         self.checker, self.bounds = Checker(form), Bounds.unknown(form)
         dense = sum(panel.matrix.size for panel in form.A.panels)
-        self.is_wide = not dense and _ridged_order(form) > WIDE
+        joining = np.count_nonzero(form.A.widths > 1)
+        self.is_wide = not dense and joining > WIDE and np.count_nonzero(form.ridge) > WIDE
         self.is_large = self.is_wide or dense + form.A.sparse.nnz > LARGE
         self.audit, self.worth = Audit(), np.inf
         self.point: Point | None = None
@@ -177,12 +177,6 @@ class Incumbent:
             self.bounds = bounds.audited(self.form, self.point, self.audit)
             if self.dual_fault and not (self.bounds.reason or self.is_closed):
                 self.bounds = replace(self.bounds, reason=self.dual_fault)
-
-
-def _ridged_order(form: BlockForm) -> int:
-    """The lesser of the unknowns that have a ridge and the rows that join unknowns."""
-    widths = np.diff(form.A.sparse.indptr)
-    return int(min((form.mask(Quadratic) & (widths == 1)).sum(), (widths > 1).sum()))
 
 
 def _says_more(new: Side, old: Side) -> bool:
