@@ -1,10 +1,15 @@
 """Reading ``Xw + b`` and ``Zv + c`` from the variables of those names."""
 
+import copy
+from functools import partial
+from typing import Any
+
 import cvxpy as cp
 import numpy as np
 
 from lupi_cvx.convex import Result
-from lupi_cvx.misreading import misreading
+from lupi_cvx.misreading.experiment import misreading
+from lupi_cvx.misreading.plain import is_plain
 from lupi_cvx.model import Model
 from lupi_cvx.training import TrainingData
 
@@ -21,14 +26,31 @@ def default_model(
     return student, Model(v, c, view="Z") if is_on_Z and np.size(c) in (1, v[0].size) else None
 
 
-def check_scores(name: str, data: TrainingData, problem: cp.Problem, result: Result) -> None:
-    """Check that the problem's scores are ``Xw + b``."""
-    if fault := misreading(data, problem, result.form):
+def check_scores(formulation: Any, data: TrainingData, problem: cp.Problem) -> None:
+    """Check that the scores of the problem that ``formulation`` built are ``Xw + b``."""
+    name, named = type(formulation).__name__, {x.name(): x for x in problem.variables()}
+    if is_plain(data, problem, named["w"], named.get("b")):
+        return
+    if fault := misreading(partial(_built_again, formulation), data, problem):
         raise ValueError(
             f"{name}.build {fault}, so X @ w + b may not be its prediction. Write the "
             "scores as data.X @ w + b, with the variables named 'w' and 'b', or override "
             "model(data, result) to return the lc.Model that you mean."
         )
+
+
+def _built_again(formulation: Any, data: TrainingData) -> cp.Problem | None:
+    """A build that leaves no trace in the formulation or in NumPy's generator; None if it fails."""
+    twin, state = copy.copy(formulation), np.random.get_state()  # noqa: NPY002
+    for name, x in vars(formulation).items():
+        if isinstance(x, np.random.Generator | np.random.RandomState):
+            vars(twin)[name] = copy.deepcopy(x)
+    try:
+        return twin.build(data)
+    except Exception:  # the builder never promised to take these data
+        return None
+    finally:
+        np.random.set_state(state)  # noqa: NPY002
 
 
 def check_shapes(name: str, data: TrainingData, shapes: dict[str, tuple[int, ...]]) -> None:

@@ -247,7 +247,7 @@ class Fitter:
 
         # The forms of a series share ``a`` only if they have the same rows, and so the same scores.
         if is_read_by_default and result.form.a is not self._checked:
-            check_scores(name, data, problem, result)
+            check_scores(formulation, data, problem)
             self._checked = result.form.a
         findings = list(formulation.diagnose(data, result) or ())
         for finding in findings:

@@ -6,12 +6,17 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.linear_model import Ridge
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import normalize
 from sklearn.svm import SVC
 
 import lupi_cvx as lc
+from lupi_cvx import default_model
+from lupi_cvx.contract import prepared
+from lupi_cvx.misreading.experiment import misreading
+from lupi_cvx.misreading.plain import is_plain
 from problems.suites import prototypes
-from tests.samples import LOSSES, dataset, own, three_classes, views
+from tests.samples import HAS_Z, LOSSES, dataset, every_formulation, own, three_classes, views
 
 X, Z, y, target = views()
 WHITENER = np.linalg.cholesky(np.linalg.inv(np.cov(X.T)))
@@ -327,3 +332,201 @@ def test_a_margin_is_no_intercept_whatever_the_columns(table):
     rows = TABLES[table]
     labels = rows.sum(axis=1) > 0
     assert lc.fit(own(robust), lc.Data(rows, labels)).score(rows, labels) > 0.9
+
+
+def variable(name, shape=()):
+    return cp.Variable(shape, name=name)
+
+
+def represented(kernel, intercept=None):
+    def scores(X, y, w, b):
+        alpha = variable("alpha", 60)
+        return kernel(X) @ alpha + (variable(intercept) if intercept else b), w == X.T @ alpha
+
+    return scores
+
+
+def spline(X, y, w, b):
+    bends = np.maximum(X[:, :1] - [-0.5, 0.2, 0.6], 0) @ variable("q", 3)
+    return X @ w + bends + b, cp.sum(bends) == 0
+
+
+def centred_and_restored(X, y, w, b):
+    centre = variable("centre")
+    return (X - X.mean(axis=0)) @ w + centre, b == centre - X.mean(axis=0) @ w
+
+
+def split_in_signs(X, y, w, b):
+    plus, minus = (cp.Variable(4, nonneg=True) for _ in range(2))
+    return X @ (plus - minus) + b, w == plus - minus
+
+
+# The scores that a builder means, any equalities behind them, and what is wrong with Xw + b.
+MEANT = {
+    "plain": (lambda X, y, w, b: [X @ w + b], None),
+    "representer": (represented(lambda X: X @ X.T), None),
+    "centred and restored": (centred_and_restored, None),
+    "split in signs": (split_in_signs, None),
+    "another kernel": (represented(rbf_kernel), CHANGED),
+    "representer with a bias": (represented(lambda X: X @ X.T, "bias"), "named 'bias'"),
+    "derived": (lambda X, y, w, b: [X @ w + (X * X[:, :1]) @ variable("q", 4) + b], "named 'q'"),
+    "spline": (spline, "named 'q'"),
+    "reversed": (lambda X, y, w, b: [X[:, ::-1] @ w + b], CHANGED),
+    "recoded": (lambda X, y, w, b: [(1 - X) @ w + b], CHANGED),
+    "prior": (lambda X, y, w, b: [X @ (w + np.arange(4)) + b], "adds a constant to w"),
+    "prior apart": (lambda X, y, w, b: [X @ w + X @ np.ones(4) + b], "adds a constant to w"),
+    "centred y": (lambda X, y, w, b: [X @ w + b + y.mean()], "centres y"),
+    "rescaled y": (lambda X, y, w, b: [y.std() * (X @ w + b)], "rescales it"),
+}
+CHOICES = {
+    "all": lambda X: slice(None),
+    "some": lambda X: slice(40),
+    "by value": lambda X: X[:, 3] < 0.5,
+}
+
+
+@pytest.mark.parametrize("rows", [X, 1.0 * (X > 0)], ids=["real", "zeros and ones"])
+@pytest.mark.parametrize("choice", CHOICES)
+@pytest.mark.parametrize("case", MEANT)
+def test_a_builder_is_refused_just_when_its_own_scores_differ(case, choice, rows):
+    (scores, fault), meant = MEANT[case], []
+
+    def build(data):
+        (w, b), at = lc.variables(data.X), CHOICES[choice](data.X)
+        f, *links = scores(data.X, data.y, w, b)
+        meant.append((f, w, b))
+        ridge = sum(cp.sum_squares(x) for x in f.variables() if x.shape)
+        cost = cp.sum_squares((f - data.y)[at]) + ridge
+        return cp.Problem(cp.Minimize(cost), links)
+
+    formulation, data = own(build, "regression"), lc.Data(rows, target + 2)
+    formulation.build(data).solve(cp.CLARABEL)
+    f, w, b = (0.0 if x.value is None else x.value for x in meant[0])
+    assert np.allclose(f, rows @ w + b, atol=1e-4) == (fault is None)
+    if fault is None:
+        assert_allclose(lc.fit(formulation, data).predict(rows), f, atol=1e-4)
+    else:
+        with pytest.raises(ValueError, match=fault):
+            lc.fit(formulation, data)
+
+
+def test_derived_columns_are_refused_in_a_margin_and_in_softmax():
+    def distributed(data):
+        (w, b), q = lc.variables(data.X), variable("q", 4)
+        margin = cp.multiply(data.y, data.X @ w + b) + (data.y[:, None] * data.X**2) @ q
+        return cp.Problem(cp.Minimize(cp.sum(cp.pos(1 - margin)) + cp.sum_squares(w)))
+
+    def softmax(data):
+        w, q = variable("w", (4, 3)), variable("q", (4, 3))
+        f = data.X @ w + data.X**2 @ q
+        loss = cp.sum(cp.log_sum_exp(f, axis=1) - f[np.arange(60), data.y])
+        return cp.Problem(cp.Minimize(loss + cp.sum_squares(w) + cp.sum_squares(q)))
+
+    for arguments in (own(distributed), dataset()), (own(softmax, "multiclass"), three_classes()):
+        with pytest.raises(ValueError, match="further weights on X, named 'q'"):
+            lc.fit(*arguments)
+
+
+def test_a_penalty_on_the_true_scores_does_not_hide_a_loss_on_others():
+    def build(data):
+        w, b = lc.variables(data.X)
+        loss = cp.sum_squares((data.X - data.X.mean(axis=0)) @ w + b - data.y)
+        return cp.Problem(cp.Minimize(loss + cp.sum_squares(data.X @ w + b)))
+
+    with pytest.raises(ValueError, match=CHANGED):
+        lc.fit(own(build, "regression"), lc.Data(X + 3, target))
+
+
+@pytest.mark.parametrize("source", ["own", "global"])
+def test_building_again_leaves_no_trace_in_a_random_builder(source):
+    class Pairs(lc.Formulation):
+        task = "binary"
+
+        def build(self, data):
+            draw = (self.rng if source == "own" else np.random).choice
+            i, j = (draw(np.flatnonzero(data.y == label), 90) for label in (1, -1))
+            self.w = variable("w", 4)
+            hinge = cp.pos(1 - (data.X[i] - data.X[j]) @ self.w)
+            return cp.Problem(cp.Minimize(cp.sum(hinge) + cp.sum_squares(self.w)))
+
+    def after(use):
+        np.random.seed(0)  # noqa: NPY002
+        (formulation := Pairs()).rng = np.random.default_rng(0)
+        use(formulation, lc.Data(X, y))
+        return *formulation.w.value, formulation.rng.random(), np.random.rand()  # noqa: NPY002
+
+    assert_allclose(after(lc.fit), after(lambda f, data: lc.solve(f.build(data))))
+
+
+def test_rows_drawn_with_no_seed_are_still_checked():
+    def bootstrap(intercept):
+        def build(data):
+            (w, b), i = lc.variables(data.X, ("w", intercept)), rng.integers(60, size=60)
+            return cp.Problem(cp.Minimize(cp.sum_squares(data.X[i] @ w + b - data.y[i])))
+
+        return lc.fit(own(build, "regression"), lc.Data(X, target))
+
+    rng = np.random.default_rng(0)  # out of the formulation's reach, so each build differs
+    assert bootstrap("b").score(X, target) > 0.5
+    with pytest.raises(ValueError, match="intercept named 'bias'"):
+        bootstrap("bias")
+
+
+def test_a_large_sparse_X_stays_sparse_in_the_experiment():
+    rows = sparse.random_array((300, 50_000), density=1e-4, rng=0, format="csr")
+
+    def build(data):
+        assert data.X.nnz < 50 * 300
+        w, bias = lc.variables(data.X, ("w", "bias"))
+        return cp.Problem(cp.Minimize(cp.sum_squares(data.X @ w + bias - data.y)))
+
+    formulation = own(build, "regression")
+    data = prepared(formulation, lc.Data(rows, np.cos(np.arange(300))))
+    with pytest.raises(ValueError, match="intercept named 'bias'"):
+        default_model.check_scores(formulation, data, formulation.build(data))
+
+
+@pytest.mark.parametrize("marks", [{}, {"has_Z": HAS_Z}], ids=["all Z", "some Z"])
+def test_each_built_in_is_plain_and_would_pass_the_experiment(marks):
+    for formulation, given in every_formulation(**marks):
+        is_by_default = type(formulation).model is lc.Formulation.model
+        if is_by_default and (formulation.accepts_missing_Z or not marks):
+            problem = formulation.build(data := prepared(formulation, given))
+            named = {x.name(): x for x in problem.variables()}
+            assert is_plain(data, problem, named["w"], named.get("b"))
+            assert misreading(formulation.build, data, problem) is None
+
+
+@pytest.mark.parametrize(
+    ("errors", "fault"),
+    [
+        (lambda X, y, w, b: X @ w + b - y, None),
+        (lambda X, y, w, b: X @ w + b - y + y.mean(), "centres y"),
+        (lambda X, y, w, b: X @ w + variable("bias") - y, "named 'bias'"),
+        (lambda X, y, w, b: (X - X.mean(axis=0)) @ w - y, CHANGED),
+    ],
+)
+def test_many_rows_with_weights_of_every_size_change_no_verdict(errors, fault):
+    def build(data):
+        weighted = cp.multiply(data.weights, errors(data.X, data.y, *lc.variables(data.X)))
+        return cp.Problem(cp.Minimize(cp.sum_squares(weighted[::-1])))
+
+    many, _, _, values = views(50_000)
+    weights = np.logspace(-8, 0, len(values))
+    data = prepared(own(build, "regression"), lc.Data(many, values + 1e6, weights=weights))
+    found = misreading(build, data, build(data))
+    assert fault in found if fault else found is None
+
+
+def test_normal_equations_are_read_unless_they_are_centred():
+    def fit(centre):
+        def build(data):
+            w, rows = variable("w", 4), data.X - centre * data.X.mean(axis=0)
+            cost = cp.quad_form(w, rows.T @ rows) - 2 * (rows.T @ data.y) @ w
+            return cp.Problem(cp.Minimize(cost + cp.transforms.indicator([w <= 9])))
+
+        return lc.fit(own(build, "regression"), lc.Data(X + 3, target))
+
+    assert_allclose(fit(0).coef, np.linalg.lstsq(X + 3, target)[0], atol=1e-6)
+    with pytest.raises(ValueError, match=CHANGED):
+        fit(1)
