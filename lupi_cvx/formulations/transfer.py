@@ -6,7 +6,8 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 from scipy import sparse
-from sklearn.linear_model import LogisticRegression
+from scipy.optimize import minimize
+from scipy.special import expit, logit
 
 from lupi_cvx.convex import Result
 from lupi_cvx.data import Data
@@ -141,12 +142,26 @@ def _even_odds(f: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> floa
     if np.ptp(f):
         # Targets short of 0 and 1 keep the slope finite where the scores part the classes.
         p = np.where(positive, (high + 1) / (high + 2), 1 / (low + 2))
-        z = np.tile((f - f.mean()) / f.std(), 2)[:, None]  # each row once in either class
-        fit = LogisticRegression(C=1e12, solver="newton-cholesky", tol=1e-10)
-        fit.fit(z, np.repeat([1, 0], len(f)), np.r_[s * p, s * (1 - p)])
-        if (slope := fit.coef_.item()) > 0:
-            return float(f.mean() - f.std() * fit.intercept_.item() / slope)
+        slope, intercept = _logistic_line((f - f.mean()) / f.std(), p, s)
+        if slope > 0:
+            return float(f.mean() - f.std() * intercept / slope)
     return float(f.min() - 1 if high > low else f.max() + 1)  # no ranking: the larger class
+
+
+def _logistic_line(z: np.ndarray, p: np.ndarray, s: np.ndarray) -> np.ndarray:
+    """``argmin Σ sᵢ CE(pᵢ, θ₁zᵢ + θ₂)``. A trust region keeps θ from where the loss is flat."""
+    A = np.array([z, np.ones(len(z))])
+
+    def loss(theta: np.ndarray) -> tuple[float, np.ndarray]:
+        t = theta @ A
+        softplus = np.maximum(t, 0) + np.log1p(np.exp(-abs(t)))  # logaddexp is slower
+        return s @ (softplus - p * t), A @ (s * (expit(t) - p))
+
+    def hessian(theta: np.ndarray) -> np.ndarray:
+        return s * (q := expit(theta @ A)) * (1 - q) * A @ A.T
+
+    start, options = [0, logit(s @ p)], {"gtol": 1e-11, "initial_trust_radius": 3}
+    return minimize(loss, start, method="trust-exact", jac=True, hess=hessian, options=options).x
 
 
 def _scores(data: TrainingData) -> np.ndarray:
