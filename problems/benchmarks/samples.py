@@ -1,8 +1,11 @@
-"""Data for the benchmarks: drawn at random, or made from scikit-learn's digits."""
+"""Data for the benchmarks: drawn at random, or made from scikit-learn's digits or photographs."""
+
+from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_digits, load_sample_images
+from sklearn.feature_extraction.image import extract_patches_2d
 from sklearn.preprocessing import PolynomialFeatures, normalize, scale
 
 
@@ -74,3 +77,41 @@ class Digits:
     @classmethod
     def graph(cls, order):
         return np.abs(np.corrcoef(cls._images(order)[2])) * (1 - np.eye(order))
+
+
+class Photos:
+    """Patches of scikit-learn's two photographs. They are held out: tune nothing on them."""
+
+    @staticmethod
+    def _patches(n):
+        """The color pixels of a square of side 10, and of the square to its right."""
+        cut = partial(extract_patches_2d, patch_size=(10, 20), max_patches=n, random_state=0)
+        patches = np.vstack([cut(photo) for photo in load_sample_images().images])
+        patches = np.random.default_rng(0).permutation(patches)[:n]
+        return (half.transpose(0, 2, 1, 3).reshape(n, 100, 3) for half in np.split(patches, 2, 2))
+
+    @classmethod
+    def classes(cls, n, d):
+        """Gray pixels, nearest first, and the decile of the brightness on their right."""
+        left, right = (half.mean(axis=2) for half in cls._patches(n))
+        return scale(left[:, ::-1][:, :d]), np.argsort(np.argsort(right.mean(axis=1))) * 10 // n
+
+    @classmethod
+    def views(cls, n, d=100, e=20):
+        """Whether the next column is brighter than the square. Z holds pixels on the right."""
+        left, right = (half.mean(axis=2) for half in cls._patches(n))
+        y = np.where(right[:, :10].mean(axis=1) > left.mean(axis=1), 1.0, -1.0)
+        return cls.classes(n, d)[0], y, scale(right[:, :e])
+
+    @classmethod
+    def sparse(cls, n, d):
+        """One column counts each of the commonest colors."""
+        colors = next(cls._patches(n)) @ [1 << 16, 1 << 8, 1]
+        words = np.unique(colors.ravel(), return_inverse=True)[1]
+        X = sp.csr_array((np.ones(100 * n), (np.arange(n).repeat(100), words)))
+        X = sp.csr_array(normalize(X[:, np.argsort(-X.sum(axis=0), kind="stable")[:d]]))
+        return X.sorted_indices(), cls.views(n)[1]
+
+    @classmethod
+    def graph(cls, order):
+        return np.abs(np.corrcoef(cls.views(order)[0])) * (1 - np.eye(order))

@@ -12,7 +12,7 @@ import warnings
 from threadpoolctl import threadpool_limits
 
 from problems.benchmarks.peers import table
-from problems.benchmarks.samples import Digits, Random
+from problems.benchmarks.samples import Digits, Photos, Random
 
 
 def timed(run, budget=2.0, most=15):
@@ -34,7 +34,7 @@ def main():
     print(
         f"{'work':<40}{'data':<8}{'ours, s':>9}{'gap':>8}  {'peer':<26}{'peer, s':>9}{'ratio':>8}"
     )
-    tables = {data.__name__: table(data) for data in (Random, Digits)}
+    tables = {data.__name__: table(data) for data in (Random, Digits, Photos)}
     for work in filter(re.compile(options.pattern).search, tables["Random"]):
         for data, rows in tables.items():
             peer, race = rows[work][0], rows[work][1]()

@@ -45,6 +45,7 @@ def test_the_answer_does_not_depend_on_the_number_of_threads():
         with threadpool_limits(limit):
             found.append(solve(cp.Problem(cp.Minimize(cp.sum_squares(X[:, 1:] @ w - X[:, 0])))))
     assert np.array_equal(*(result.values["w"] for result in found))
+    assert found[0].certificate == found[1].certificate
 
 
 def test_the_threads_come_back_whichever_solve_ends_last():
