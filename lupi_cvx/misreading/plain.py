@@ -12,8 +12,6 @@ from lupi_cvx.misreading.rows import blocks, value
 from lupi_cvx.training import TrainingData
 from lupi_cvx.validation import Matrix
 
-SAMPLE = 8192  # entries of a dense X to compare, in evenly spaced rows
-
 
 def is_plain(data: TrainingData, problem: cp.Problem, w: cp.Variable, b: Any) -> bool:
     """Whether it holds ``y∘f``, ``f − y``, or a normalizer of f, where f is just ``Xw + b``."""
@@ -89,11 +87,10 @@ def _labels(data: TrainingData, rows: Matrix) -> np.ndarray | None:
 
 def _begins(rows: Matrix, X: Matrix, at: np.ndarray | None = None) -> bool:
     n, d = X.shape
-    if sparse.issparse(X) or sparse.issparse(rows):  # which have no cheap sample of rows
+    if sparse.issparse(X) or sparse.issparse(rows):  # whose entries may be stored in any order
         r = np.cos(np.arange(d))
         return _is_same((rows @ r)[:n], X @ r if at is None else (X @ r)[at])
-    some = slice(0, n, 1 + min(n * d // SAMPLE, n // 16))
-    return _is_same(rows[some], X[some if at is None else at[some]])
+    return _is_same(rows[:n], X if at is None else X[at])
 
 
 def _is_same(x: np.ndarray, y: np.ndarray) -> bool:

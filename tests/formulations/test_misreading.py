@@ -530,3 +530,15 @@ def test_normal_equations_are_read_unless_they_are_centred():
     assert_allclose(fit(0).coef, np.linalg.lstsq(X + 3, target)[0], atol=1e-6)
     with pytest.raises(ValueError, match=CHANGED):
         fit(1)
+
+
+def test_a_change_to_one_entry_of_a_large_X_is_noticed():
+    def build(data):
+        w, b = lc.variables(data.X)
+        return cp.Problem(cp.Minimize(cp.sum_squares(np.clip(data.X, -9, 9) @ w + b - data.y)))
+
+    many, _, _, values = views(5000)
+    assert lc.fit(own(build, "regression"), lc.Data(many, values)).result.status == "optimal"
+    many[1234, 1] = 50
+    with pytest.raises(ValueError, match=CHANGED):
+        lc.fit(own(build, "regression"), lc.Data(many, values))
