@@ -73,6 +73,8 @@ def cost_and_tube(C: float | str, epsilon: float | str, data: TrainingData) -> t
     fits the noise. It is never wider than if y were all normal noise. Wild targets are first
     pulled in, for both.
     """
+    if not (isinstance(C, str) or isinstance(epsilon, str)):
+        return C, epsilon
     quantile = partial(np.quantile, weights=data.weights, method="inverted_cdf")
     y, (low, high) = data.y, quantile(data.y, [0.1, 0.9])
     if low < high:  # the loss shrugs off a wild target, so its settings must too

@@ -111,7 +111,7 @@ class SVRPlus(Formulation):
         if "v" not in result.values:
             return super().model(data, result)
         w, b, v, edges = (result.values[name] for name in ("w", "b", "v", "edges"))
-        highest, lowest = edges + (data.Z @ v).min(axis=0) * [1, -1]
+        highest, lowest = edges + np.array([(data.Z @ x).min() for x in v.T]) * [1, -1]
         # Any b between the two edges of the tube is optimal, unless ordinary slacks pin it.
         if lowest < highest and not data.lacks_some_Z:
             b = np.clip(np.average(data.y - data.X @ w, weights=data.weights), lowest, highest)

@@ -107,7 +107,7 @@ class Equations:
     ) -> tuple[Array, Array, Array]:
         """Equations with a roomy unknown that is in no other; those unknowns; their slopes."""
         S = self.E.sparse
-        at = (self.E.uses == 1)[S.columns].nonzero()[0]
+        at = ((self.E.uses == 1) & (room > 0))[S.columns].nonzero()[0]
         rows, unknowns = S.rows[at], S.columns[at]
         size, reach = residual.size[rows], room[unknowns] * np.abs(S.values[at])
         fits = size < AMPLE * reach

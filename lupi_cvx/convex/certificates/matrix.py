@@ -73,18 +73,29 @@ class Sparse:
         entries = ((i, np.flatnonzero(self.rows == i)) for i in rows.tolist())
         return [(i, self.columns[at], self.values[at]) for i, at in entries]
 
-    def __getitem__(self, rows: Array) -> Sparse:
+    def _entries(self, rows: Array) -> tuple[Array, Array]:
+        """The entries in these distinct rows, and the place of each one's row among them."""
+        if self.packed and self.packed[0].format == "csr":  # each row's entries lie together
+            counts = self.counts[rows]
+            at = (self.packed[0].indptr[rows] + counts - counts.cumsum()).repeat(counts)
+            return at + np.arange(len(at)), np.arange(len(rows)).repeat(counts)
         position = np.full(self.shape[0], -1)
         position[rows] = np.arange(len(rows))
         at = (position >= 0)[self.rows].nonzero()[0]
-        shape = len(rows), self.shape[1]
-        return Sparse(shape, position[self.rows[at]], self.columns[at], self.values[at])
+        return at, position[self.rows[at]]
+
+    def __getitem__(self, rows: Array) -> Sparse:
+        at, places = self._entries(rows)
+        return Sparse((len(rows), self.shape[1]), places, self.columns[at], self.values[at])
 
     def without_zeros(self, x: Array) -> Sparse:
         """Only the entries that meet a nonzero of ``x``."""
         if x.all():
             return self
-        at = (x != 0)[self.columns].nonzero()[0]
+        if self.packed:
+            at = self.T._entries(x.nonzero()[0])[0]
+        else:
+            at = (x != 0)[self.columns].nonzero()[0]
         return Sparse(self.shape, self.rows[at], self.columns[at], self.values[at])
 
     def sums(self, terms: Array) -> Array:
