@@ -1,6 +1,7 @@
 """Reading ``Xw + b`` and ``Zv + c`` from the variables of those names."""
 
 import copy
+import warnings
 from functools import partial
 from typing import Any
 
@@ -8,10 +9,13 @@ import cvxpy as cp
 import numpy as np
 
 from lupi_cvx.convex import Result
-from lupi_cvx.misreading.experiment import misreading
+from lupi_cvx.convex.threads import shared
+from lupi_cvx.misreading.experiment import CHANGED, misreading, reversed_sign
 from lupi_cvx.misreading.plain import is_plain
 from lupi_cvx.model import Model
 from lupi_cvx.training import TrainingData
+
+_unwarned = shared(partial(warnings.catch_warnings, action="ignore"))
 
 
 def default_model(
@@ -26,27 +30,28 @@ def default_model(
     return student, Model(v, c, view="Z") if is_on_Z and np.size(c) in (1, v[0].size) else None
 
 
-def check_scores(formulation: Any, data: TrainingData, problem: cp.Problem) -> None:
-    """Check that the scores of the problem that ``formulation`` built are ``Xw + b``."""
+def check_scores(formulation: Any, data: TrainingData, problem: cp.Problem, result: Result) -> bool:
+    """Check that the problem's scores are ``Xw + b``, and return whether that is so for every w."""
     name, named = type(formulation).__name__, {x.name(): x for x in problem.variables()}
     if is_plain(data, problem, named["w"], named.get("b")):
-        return
-    if fault := misreading(partial(_built_again, formulation), data, problem):
+        return True
+    experiment = partial(misreading, partial(_built_again, formulation), data, problem)
+    first, w = experiment(), result.values["w"]
+    if fault := (experiment(w) if first == CHANGED else first) or reversed_sign(data, w):
         raise ValueError(
             f"{name}.build {fault}, so X @ w + b may not be its prediction. Write the "
             "scores as data.X @ w + b, with the variables named 'w' and 'b', or override "
             "model(data, result) to return the lc.Model that you mean."
         )
+    return first is None
 
 
 def _built_again(formulation: Any, data: TrainingData) -> cp.Problem | None:
     """A build that leaves no trace in the formulation or in NumPy's generator; None if it fails."""
-    twin, state = copy.copy(formulation), np.random.get_state()  # noqa: NPY002
-    for name, x in vars(formulation).items():
-        if isinstance(x, np.random.Generator | np.random.RandomState):
-            vars(twin)[name] = copy.deepcopy(x)
+    state = np.random.get_state()  # noqa: NPY002
     try:
-        return twin.build(data)
+        with _unwarned():
+            return copy.deepcopy(formulation).build(data)
     except Exception:  # the builder never promised to take these data
         return None
     finally:

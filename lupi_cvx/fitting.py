@@ -247,8 +247,8 @@ class Fitter:
 
         # The forms of a series share ``a`` only if they have the same rows, and so the same scores.
         if is_read_by_default and result.form.a is not self._checked:
-            check_scores(formulation, data, problem)
-            self._checked = result.form.a
+            is_general = check_scores(formulation, data, problem, result)
+            self._checked = result.form.a if is_general else None
         findings = list(formulation.diagnose(data, result) or ())
         for finding in findings:
             if finding.point is not None:

@@ -14,15 +14,16 @@ from lupi_cvx.validation import Matrix
 
 
 def is_plain(data: TrainingData, problem: cp.Problem, w: cp.Variable, b: Any) -> bool:
-    """Whether it holds ``y∘f``, ``f − y``, or a normalizer of f, where f is just ``Xw + b``."""
+    """Whether it holds ``−y∘f``, ``f − y``, or a normalizer of f, where f is just ``Xw + b``."""
     edge = None
     for owner, terms in blocks(problem):
         if data.task == "binary":
-            rest = [x for _, x in _signed(terms) if not _is_slack(x, data)]
-            if len(rest) == 1 and type(rest[0]) is cv.multiply:
-                signs, f = sorted(rest[0].args, key=lambda x: not x.is_constant())
+            rest = [(s, x) for s, x in _signed(terms) if not _is_slack(x, data)]
+            if len(rest) == 1 and type(rest[0][1]) is cv.multiply:
+                signs, f = sorted(rest[0][1].args, key=lambda x: not x.is_constant())
                 X, t = _as_scores([f], w, b)
-                y = None if X is None or np.any(t) else _labels(data, X)
+                falls = all(s < 0 for s, _ in _signed([f], rest[0][0]))
+                y = _labels(data, X) if falls and X is not None and not np.any(t) else None
                 if y is not None and np.array_equal(cv.constant_value(signs), y):
                     return True
         if len(terms) == 1 and type(terms[0]) in (cv.multiply, cv.DivExpression):

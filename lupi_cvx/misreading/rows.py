@@ -1,7 +1,7 @@
 """A problem's rows: the affine expressions that its atoms and constraints act on."""
 
 from collections.abc import Iterator
-from itertools import compress, zip_longest
+from itertools import compress
 from operator import not_
 from typing import Any
 
@@ -76,8 +76,7 @@ class Rows:
             and self.sizes[home].sum() - self.sizes[k] > 2
         ]
         self.links = sorted({k for k, _ in links})
-        both = zip_longest(fingerprints(problem), fingerprints(on_other_y))
-        meets_y = np.array([own != other for own, other in both if own is not None])
+        meets_y = changes(problem, on_other_y)
         for k, home in links:
             meets_y[home] |= meets_y[k]
         self.meets_y = np.repeat(meets_y, self.sizes)
@@ -111,7 +110,7 @@ class Rows:
     def moves(self, constants: Values, x: cp.Variable, step: np.ndarray) -> np.ndarray:
         """How far each row moves as one variable does."""
         far = self.at(constants | {id(x): FAR * step.reshape(x.shape)})
-        return (far - self.at(constants)) / FAR
+        return (far != 0) * (far - self.at(constants)) / FAR  # an equality may undo the move
 
     def may_move(self, x: cp.Variable, marked: np.ndarray) -> bool:
         """Whether x could move more than a few marked rows, as one row's own slack cannot."""
@@ -139,12 +138,21 @@ class Rows:
         return np.where(self.any(self.differ(old, new)), new - old, 0)
 
 
-def fingerprints(problem: cp.Problem | None) -> list[bytes]:
-    """For each block, something that changes when the block does."""
-    if problem is None:
-        return []
-    point = {id(x): np.cos(1.0 + np.arange(x.size)).reshape(x.shape) for x in problem.variables()}
-    return [_total(terms, point).tobytes() for _, terms in blocks(problem)]
+def changes(problem: cp.Problem, other: cp.Problem | None) -> np.ndarray:
+    """Mark each block of ``problem`` that is not the same in ``other``."""
+
+    def samples(of: cp.Problem) -> list[np.ndarray]:
+        point = {id(x): np.cos(1.0 + np.arange(x.size)).reshape(x.shape) for x in of.variables()}
+        return [_total(terms, point) for _, terms in blocks(of)]
+
+    def is_same(x: np.ndarray, y: np.ndarray) -> bool:
+        return x.shape == y.shape and np.allclose(
+            x, y, 0, 1e-11 * abs(x[np.isfinite(x)]).max(initial=0)
+        )
+
+    own = samples(problem)
+    same = list(map(is_same, own, samples(other) if other else ()))
+    return ~np.array(same + [False] * (len(own) - len(same)))
 
 
 def rebuilt(problem: cp.Problem, other: cp.Problem | None) -> Values:

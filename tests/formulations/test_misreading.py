@@ -1,5 +1,8 @@
 """The default reading is ``Xw + b``. It takes every spelling of that, and nothing else."""
 
+import warnings
+from dataclasses import dataclass
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -11,7 +14,6 @@ from sklearn.preprocessing import normalize
 from sklearn.svm import SVC
 
 import lupi_cvx as lc
-from lupi_cvx import default_model
 from lupi_cvx.contract import prepared
 from lupi_cvx.misreading.experiment import misreading
 from lupi_cvx.misreading.plain import is_plain
@@ -480,10 +482,8 @@ def test_a_large_sparse_X_stays_sparse_in_the_experiment():
         w, bias = lc.variables(data.X, ("w", "bias"))
         return cp.Problem(cp.Minimize(cp.sum_squares(data.X @ w + bias - data.y)))
 
-    formulation = own(build, "regression")
-    data = prepared(formulation, lc.Data(rows, np.cos(np.arange(300))))
-    with pytest.raises(ValueError, match="intercept named 'bias'"):
-        default_model.check_scores(formulation, data, formulation.build(data))
+    data = prepared(own(build, "regression"), lc.Data(rows, np.cos(np.arange(300))))
+    assert "intercept named 'bias'" in misreading(build, data, build(data))
 
 
 @pytest.mark.parametrize("marks", [{}, {"has_Z": HAS_Z}], ids=["all Z", "some Z"])
@@ -542,3 +542,87 @@ def test_a_change_to_one_entry_of_a_large_X_is_noticed():
     many[1234, 1] = 50
     with pytest.raises(ValueError, match=CHANGED):
         lc.fit(own(build, "regression"), lc.Data(many, values))
+
+
+def softmax_with(intercepts):
+    def build(data):
+        f = data.X @ (w := variable("w", (4, 3))) + intercepts()[None, :]
+        loss = cp.sum(cp.log_sum_exp(f, axis=1)) - cp.sum(cp.multiply(f, np.eye(3)[data.y]))
+        return cp.Problem(cp.Minimize(loss + cp.sum_squares(w)))
+
+    return own(build, "multiclass"), three_classes()
+
+
+def with_cost(cost, task="regression"):
+    def build(data):
+        w = variable("w", 4)
+        return cp.Problem(cp.Minimize(cost(data.X @ w, data.y) + cp.sum_squares(w)))
+
+    return own(build, task), lc.Data(X, target + 9 if task == "regression" else y)
+
+
+def quantiles(f, y):
+    errors = [y - f - bias for bias in variable("bias", 3)]
+    return sum(cp.sum(cp.abs(e) + k * e / 2) for k, e in enumerate(errors, start=-1))
+
+
+def scaled_lasso(f, y):
+    return cp.sum_squares((rho := variable("rho")) * y - f - variable("b")) - 60 * cp.log(rho)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "fault"),
+    [
+        (softmax_with(lambda: cp.hstack([0, variable("bias", 2)])), "named 'bias'"),
+        (softmax_with(lambda: cp.hstack([variable(f"b{k}") for k in range(3)])), "named 'b0'"),
+        (with_cost(quantiles), "named 'bias'"),
+        (with_cost(scaled_lasso), "rescales y by 'rho'"),
+        (with_cost(lambda f, y: cp.sum_squares(f) / 2 - (y - y.mean()) @ f), "centres y"),
+        (with_cost(lambda f, y: cp.norm1(cp.diff(y - f))), "centres y"),
+        (with_cost(lambda f, y: cp.norm(f + variable("b") - (y > 0)), "binary"), "either side"),
+        (with_cost(lambda f, y: cp.sum(cp.pos(1 + cp.multiply(y, f))), "binary"), "lower scores"),
+    ],
+)
+def test_a_level_that_the_student_would_lack_is_refused(arguments, fault):
+    with pytest.raises(ValueError, match=fault):
+        lc.fit(*arguments)
+
+
+def test_a_column_may_be_left_out_while_it_has_no_weight():
+    @dataclass
+    class Without(lc.Formulation):
+        task = "regression"
+        pull: float = 0.0
+
+        def build(self, data):
+            w, b = lc.variables(data.X)
+            loss = cp.sum_squares(data.X[:, 1:] @ w[1:] + b - data.y)
+            return cp.Problem(cp.Minimize(loss), [w[0] == self.pull])
+
+    fit = lc.fit(Without(), lc.Data(X, target))
+    assert_allclose(fit.predict(X), Ridge(0).fit(X[:, 1:], target).predict(X[:, 1:]), atol=1e-6)
+    with pytest.raises(ValueError, match=CHANGED):
+        lc.path(Without(), "pull", [0, 1], lc.Data(X, target))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("complain", [warnings.warn, int])
+def test_building_again_leaves_the_formulation_alone(complain):
+    class Keeps(lc.Formulation):
+        task, rows = "binary", 1.0 * (X > 0)
+
+        def __init__(self):
+            self.kept, self.C = {}, cp.Parameter(nonneg=True)
+
+        def build(self, data):
+            if not np.isin(data.X, [0, 1]).all():
+                complain("X is not binary")
+            w, b = self.kept["wb"] = lc.variables(data.X)
+            self.C.value = 1 / data.X.mean()
+            hinge = cp.pos(1 - (data.y[:, None] * data.X) @ w - data.y * b)
+            return cp.Problem(cp.Minimize(self.C * cp.sum(hinge) + cp.sum_squares(w) / 2))
+
+    fit = lc.fit(formulation := Keeps(), lc.Data(Keeps.rows, y))
+    assert formulation.C.value == 1 / Keeps.rows.mean()
+    peer = SVC(kernel="linear", C=formulation.C.value, tol=1e-9).fit(Keeps.rows, y)
+    assert_allclose([fit.coef, formulation.kept["wb"][0].value], [peer.coef_[0]] * 2, atol=1e-5)
