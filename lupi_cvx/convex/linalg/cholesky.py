@@ -1,16 +1,19 @@
 """A Cholesky factor that tolerates singular matrices."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import scipy.linalg as la
 
 from ..arrays import EPS, Array, quotient, scaled
+from ..threads import spread
 
+TILE = 384  # rows and columns; smaller tiles would slow a single thread
 SHIFTS = [EPS * 64.0**k for k in range(9)]
 _ROUTINES: dict[type, tuple[Any, Any, Any]] = {
-    np.float32: (la.lapack.spotrf, la.lapack.spotrs, la.blas.strsv),
-    np.float64: (la.lapack.dpotrf, la.lapack.dpotrs, la.blas.dtrsv),
+    np.float32: (la.lapack.spotrf, la.blas.strsm, la.blas.strsv),
+    np.float64: (la.lapack.dpotrf, la.blas.dtrsm, la.blas.dtrsv),
 }
 
 
@@ -44,24 +47,51 @@ class Cholesky:
         raise np.linalg.LinAlgError("the normal equations are not positive definite")
 
     def _factor(self, H: Array, times: float, diagonal: Array, dtype: type) -> bool:
-        M = np.multiply(H, times, out=np.empty(H.shape, dtype), casting="same_kind")
-        if not self.is_whole:
-            M[~self.keep] = M[:, ~self.keep] = 0
-        M.flat[:: len(M) + 1] = np.where(self.keep, diagonal, 1.0)
-        potrf, self.potrs, self.trsv = _ROUTINES[dtype]
-        self.factor, failed = potrf(M.T, lower=True, clean=False, overwrite_a=True)
-        return not failed
+        """A large factor is made in tiles, since threads can share only NumPy's products."""
+        potrf, self.trsm, self.trsv = _ROUTINES[dtype]
+        n, diagonal = len(H), np.where(self.keep, diagonal, 1.0)
+
+        def tile(rows: slice, columns: slice) -> Array:
+            """What the finished rows of the factor ``U`` leave of this part of the matrix."""
+            part = H[rows, columns]
+            M = np.multiply(part, times, out=np.empty(part.shape, dtype), casting="same_kind")
+            if not self.is_whole:
+                M[~self.keep[rows]] = M[:, ~self.keep[columns]] = 0
+            if rows == columns:
+                M.flat[:: len(M) + 1] = diagonal[rows]
+            if rows.start:
+                M -= U[: rows.start, rows].T @ U[: rows.start, columns]
+            return M
+
+        if n < 5 * TILE:
+            M = tile(slice(n), slice(n))
+            self.factor, failed = potrf(M.T, lower=True, clean=False, overwrite_a=True)
+            return not failed
+        U: Array = np.empty((n, n), dtype)
+        runs = [slice(k, k + TILE) for k in range(0, n, TILE)]
+        for k, rows in enumerate(runs):
+            corner, *rest = spread(partial(tile, rows), runs[k:])
+            L, failed = potrf(corner.T, lower=True, clean=False, overwrite_a=True)
+            if failed:
+                return False
+            U[rows, rows] = L.T
+            for columns, M in zip(runs[k + 1 :], rest, strict=True):
+                U[rows, columns].T[:] = self.trsm(1, L, M.T, side=1, lower=True, trans_a=True)
+        self.factor = U.T
+        return True
 
     def solve(self, p: Array) -> Array:
+        return self.half(self.half(p), transposed=True)
+
+    def half(self, p: Array, transposed: bool = False) -> Array:
+        """``L⁻¹p`` or ``L⁻ᵀp``, where the matrix is ``LL'``."""
         if not p.size:
             return p
-        if p.ndim == 2 and p.shape[1] <= 4 < len(p) / 50:
-            return np.column_stack([self.solve(column) for column in p.T])
+        if p.ndim == 2 and p.shape[1] <= 4 < len(p) / 50:  # these beat the routine for many columns
+            return np.column_stack([self.half(column, transposed) for column in p.T])
         p = p if self.is_whole else scaled(self.keep, p)
-        if p.ndim == 1:  # two triangular solves, which beat the routine for many columns
-            x = self.trsv(
-                self.factor, self.trsv(self.factor, p, lower=True), lower=True, trans=True
-            )
+        if p.ndim == 1:
+            x = self.trsv(self.factor, p, lower=True, trans=transposed)
         else:
-            x = self.potrs(self.factor, p, lower=True)[0]
+            x = self.trsm(1, self.factor, p, lower=True, trans_a=transposed)
         return x.astype(float, copy=False)

@@ -6,6 +6,8 @@ import numpy as np
 
 from ..arrays import Array, quotient, scaled
 from .cholesky import Cholesky
+from .gram import Panel
+from .indexing import as_slice
 from .kernels import Kernels
 from .maps import LinearMap
 from .systems import System, Weighted
@@ -30,10 +32,46 @@ def _flattened(B: Weighted) -> tuple[LinearMap, Array]:
     return (B.map, np.ones(B.shape[0])) if B.F.width else (B.A, B.F.diagonal)
 
 
+def _narrow_panels(A: LinearMap, rows: Array) -> list[Panel]:
+    """The panels with far fewer columns than there are ``rows`` that read no other."""
+    if len(rows) <= LARGE:
+        return []
+    reads = np.array([np.diff(panel.left.indptr)[rows] > 0 for panel in A.panels])
+    own = np.count_nonzero(reads & (reads.sum(axis=0) == 1), axis=-1) if A.panels else ()
+    return [p for p, count in zip(A.panels, own, strict=True) if count > 2 * len(p.columns)]
+
+
+def _lone_rows(C: LinearMap, inverse: Array) -> tuple[Array, Array]:
+    """The rows in which ``C diag(inverse) C'`` has only a diagonal entry, and those entries."""
+    S = C.sparse
+    is_shared = np.bincount(S.indices, minlength=len(inverse)) > 1
+    for panel in C.panels:
+        is_shared[panel.columns] = True
+    meets = abs(S) @ (is_shared * inverse) > 0
+    for panel in C.panels:
+        if inverse[panel.columns].any():
+            meets |= np.diff(panel.left.indptr) > 0
+    return ~meets, S.power(2) @ inverse
+
+
+def _entries(A: LinearMap, rows: Array, columns: Array) -> Array:
+    """``A[rows, columns]``."""
+    if A.small is not None:
+        return A.small[:, columns][rows]
+    E = A.sparse[:, columns][rows].toarray()
+    for panel in A.panels:
+        if (is_kept := np.isin(panel.columns, columns)).any():
+            M = panel.matrix[:, as_slice(np.flatnonzero(is_kept))]
+            E[:, as_slice(columns.searchsorted(panel.columns[is_kept]))] += panel.left[rows] @ M
+    return E
+
+
 class DualSpace(System):
     """One unknown λ for each coupling row ``C``, after the penalties ``D`` eliminate θ.
 
     The matrix is ``C D⁻¹ C' + diag(d)⁻²``, bordered by the columns that have no penalty.
+    The columns of a narrow panel join the border too. The rows that read no other panel then stand
+    *alone* on the diagonal, so a kernel of low rank adds only its rank to the order.
     """
 
     def __init__(
@@ -45,19 +83,29 @@ class DualSpace(System):
         at = A.sparse.indptr[single]
         self.columns, self.penalty = A.sparse.indices[at], A.sparse.data[at] * d[single]
         diagonal = np.bincount(self.columns, self.penalty**2, len(keep)) * keep
-        self.inverse, self.free = quotient(1.0, diagonal), np.flatnonzero(keep & (diagonal == 0))
         self.d = np.maximum(d[coupled], 1e-100)
-        G, ratio = kernels.on_rows(A, coupled, self.inverse)
-        unit = np.zeros((len(keep), len(self.free)))
-        unit[self.free, np.arange(len(self.free))] = 1
-        E = self._rows(unit)
-        self.strong = self._strong_rows(ratio * G.diagonal(), E)
-        G = G if self.strong.all() else G[np.ix_(self.strong, self.strong)]
-        plus = self.d[self.strong] ** -2.0
-        self.K = Cholesky(G, times=ratio, plus=plus, rough=B.rough and len(G) > LARGE)
-        self.E = E[self.strong]
-        self.KE = self.K.solve(self.E)
-        self.S = Cholesky(self.E.T @ self.KE)
+        is_inner, narrow = diagonal > 0, _narrow_panels(A, coupled)
+        for panel in narrow:
+            is_inner[panel.columns] = False
+        self.inverse, self.free = quotient(is_inner, diagonal), np.flatnonzero(keep & ~is_inner)
+        E, plus = _entries(A, coupled, self.free), self.d**-2.0
+        if narrow:
+            self.alone, own = _lone_rows(A.take(coupled), self.inverse)
+            self.strong, self.root = ~self.alone, (own + plus)[self.alone] ** -0.5
+            G, ratio = kernels.on_rows(A, coupled[self.strong], self.inverse)
+        else:
+            G, ratio = kernels.on_rows(A, coupled, self.inverse)
+            self.strong = self._strong_rows(ratio * G.diagonal(), E)
+            self.alone, self.root = np.zeros(len(G), dtype=bool), np.zeros(0)
+            G = G if self.strong.all() else G[np.ix_(self.strong, self.strong)]
+        is_rough = B.rough and len(G) > LARGE and not narrow
+        self.K = Cholesky(G, times=ratio, plus=plus[self.strong], rough=is_rough)
+        self.W = self._half(E)
+        self.S = Cholesky(self.W.T @ self.W, plus=diagonal[self.free])
+
+    def _half(self, x: Array) -> Array:
+        """``L⁻¹x``, where ``LL'`` is the matrix on the strong rows and then on the lone ones."""
+        return np.concatenate([self.K.half(x[self.strong]), scaled(self.root, x[self.alone])])
 
     def _strong_rows(self, diagonal: Array, E: Array) -> Array:
         """Leave out rows so light that together they change the Hessian by under a thousandth."""
@@ -82,20 +130,22 @@ class DualSpace(System):
         return self.A.rmatvec(u)
 
     def solve(self, q: Array, g: Array | None = None) -> tuple[Array, Array]:
-        y = self._start(q, g)[1]
-        p, g, strong = q.copy(), y[self.coupled], self.strong
+        y, strong, alone = self._start(q, g)[1], self.strong, self.alone
+        p, g, light = q.copy(), y[self.coupled], ~(strong | alone)
         np.subtract.at(p, self.columns, scaled(self.penalty, y[self.single]))
-        if not strong.all():
-            p -= self._columns(scaled(self.d * ~strong, g))
+        if light.any():
+            p -= self._columns(scaled(self.d * light, g))
         z = np.zeros(g.shape)
-        target = scaled(1 / self.d, g) + self._rows(scaled(self.inverse, p))
-        free = self.S.solve(p[self.free] - self.KE.T @ target[strong])
+        half = self._half(scaled(1 / self.d, g) + self._rows(scaled(self.inverse, p)))
+        free = self.S.solve(p[self.free] - self.W.T @ half)
         # Where rows are dependent, the two terms solved apart would be huge, and cancel.
-        z[strong] = self.K.solve(target[strong] + self.E @ free)
+        half, count = half + self.W @ free, len(half) - len(self.root)
+        z[strong] = self.K.half(half[:count], transposed=True)
+        z[alone] = scaled(self.root, half[count:])
         x = scaled(self.inverse, p - self._columns(z))
         x[self.free] = free
         y[self.coupled] = scaled(1 / self.d, z)
-        if not strong.all():
-            y[self.coupled[~strong]] = (g + scaled(self.d, self._rows(x)))[~strong]
+        if light.any():
+            y[self.coupled[light]] = (g + scaled(self.d, self._rows(x)))[light]
         y[self.single] += scaled(self.penalty, x[self.columns])
         return x, y

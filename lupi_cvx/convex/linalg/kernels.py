@@ -47,14 +47,15 @@ class Kernels:
                 self.last = last
                 return last.product, ratio
         del last
+        panels = [panel for panel in A.panels if inverse[panel.columns].any()]
         S = A.sparse[rows]
         S.data *= np.sqrt(inverse[S.indices])
         S.eliminate_zeros()
-        owners = np.concatenate([np.unique(S.indices), *(panel.columns for panel in A.panels)])
+        owners = np.concatenate([np.unique(S.indices), *(panel.columns for panel in panels)])
         is_separate, order = np.bincount(owners).max(initial=0) <= 1, max(len(rows), len(inverse))
-        if is_separate and all(_is_gathered(panel, rows, order) for panel in A.panels):
+        if is_separate and all(_is_gathered(panel, rows, order) for panel in panels):
             G = (S @ S.T).toarray() if S.nnz else np.zeros((len(rows), len(rows)))
-            for panel in A.panels:
+            for panel in panels:
                 _add_gathered(
                     G, panel.left, rows, *self._square(panel.matrix, inverse[panel.columns])
                 )

@@ -1,0 +1,77 @@
+"""The ways in which a large kernel system is factored."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from threadpoolctl import threadpool_limits
+
+import lupi_cvx as lc
+from lupi_cvx.convex import threads
+from lupi_cvx.convex.linalg import cholesky, dual_space
+from lupi_cvx.convex.repair.incumbent import Incumbent
+from lupi_cvx.convex.solvers import newton
+
+
+def views(n, d, e, seed=0):
+    rng = np.random.default_rng(seed)
+    X, Z = rng.standard_normal((n, d)), rng.standard_normal((n, e))
+    target = X[:, 0] + 0.7 * rng.standard_normal(n)
+    Z[:, 0] = np.maximum(0, 1 - np.sign(target) * X[:, 0]) + 0.1 * Z[:, 0]
+    return X, target, Z
+
+
+@pytest.fixture
+def alone(monkeypatch):
+    monkeypatch.setattr(newton, "answers", lambda *_: pytest.fail("the active-set method gave up"))
+
+
+@pytest.mark.parametrize("rough", [False, True])
+def test_a_tiled_factor_solves_the_system_alike_on_any_threads(monkeypatch, rough):
+    monkeypatch.setattr(cholesky, "TILE", 16)
+    rng = np.random.default_rng(0)
+    M, p, keep = rng.standard_normal((150, 40)), rng.standard_normal(150), np.arange(150) % 70 > 0
+    H, found = M @ M.T, []
+    for limit in 1, 2:
+        with threadpool_limits(limit), threads.one_thread():
+            found.append(cholesky.Cholesky(np.triu(H), keep, 2.0, 9.0, rough).solve(p))
+    expected = np.linalg.solve((2 * H + 9 * np.eye(150))[keep][:, keep], p[keep])
+    assert_allclose(found[0][keep], expected, atol=1e-4 if rough else 1e-13)
+    assert np.array_equal(*found)
+    assert not found[0][~keep].any()
+    with pytest.raises(np.linalg.LinAlgError):
+        cholesky.Cholesky(H, plus=np.where(np.arange(150) < 140, 1.0, -5.0))
+
+
+@pytest.mark.parametrize(
+    "formulation", [lc.SVMPlus(), lc.SVMPlus(delta=0.1), lc.SVRPlus()], ids=str
+)
+def test_a_narrow_view_in_the_border_gives_the_optimum_of_clarabel(formulation, alone, monkeypatch):
+    X, target, Z = views(90, 260, 3)
+    data = lc.Data(X / 16, target if formulation.task == "regression" else np.sign(target), Z)
+    lone, seen = dual_space._lone_rows, []
+    monkeypatch.setattr(dual_space, "LARGE", 0)
+    monkeypatch.setattr(dual_space, "_lone_rows", lambda *a: seen.append(lone(*a)) or seen[-1])
+    result = lc.fit(formulation, data).result
+    assert any(is_alone.any() for is_alone, _ in seen)
+    reference = lc.fit(formulation, data, solver="CLARABEL").result
+    assert result.value == pytest.approx(reference.value, rel=1e-8)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_dependent_active_rows_do_not_cost_the_step_its_digits(alone, seed):
+    X, target, Z = views(60, 300, 10, seed)
+    result = lc.fit(lc.SVRPlus(C=0.8, epsilon=0.15), lc.Data(X, target, Z)).result
+    assert result.certificate.gap < 1e-8
+
+
+def test_a_ball_beside_many_hinges_needs_no_exact_sums(monkeypatch):
+    seen, offer = [], Incumbent._offer_point
+
+    def watched(self, theta, exact):
+        return seen.append(exact) or offer(self, theta, exact)
+
+    monkeypatch.setattr(Incumbent, "_offer_point", watched)
+    for seed in range(4):
+        X, target, _ = views(2600, 45, 1, seed)
+        lc.fit(lc.ConstrainedERM(0.6, "hinge"), lc.Data(X, np.sign(target)))
+    assert seen == [False] * 4
