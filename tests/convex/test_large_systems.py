@@ -7,7 +7,8 @@ from threadpoolctl import threadpool_limits
 
 import lupi_cvx as lc
 from lupi_cvx.convex import threads
-from lupi_cvx.convex.linalg import cholesky, dual_space
+from lupi_cvx.convex.linalg import cholesky, dual_space, normal
+from lupi_cvx.convex.linalg.gram import Gram
 from lupi_cvx.convex.repair.incumbent import Incumbent
 from lupi_cvx.convex.solvers import newton
 
@@ -75,3 +76,18 @@ def test_a_ball_beside_many_hinges_needs_no_exact_sums(monkeypatch):
         X, target, _ = views(2600, 45, 1, seed)
         lc.fit(lc.ConstrainedERM(0.6, "hinge"), lc.Data(X, np.sign(target)))
     assert seen == [False] * 4
+
+
+@pytest.mark.parametrize("formulation", [lc.SVM(), lc.SVMPlus(delta=0.5)], ids=str)
+def test_light_rows_are_left_out_of_the_last_steps_at_no_cost(formulation, monkeypatch):
+    X, target, Z = views(2000, 90, 4)
+    X[:, -1] = np.arange(2000) == 7  # a column that one row alone can hold in place
+    data, shares, gram = lc.Data(X, np.sign(target), Z), [], Gram.__call__
+    monkeypatch.setattr(Gram, "__call__", lambda *a: shares.append(np.mean(a[1] > 0)) or gram(*a))
+    result, steps = lc.fit(formulation, data).result, len(shares)
+    assert min(shares) < 0.2
+    monkeypatch.setattr(normal, "LIGHT", 0.0)
+    lc.fit(formulation, data)
+    assert steps <= len(shares) - steps + 1
+    reference = lc.fit(formulation, data, solver="CLARABEL").result
+    assert result.value == pytest.approx(reference.value, rel=1e-8)

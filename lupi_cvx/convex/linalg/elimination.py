@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 import scipy.sparse as sp
 
 from ..arrays import Array, quotient, scaled
 from .cholesky import Cholesky
-from .maps import SMALL
+from .maps import SMALL, LinearMap
+from .normal import Normal
 from .systems import System, Weighted
 
 LOCAL_ROWS = 8  # a per-row unknown appears in at most this many rows
@@ -72,7 +75,9 @@ class Elimination:
         if mixer.shape[0] * len(self.shared) <= SMALL and A.small is not None:
             self.rows = mixer @ A.small[:, self.shared]
         else:
-            self.gram = A.premultiplied(mixer).gram_on(self.shared)
+            A = A.premultiplied(mixer)
+            panels = (replace(p, columns=self.shared.searchsorted(p.columns)) for p in A.panels)
+            self.normal = Normal(LinearMap(A.sparse[:, self.shared], (*panels,)), keep[self.shared])
 
     def __call__(self, B: Weighted) -> System:
         d = B.F.diagonal
@@ -80,13 +85,11 @@ class Elimination:
         share = d[self.row] * scale[self.owner]
         alone = share * np.sqrt(self.bounds @ d**2)[self.owner]
         weights = np.concatenate([d[self.plain], alone, share[self.i] * d[self.row[self.k]]])
+        extra = B.extra_gram(self.shared) if B.F.width else None
         if self.rows is None:
-            H = self.gram(weights)
-        else:
-            rows = weights[:, None] * self.rows
-            H = rows.T @ rows
-        if B.F.width:
-            H += B.extra_gram(self.shared)
+            return _Eliminated(B, self, scale, self.normal(weights, extra, B.gradual))
+        rows = weights[:, None] * self.rows
+        H = rows.T @ rows if extra is None else rows.T @ rows + extra
         return _Eliminated(B, self, scale, Cholesky(H, self.keep[self.shared]))
 
 
@@ -102,6 +105,8 @@ class _Eliminated(System):
         x += step
         y += self.B.matvec(step)
         self._settle_local(x, y, q)
+        if self.parts.rows is None:  # no panel reads a local unknown, so this saves a pass
+            self.B.remember(x, self.B.image(step) + self.B.A.sparse @ (x - step))
         return x, y
 
     def _settle_local(self, x: Array, y: Array, q: Array) -> None:

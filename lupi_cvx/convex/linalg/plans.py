@@ -15,6 +15,7 @@ from .fill import suits_sparse
 from .kernels import Kernels
 from .maps import LinearMap
 from .matrix_unknowns import MatrixUnknowns, has_matrix_unknowns
+from .normal import Normal
 from .systems import (
     Dense,
     Orthogonal,
@@ -57,8 +58,8 @@ def plan(B: Weighted, keep: Array | None = None, kernels: Kernels | None = None)
 
 
 def _primal_space(A: LinearMap, keep: Array) -> Plan:
-    gram = cache(lambda: A.gram)
-    return Plan(lambda B: PrimalSpace(B, keep, gram()), len(keep))
+    normal = cache(lambda: Normal(A, keep))
+    return Plan(lambda B: PrimalSpace(B, keep, normal()), len(keep))
 
 
 def _filled(A: LinearMap, rows: Array, count: int) -> int:

@@ -21,19 +21,23 @@ from scipy.sparse.linalg import splu
 from ..arrays import EPS, Array, quotient, scaled
 from .cholesky import Cholesky
 from .factor import Factor
-from .gram import Gram
 from .maps import SMALL, LinearMap
+from .normal import Normal
 
 SINGULAR = 1e-13  # a singular value that counts as zero, among columns of length one
 
 
 @dataclass(frozen=True, eq=False)
 class Weighted:
-    """``B = F'A``; ``rough`` says that solutions to three digits will do."""
+    """``B = F'A``; ``rough`` says that solutions to three digits will do.
+
+    ``gradual`` says that ``F`` is near the last one, and that the next step mends this one's error.
+    """
 
     A: LinearMap
     F: Factor
     rough: bool = False
+    gradual: bool = False
     _last: list[Array] = field(default_factory=list, init=False)
 
     @property
@@ -46,8 +50,11 @@ class Weighted:
     def image(self, x: Array) -> Array:
         """``A @ x``; a solve has usually just computed it."""
         if not (self._last and np.array_equal(self._last[0], x)):
-            self._last[:] = x.copy(), self.A.matvec(x)
+            self.remember(x, self.A.matvec(x))
         return self._last[1]
+
+    def remember(self, x: Array, image: Array) -> None:
+        self._last[:] = x.copy(), image
 
     def rmatvec(self, y: Array) -> Array:
         return self.A.rmatvec(self.F.matvec(y))
@@ -115,11 +122,9 @@ class Dense(System):
 class PrimalSpace(System):
     """The normal equations of a tall problem."""
 
-    def __init__(self, B: Weighted, keep: Array, gram: Gram | None = None) -> None:
-        H = (gram or B.A.gram)(B.F.diagonal)
-        if B.F.width:
-            H += B.extra_gram(np.arange(len(H)))
-        self.B, self.H = B, Cholesky(H, keep)
+    def __init__(self, B: Weighted, keep: Array, normal: Normal | None = None) -> None:
+        extra = B.extra_gram(np.arange(len(keep))) if B.F.width else None
+        self.B, self.H = B, (normal or Normal(B.A, keep))(B.F.diagonal, extra, B.gradual)
 
     def step(self, q: Array) -> Array:
         return self.H.solve(q)

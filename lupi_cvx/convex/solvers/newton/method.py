@@ -10,7 +10,7 @@ import numpy as np
 
 from ... import clock
 from ...arrays import EPS, Array, quotient
-from ...atoms import Entropic, Zero
+from ...atoms import Absolute, Entropic, Hinge, Linear, Nonpositive, Zero
 from ...form import BlockForm, Rows
 from ...linalg.dual_space import DualSpace
 from ...linalg.kernels import Kernels
@@ -118,6 +118,8 @@ class _Method:
             (part, rows) for part, rows in self.parts if isinstance(part, Chord | Determinant)
         ]
         self.has_equalities = any(isinstance(part, Equality) for part, _ in self.parts)
+        # Only such rows come to weigh nothing; a square's keep their Gram matrix instead.
+        self.is_linear = form.mask(Hinge | Absolute | Nonpositive | Linear)[form.A.widths > 1].all()
         self.closeness = 1.0  # the last error, relative to the objective
         self.objective = 0.0  # after the last step
 
@@ -186,6 +188,7 @@ class _Method:
             self.form.A,
             F,
             rough=self.pairs > 0 and self.closeness > SETTINGS.near and not self.careful,
+            gradual=self.is_linear and not self.careful,
         )
         if self.careful:
             return factorize_once(B, careful=True)
