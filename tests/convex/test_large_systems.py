@@ -9,6 +9,7 @@ import lupi_cvx as lc
 from lupi_cvx.convex import threads
 from lupi_cvx.convex.linalg import cholesky, dual_space, normal
 from lupi_cvx.convex.linalg.gram import Gram
+from lupi_cvx.convex.linalg.kernels import Kernels
 from lupi_cvx.convex.repair.incumbent import Incumbent
 from lupi_cvx.convex.solvers import newton
 
@@ -80,8 +81,8 @@ def test_a_ball_beside_many_hinges_needs_no_exact_sums(monkeypatch):
 
 @pytest.mark.parametrize("formulation", [lc.SVM(), lc.SVMPlus(delta=0.5)], ids=str)
 def test_light_rows_are_left_out_of_the_last_steps_at_no_cost(formulation, monkeypatch):
-    X, target, Z = views(2000, 90, 4)
-    X[:, -1] = np.arange(2000) == 7  # a column that one row alone can hold in place
+    X, target, Z = views(1700, 100, 4)
+    X[:, -1] = np.arange(1700) == 7  # a column that one row alone can hold in place
     data, shares, gram = lc.Data(X, np.sign(target), Z), [], Gram.__call__
     monkeypatch.setattr(Gram, "__call__", lambda *a: shares.append(np.mean(a[1] > 0)) or gram(*a))
     result, steps = lc.fit(formulation, data).result, len(shares)
@@ -90,4 +91,15 @@ def test_light_rows_are_left_out_of_the_last_steps_at_no_cost(formulation, monke
     lc.fit(formulation, data)
     assert steps <= len(shares) - steps + 1
     reference = lc.fit(formulation, data, solver="CLARABEL").result
+    assert result.value == pytest.approx(reference.value, rel=1e-8)
+
+
+def test_hinges_in_a_ball_on_wide_data_keep_their_kernel(monkeypatch):
+    X, target, _ = views(60, 300, 1)
+    arguments, kept = (lc.ConstrainedERM(0.2, "hinge"), lc.Data(X, np.sign(target))), set()
+    on_rows = Kernels.on_rows
+    monkeypatch.setattr(Kernels, "on_rows", lambda *a: kept.add(a[1]) or on_rows(*a))
+    result = lc.fit(*arguments).result
+    assert len(kept) == 1
+    reference = lc.fit(*arguments, solver="CLARABEL").result
     assert result.value == pytest.approx(reference.value, rel=1e-8)

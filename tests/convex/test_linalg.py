@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -59,6 +61,7 @@ FACTORISATIONS = {
     "primal": systems.PrimalSpace,
     "eliminated": lambda B, keep: Elimination(B, keep, local_columns(B, keep))(B),
     "dual": lambda B, keep: DualSpace(B, keep, *split_rows(B), Kernels()),
+    "updated": lambda B, keep: systems.Updated(B, partial(systems.PrimalSpace, keep=keep)),
     "sparse": systems.SparseSpace,
     "orthogonal": systems.Orthogonal,
 }

@@ -11,6 +11,7 @@ import numpy as np
 from ..arrays import Array
 from .dual_space import DualSpace, split_rows
 from .elimination import Elimination, local_columns
+from .factor import Factor
 from .fill import suits_sparse
 from .kernels import Kernels
 from .maps import LinearMap
@@ -23,6 +24,7 @@ from .systems import (
     PrimalSpace,
     SparseSpace,
     System,
+    Updated,
     Weighted,
     suits_pivoting,
 )
@@ -69,7 +71,9 @@ def _filled(A: LinearMap, rows: Array, count: int) -> int:
 
 def _structured_plan(B: Weighted, keep: Array, kernels: Kernels) -> Plan:
     A, n = B.A, B.shape[1]
-    local, (single, coupled) = local_columns(B, keep), split_rows(B)
+    is_updated = B.F.width and B.F.is_narrow and B.F.diagonal[B.F.rows].all()  # as for a ball
+    plain = Weighted(A, Factor(B.F.diagonal)) if is_updated else B
+    local, (single, coupled) = local_columns(B, keep), split_rows(plain)
     primal = int(n - np.count_nonzero(local))
     penalised = np.unique(A.sparse[single[single < A.shape[0]]].indices)
     dual = len(coupled) + n - len(penalised)
@@ -79,10 +83,9 @@ def _structured_plan(B: Weighted, keep: Array, kernels: Kernels) -> Plan:
     if order > most or suits_sparse(B, order):
         return Plan(partial(SparseSpace, keep=keep), order)
     # The dual space can keep its kernel matrix from step to step, which is worth a larger order.
-    if dual < (1.2 if primal > 300 and not B.F.width else 0.8) * primal:
-        return Plan(
-            partial(DualSpace, keep=keep, single=single, coupled=coupled, kernels=kernels), dual
-        )
+    if dual < (1.2 if primal > 300 and not plain.F.width else 0.8) * primal:
+        factor = partial(DualSpace, keep=keep, single=single, coupled=coupled, kernels=kernels)
+        return Plan(partial(Updated, factor=factor) if is_updated else factor, dual)
     if n - primal > 32:
         return Plan(Elimination(B, keep, local), primal)
     return _primal_space(A, keep)

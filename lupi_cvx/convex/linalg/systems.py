@@ -8,7 +8,8 @@ regularised answer, so callers that need an exact one check the residual.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -132,6 +133,23 @@ class PrimalSpace(System):
     def solve(self, q: Array, g: Array | None = None) -> tuple[Array, Array]:
         x = self.H.solve(q if g is None or not g.any() else q - self.B.rmatvec(g))
         return x, self.B.matvec(x) if g is None else self.B.matvec(x) + g
+
+
+class Updated(System):
+    """The system of ``F``'s diagonal alone, with its few coupling columns by Woodbury's formula."""
+
+    def __init__(self, B: Weighted, factor: Callable[[Weighted], System]) -> None:
+        self.B, self.plain = B, factor(replace(B, F=Factor(B.F.diagonal)))
+        self.E = scaled(quotient(1.0, B.F.diagonal), B.F.extra)  # their rows are E' times the rest
+        self.X, residual = self.plain.solve(np.zeros((B.shape[1], B.F.width)), -self.E)
+        self.Y = self.E + residual
+        self.H = Cholesky(self.Y.T @ self.Y, plus=1.0)
+
+    def solve(self, q: Array, g: Array | None = None) -> tuple[Array, Array]:
+        g, m = self._start(q, g)[1], len(self.Y)
+        x, y = self.plain.solve(q, g[:m])
+        rest = self.H.solve(g[m:] + self.E.T @ (y - g[:m]))
+        return x - self.X @ rest, np.concatenate([y - self.Y @ rest, rest])
 
 
 class SparseSpace(System):

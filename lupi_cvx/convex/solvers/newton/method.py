@@ -188,7 +188,7 @@ class _Method:
             self.form.A,
             F,
             rough=self.pairs > 0 and self.closeness > SETTINGS.near and not self.careful,
-            gradual=self.is_linear and not self.careful,
+            gradual=bool(self.is_linear) and not self.careful,
         )
         if self.careful:
             return factorize_once(B, careful=True)

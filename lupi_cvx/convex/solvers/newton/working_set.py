@@ -56,6 +56,7 @@ def _generate(
         broken = int(np.count_nonzero((excess > 0) & ~kept[inequalities]))
         if not broken and accuracy == ACCURACY:
             for step, u, claim in chain([first], attempts):
+                assert step is not None
                 whole = np.zeros(len(kept))
                 whole[kept] = u
                 yield Answer(origin + step, whole, claim)
