@@ -65,3 +65,11 @@ def test_balls_that_do_not_meet_are_found_infeasible():
     assert (
         lc.solve(cp.Problem(cp.Minimize(cp.sum_squares(X @ w - y)), balls)).status == "infeasible"
     )
+
+
+@pytest.mark.parametrize("loss", [cp.square, cp.huber])
+def test_a_ball_with_room_to_interpolate_has_the_optimum_zero(alone, loss):
+    (X, y), w = sample(60, 400), cp.Variable(400, name="w")
+    result = lc.solve(cp.Problem(cp.Minimize(cp.sum(loss(X @ w - y))), [cp.norm(w) <= 2]))
+    assert result.status == "optimal"
+    assert_allclose(result.values["w"], np.linalg.lstsq(X, y)[0], atol=1e-9)

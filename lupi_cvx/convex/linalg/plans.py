@@ -71,7 +71,8 @@ def _filled(A: LinearMap, rows: Array, count: int) -> int:
 
 def _structured_plan(B: Weighted, keep: Array, kernels: Kernels) -> Plan:
     A, n = B.A, B.shape[1]
-    is_updated = B.F.width and B.F.is_narrow and B.F.diagonal[B.F.rows].all()  # as for a ball
+    # A ball beside hinges. Beside squares, one that goes slack would cost the dual space digits.
+    is_updated = B.gradual and B.F.width and B.F.is_narrow and B.F.diagonal[B.F.rows].all()
     plain = Weighted(A, Factor(B.F.diagonal)) if is_updated else B
     local, (single, coupled) = local_columns(B, keep), split_rows(plain)
     primal = int(n - np.count_nonzero(local))

@@ -68,7 +68,7 @@ class _Method:
         if start is not None:
             self.rest[kinks] = start[1][kinks]
         self.refresh()
-        self.waits = 0  # rounds at the greatest stiffness
+        self.waits, self.missed = 0, np.inf  # rounds at the greatest stiffness, and the last miss
         self.reach = np.abs(form.a[kinks]).max(initial=0.0) or np.inf
         self.value, self.fewest, self.setbacks, self.is_guess = 0.0, np.inf, 0, True
         if start is None:  # nothing is known yet to be at an upper stop
@@ -179,6 +179,9 @@ class _Method:
         wider = np.maximum(self.margin[walls], 3 * missed)
         if self.rest[walls] @ wider <= SETTINGS.dearest / 2 * self.value:
             self.margin[walls] = wider
+        elif missed >= 0.99 * self.missed and not self.is_inexact:
+            raise ArithmeticError("the last gap does not close")
+        self.missed = missed
 
     def _set_margins(self) -> None:
         """Aim a little inside each inequality, where even a quick sum shows that it holds."""

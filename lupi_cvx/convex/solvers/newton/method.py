@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -193,7 +194,7 @@ class _Method:
         if self.careful:
             return factorize_once(B, careful=True)
         self.plan = self.plan or plan(
-            Weighted(B.A, F.pattern(self._has_diagonal())), kernels=self.kernels
+            replace(B, F=F.pattern(self._has_diagonal())), kernels=self.kernels
         )
         return self.plan.factor(B)
 

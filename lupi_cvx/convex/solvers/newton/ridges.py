@@ -42,11 +42,15 @@ def iterate(form: BlockForm, workspace: Workspace) -> Iterator[Answer]:
     """Yield one answer, unless it gives up."""
     with np.errstate(all="ignore"):
         method = _Method(form, workspace)
+    least, waited = np.inf, 0
     for _ in range(SMOOTH.steps):
         error = np.nan
         with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError, ArithmeticError):
             error = method.step()
-        if np.isnan(error):
+        waited += method.preconditioners.is_exact
+        if (gap := method.error * method.value) < least / 2:
+            least, waited = gap, 0
+        if np.isnan(error) or waited > SMOOTH.patience:
             return
         if clock.tick() or error <= INTERIOR_POINT.accuracy:
             yield Answer(method.theta, method.u, "optimal")
@@ -89,27 +93,47 @@ class _Method:
 
     def step(self) -> float:
         """Take one step, and estimate the relative gap after it. NaN says to give up."""
-        form, t, h = self.lagrangian, self.t, np.zeros(len(self.t))
-        for atom, rows in form.costs:
-            h[rows] = atom.curvature(self.u[rows])
-        if (solve := self.preconditioners.at(t, h, self.error)) is None:
-            return np.nan
-        self._expand(solve)
-        F = form.factor(lambda f, rows: f.hessian(t[rows]) if f.dim > 1 else Factor(h[rows] ** 0.5))
-        B = F.rmatvec(self.T.T)
-        H = Cholesky(B.T @ B)
-        descent = self._move(-H.solve(self.T @ self.u))
+        H, descent = self._descend()
         aims = self._reweigh(H)
 
         lengths, size = self._lengths(), self.form.magnitude(self.t)
         if size <= SMOOTH.vanished * self.first:
-            return np.nan
+            return self._to_zero(size)
         self.value = max(abs(self.form.objective(self.t)), SMOOTH.cancelled * size)
-        self.gradient = form.A.rmatvec(self.u)
+        self.gradient = self.form.A.rmatvec(self.u)
         absorbed = quotient(1.0, self.lagrangian.ridge) @ self.gradient**2 / 2  # by the checker
         excess = np.clip(absorbed / SMOOTH.absorbed, descent, SMOOTH.reach * descent)
         self.error = (self.weights @ (lengths * abs(self.radii - lengths)) + excess) / self.value
         return np.inf if (lengths > (self.radii + aims) / 2).any() else self.error
+
+    def _descend(self) -> tuple[Cholesky, float]:
+        """Newton's step at fixed λ. Return the Hessian in the subspace, and the rate of fall."""
+        form, t, h = self.lagrangian, self.t, np.zeros(len(self.t))
+        for atom, rows in form.costs:
+            h[rows] = atom.curvature(self.u[rows])
+        if (solve := self.preconditioners.at(t, h, self.error)) is None:
+            raise ArithmeticError("an interior-point method would have been quicker")
+        self._expand(solve)
+        F = form.factor(lambda f, rows: f.hessian(t[rows]) if f.dim > 1 else Factor(h[rows] ** 0.5))
+        B = F.rmatvec(self.T.T)
+        H = Cholesky(B.T @ B)
+        return H, self._move(-H.solve(self.T @ self.u))
+
+    def _to_zero(self, size: float) -> float:
+        """The optimum looks to be zero, so no ball binds. Let the ridges only damp the steps."""
+        if not all(isinstance(f, SmoothLoss) for f, _ in self.form.costs):
+            return np.nan  # the others never reach zero
+        self._weigh(EPS**0.5 * self.first / self.radii**2)
+        last, is_ball = np.inf, self.form.mask(Ball)
+        floor = self.form.magnitude(self.form.rounding(self.theta))
+        while size < last:
+            self.t = np.where(is_ball, 0.0, self.form.arguments(self.theta))
+            self.u = self._forces(self.t)
+            self.gradient = self.form.A.rmatvec(self.u)
+            self._descend()
+            last, size = size, self.form.magnitude(self.t)
+        self.t = self.form.arguments(self.theta)
+        return 0.0 if size <= floor and (self._lengths() < self.radii).all() else np.nan
 
     def _expand(self, solve: Solve) -> None:
         """Add the gradient. A new preconditioner starts afresh, with the normals of the balls."""
@@ -152,7 +176,7 @@ class _Method:
             u = self._forces(self.t + step * dt)
             return float(u @ dt), u
 
-        level = SMOOTH.slack * descent if descent > SMOOTH.accuracy * self.value else np.inf
+        level = max(SMOOTH.slack * descent, SMOOTH.accuracy * self.value)
         step, self.u = line.minimize(at, lambda _: descent, 1.0, level)
         self.theta, self.t = self.theta + step * x @ self.V, self.t + step * dt
         return abs(descent)
