@@ -37,31 +37,26 @@ def _generate(
     kept = ~form.mask(Nonpositive)
     if start is None:
         first_rows = np.random.default_rng(0).choice(len(inequalities), batch, replace=False)
-        accuracy = 1e-2  # rough answers serve to choose rows
+        accuracy = 1e-3  # rough answers serve to choose rows
     else:  # the rows that held the last answer in place, and those nearest to them
         excess = quotient(form.arguments(start[0]), form.row_norms)[inequalities]
         force = (start[1] * form.row_norms)[inequalities]
         nearest = np.argpartition(-excess, batch // 3)[: batch // 3]
         first_rows, accuracy = np.r_[nearest, np.flatnonzero(force > 1e-6 * force.max())], ACCURACY
     kept[inequalities[first_rows]] = True
-    origin, t = np.zeros(form.A.shape[1]), form.a
     for attempt in range(INTERIOR_POINT.rounds):
-        # Measured from the last answer, the constants are small, and so is the start's gap.
-        attempts = iterate(_with_rows(form, kept, t), accuracy=accuracy)
+        attempts = iterate(_with_rows(form, kept), accuracy=accuracy)
         first = next(attempts, None)
         if first is None or first.theta is None or first.u is None or first.claim != "optimal":
             return
-        t = form.arguments(origin + first.theta)
-        excess = quotient(t, form.row_norms)[inequalities]
+        excess = quotient(form.arguments(first.theta), form.row_norms)[inequalities]
         broken = int(np.count_nonzero((excess > 0) & ~kept[inequalities]))
         if not broken and accuracy == ACCURACY:
-            for step, u, claim in chain([first], attempts):
-                assert step is not None
+            for theta, u, claim in chain([first], attempts):
                 whole = np.zeros(len(kept))
                 whole[kept] = u
-                yield Answer(origin + step, whole, claim)
+                yield Answer(theta, whole, claim)
             return
-        origin = origin + first.theta
         count = batch + min(broken, batch)
         nearest = inequalities[np.argpartition(-excess, count)[:count]]
         if attempt < 6:  # later rounds only add rows, so they cannot cycle
@@ -74,6 +69,6 @@ def _generate(
         accuracy = ACCURACY if broken < batch / 4 else accuracy
 
 
-def _with_rows(form: BlockForm, kept: Array, t: Array) -> BlockForm:
+def _with_rows(form: BlockForm, kept: Array) -> BlockForm:
     part = form.with_rows(kept)
-    return replace(part, A=part.A.compacted(), a=t[kept])
+    return replace(part, A=part.A.compacted())
