@@ -34,10 +34,10 @@ def _flattened(B: Weighted) -> tuple[LinearMap, Array]:
 
 def _narrow_panels(A: LinearMap, rows: Array) -> list[Panel]:
     """The panels with far fewer columns than there are ``rows`` that read no other."""
-    if len(rows) <= LARGE:
+    if len(rows) <= LARGE or not A.panels:
         return []
     reads = np.array([np.diff(panel.left.indptr)[rows] > 0 for panel in A.panels])
-    own = np.count_nonzero(reads & (reads.sum(axis=0) == 1), axis=-1) if A.panels else ()
+    own = np.count_nonzero(reads & (reads.sum(axis=0) == 1), axis=1)
     return [p for p, count in zip(A.panels, own, strict=True) if count > 2 * len(p.columns)]
 
 
@@ -45,13 +45,11 @@ def _lone_rows(C: LinearMap, inverse: Array) -> tuple[Array, Array]:
     """The rows in which ``C diag(inverse) C'`` has only a diagonal entry, and those entries."""
     S = C.sparse
     is_shared = np.bincount(S.indices, minlength=len(inverse)) > 1
+    meets = np.zeros(C.shape[0], dtype=bool)
     for panel in C.panels:
         is_shared[panel.columns] = True
-    meets = abs(S) @ (is_shared * inverse) > 0
-    for panel in C.panels:
-        if inverse[panel.columns].any():
-            meets |= np.diff(panel.left.indptr) > 0
-    return ~meets, S.power(2) @ inverse
+        meets |= (np.diff(panel.left.indptr) > 0) & inverse[panel.columns].any()
+    return ~meets & (abs(S) @ (is_shared * inverse) == 0), S.power(2) @ inverse
 
 
 def _entries(A: LinearMap, rows: Array, columns: Array) -> Array:

@@ -25,8 +25,6 @@ from . import line
 from .preconditioners import Preconditioners, Solve
 from .settings import INTERIOR_POINT, SMOOTH
 
-STRIDE = 10  # the factor by which a multiplier may change in an early step
-
 
 def suits(form: BlockForm) -> bool:
     """Whether the costs are smooth, and the constraints are a few balls."""
@@ -160,10 +158,10 @@ class _Method:
         G = np.column_stack([self.T[:, rows] @ self.t[rows] for rows in self.rows])
         P = H.solve(G)
         J = G.T @ P + np.diag(EPS**0.5 * radii**2 / weights)
-        lowest = np.maximum(min(self.error, 1 / STRIDE) * weights, least)
+        lowest = np.maximum(min(self.error, 1 / SMOOTH.stride) * weights, least)
         # 1/‖t‖ is nearly linear in λ, as in the trust-region method of Moré and Sorensen.
         change = _complementary(J, lengths**2 * (lengths / aims - 1), lowest - weights)
-        self._weigh(np.clip(weights + change, lowest, np.maximum(STRIDE * weights, lowest)))
+        self._weigh(np.clip(weights + change, lowest, np.maximum(SMOOTH.stride * weights, lowest)))
         self._move(P @ (weights - self.weights))
         return aims
 

@@ -33,7 +33,8 @@ class Smooth:
     vanished: float = 1e-12  # an objective that has fallen to this share may have no minimum
     steps: int = 5000
     budget: int = 25  # interior-point steps that would take as long as it may
-    equations: int = 8  # the most that are kept by projection
+    equations: int = 8  # the most that are kept by projection, and the most balls
+    stride: float = 10  # the factor by which a ball's multiplier may change in an early step
     memory: int = 10  # pairs of L-BFGS
     slack: float = 0.3  # the share of the slope that a line search may leave
     shortest: float = 1e-6  # share of the step that the Hessian foresaw
