@@ -54,8 +54,8 @@ def _lone_rows(C: LinearMap, inverse: Array) -> tuple[Array, Array]:
 
 def _entries(A: LinearMap, rows: Array, columns: Array) -> Array:
     """``A[rows, columns]``."""
-    if A.small is not None:
-        return A.small[:, columns][rows]
+    if len(columns) <= BORDER:  # a product is quicker than picking them out
+        return A.matvec(1.0 * (np.arange(A.shape[1])[:, None] == columns))[rows]
     E = A.sparse[:, columns][rows].toarray()
     for panel in A.panels:
         if (is_kept := np.isin(panel.columns, columns)).any():
