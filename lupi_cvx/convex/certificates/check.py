@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import EPS, Array
-from ..atoms import Cone, Linear, LinearConstraint, Nonpositive, Quadratic, Zero
+from ..atoms import Ball, Cone, Linear, LinearConstraint, Nonpositive, Quadratic, Zero
 from ..form import BlockForm
 from ..intervals import Interval, total
 from .constants import NEAR
@@ -190,8 +190,8 @@ class Checker:
             E, e = E.stacked(Sparse.of(form.totalled()).T), np.concatenate([e, -form.totals])
         allowed = np.concatenate([self.allowed_costs, np.zeros(len(e) - n)])
         is_flat = all(atom.smooth and atom.dim == 1 for atom, _ in form.atoms)
-        one_sided = np.zeros(len(e), dtype=bool)
-        return Equations(E, e, allowed, one_sided, is_flat, form.mask(Quadratic), form.row_norms)
+        one_sided, is_free = np.zeros(len(e), dtype=bool), form.mask(Quadratic | Ball)
+        return Equations(E, e, allowed, one_sided, is_flat, is_free, form.row_norms)
 
     def _rng(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)

@@ -50,7 +50,7 @@ class Equations:
     """``|Ex + e| ≤ allowed``, or ``Ex + e ≤ allowed`` in the ``one_sided`` rows.
 
     ``is_flat`` says that a small error in ``x`` costs only its square. The unknowns marked
-    ``is_free`` have no limits, and a move of any length costs only its square. ``norms`` are the
+    ``is_free`` have no limits, and a move costs at most as its square does. ``norms`` are the
     sizes of the columns, if they are at hand.
     """
 
@@ -113,9 +113,11 @@ class Equations:
         fits = size < AMPLE * reach
         if self.is_free is not None and not exact:
             # A ridge takes a solver's residual r for r²/2λ, if that is cheap or spares much work.
-            absorbs = self.is_free[unknowns] & (residual.radius[rows] < AMPLE * reach)
-            if absorbs.sum() > MANY or np.linalg.norm(size[absorbs] / reach[absorbs]) <= 1:
-                fits |= absorbs
+            is_free = self.is_free[unknowns]
+            is_sure = is_free & (residual.radius[rows] < AMPLE * reach)
+            for absorbs in is_free, is_sure:
+                fits |= absorbs & (np.linalg.norm(size[absorbs] / reach[absorbs]) <= 1)
+            fits |= is_sure & (is_sure.sum() > MANY)
         at, rows, reach = at[fits], rows[fits], reach[fits]
         most, chosen = np.zeros(S.shape[0]), np.full(S.shape[0], -1)
         np.maximum.at(most, rows, reach)

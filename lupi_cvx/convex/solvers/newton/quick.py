@@ -38,7 +38,7 @@ def quick_answers(form: BlockForm, workspace: Workspace) -> Iterator[Answer]:
     # Rows of a tall matrix are dependent and take more steps, which only a larger size repays.
     crowding = len(widths) / unknowns
     is_tall = any(len(panel.matrix) > len(panel.columns) for panel in A.panels)
-    least = CHOICE.wide * max(1, crowding * is_tall)
+    least = CHOICE.wide * max(1, crowding**2 * is_tall)
     if unknowns >= least and crowding <= CHOICE.rows_per_unknown and is_faster(form):
         yield from active_set.iterate(form, workspace, is_inexact=False)
 
