@@ -11,13 +11,15 @@ from ...form import BlockForm
 from ...linalg.elimination import LOCAL_ROWS
 from ..answer import Answer
 from ..workspace import Workspace
-from . import active_set, smooth
+from . import active_set, ridges, smooth
 from .scope import factor_time, is_faster
 from .settings import CHOICE, SMOOTH
 
 
 def quick_answers(form: BlockForm, workspace: Workspace) -> Iterator[Answer]:
-    """Answers from the method that suits the form, if either does. It may give up with none."""
+    """Answers from the method that suits the form, if any does. It may give up with none."""
+    if ridges.suits(form) and is_faster(form):
+        yield from ridges.iterate(form, workspace)
     atoms, A = [atom for atom, _ in form.atoms], form.A
     is_smooth = all(isinstance(f, Entropic | SmoothLoss | Linear | Zero) for f in atoms)
     if not (is_smooth or all(isinstance(f, Piecewise) for f in atoms)):

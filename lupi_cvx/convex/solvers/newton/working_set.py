@@ -13,15 +13,12 @@ from ...atoms import Nonpositive
 from ...form import BlockForm
 from ..answer import Answer
 from ..workspace import Workspace
-from . import ridges
 from .method import ACCURACY, iterate
 from .settings import INTERIOR_POINT
 
 
 def answers(form: BlockForm, workspace: Workspace) -> Iterator[Answer]:
     """Yield answers from the cheapest way to the most careful; the caller stops when content."""
-    if ridges.suits(form):
-        yield from ridges.iterate(form, workspace)
     inequalities = np.flatnonzero(form.mask(Nonpositive))
     # At most one inequality for each unknown is needed to hold the optimum in place.
     batch = 6 * form.A.shape[1] + 300
