@@ -70,7 +70,8 @@ def check_finite(
     entries = matrix if isinstance(matrix, np.ndarray) else matrix.data
     if entries.flags.forc:  # one pass, since any bad entry spoils the sum of the squares
         with np.errstate(all="ignore"):
-            if (flat := entries.ravel("K")) @ flat < NAT**2:
+            # BLAS would wake threads that then spin on the cores that the fit wants.
+            if np.einsum("i,i", flat := entries.ravel("K"), flat) < NAT**2:
                 return
     if not (bad := ~np.isfinite(entries) | (entries == NAT)).any():
         return

@@ -48,7 +48,7 @@ def test_a_tiled_factor_solves_the_system_alike_on_any_threads(monkeypatch, roug
     "formulation", [lc.SVMPlus(), lc.SVMPlus(delta=0.1), lc.SVRPlus()], ids=str
 )
 def test_a_narrow_view_in_the_border_gives_the_optimum_of_clarabel(formulation, alone, monkeypatch):
-    X, target, Z = views(90, 260, 3)
+    X, target, Z = views(75, 300, 3)
     data = lc.Data(X / 16, target if formulation.task == "regression" else np.sign(target), Z)
     lone, seen = dual_space._lone_rows, []
     monkeypatch.setattr(dual_space, "LARGE", 0)

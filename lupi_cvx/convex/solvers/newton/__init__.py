@@ -1,7 +1,7 @@
 """Newton methods that are driven by the atoms of the block form.
 
-``method`` is the interior-point method, which takes the most. ``quick`` says where ``smooth`` or
-``active_set`` goes first, and ``ridges`` does for smooth losses in balls.
+``method`` is the interior-point method, which takes the most. ``quick`` says where ``smooth``,
+``ridges`` or ``active_set`` goes first.
 """
 
 from .method import steps
