@@ -35,7 +35,10 @@ def leading_directions(name: str, gram: np.ndarray) -> np.ndarray:
 
 def directions(features: np.ndarray) -> int:
     """How many directions of a kernel stand above rounding, however its features are factored."""
-    return int(np.linalg.matrix_rank(features.T @ features, rtol=RANK_CUTOFF, hermitian=True))
+    pivots, triangle = pivoted_cholesky(gram := features.T @ features)
+    if len(pivots) == len(gram) and not is_nearly_singular(triangle, gram):
+        return len(gram)
+    return int(np.linalg.matrix_rank(gram, rtol=RANK_CUTOFF, hermitian=True))
 
 
 def check_gram(name: str, gram: np.ndarray) -> None:
