@@ -68,7 +68,7 @@ def _search(best: Incumbent, solver: str, tol: float, workspace: Workspace) -> O
     outcome, rays_tried, dependent = Outcome(best.bounds, solver), False, 0
     name, answer = solver, Answer(None, None, "")
     for tries, (name, answer) in enumerate(attempts(form, solver, tol, best, workspace), start=1):
-        before = best.bounds.upper
+        before, gap = best.bounds.upper, best.bounds.gap
         if answer.theta is not None:
             u = np.zeros(len(form.a)) if answer.u is None else answer.u
             best.offer(answer.theta, u, name)
@@ -77,7 +77,9 @@ def _search(best: Incumbent, solver: str, tol: float, workspace: Workspace) -> O
         outcome = replace(outcome, bounds=best.bounds)
         shown = best.bounds.certificate.signed(form.sign)
         clock.show(f"{name}: optimum in [{shown.lower:.9g}, {shown.upper:.9g}]")
-        if best.is_tight or (best.is_closed and best.is_large) or clock.expired():
+        # A large problem gets no further try once it passes and the last one has gained little.
+        has_stalled = best.bounds.gap > gap / 2 and best.bounds.certificate.closes(tol, best.atol)
+        if best.is_tight or (best.is_large and (best.is_closed or has_stalled)) or clock.expired():
             workspace.last = Answer(best.bounds.theta, best.bounds.u, answer.claim)
             return outcome
         is_stuck = tries > 2 and name != "newton" and best.bounds.upper == np.inf

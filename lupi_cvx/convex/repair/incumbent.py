@@ -125,6 +125,8 @@ class Incumbent:
         for k, way in enumerate(dual.ways(form, point.theta, u, is_vertex)):
             if best.bound >= value - self.aim * abs(value) / 2 or self.is_tight:
                 break
+            if k == 2 and form.A.panels and best.bound > -np.inf:
+                break  # there is room inside, so a dense linear program would find no face
             for candidate in () if k and clock.expired() else _in_time(way):
                 side = self._offer_multipliers(point, candidate)
                 best = side if side.bound > best.bound else best

@@ -120,7 +120,8 @@ class _Method:
         ]
         self.has_equalities = any(isinstance(part, Equality) for part, _ in self.parts)
         # Only such rows come to weigh nothing; a square's keep their Gram matrix instead.
-        self.is_linear = form.mask(Hinge | Absolute | Nonpositive | Linear)[form.A.widths > 1].all()
+        is_linear = form.mask(Hinge | Absolute | Nonpositive | Linear)[form.A.widths > 1].all()
+        self.is_gradual, self.residual = is_linear and not careful, np.inf
         self.closeness = 1.0  # the last error, relative to the objective
         self.objective = 0.0  # after the last step
 
@@ -146,6 +147,9 @@ class _Method:
         system = self._factorise()
         u = self.multipliers()
         q, gap = -self.form.A.rmatvec(u), self._gap(0.0)
+        # Steps only ever shrink this residual, unless rows were left out that mattered.
+        self.is_gradual &= (residual := np.linalg.norm(q)) <= 2 * self.residual
+        self.residual = residual
         direction = self._direction(system, q, 0.0)
         step = 1 / max(direction.pace, 1)
         if self.pairs:
@@ -189,7 +193,7 @@ class _Method:
             self.form.A,
             F,
             rough=self.pairs > 0 and self.closeness > SETTINGS.near and not self.careful,
-            gradual=bool(self.is_linear) and not self.careful,
+            gradual=bool(self.is_gradual),
         )
         if self.careful:
             return factorize_once(B, careful=True)

@@ -18,14 +18,17 @@ from .settings import CHOICE, SMOOTH
 
 def quick_answers(form: BlockForm, workspace: Workspace) -> Iterator[Answer]:
     """Answers from the method that suits the form, if any does. It may give up with none."""
-    if ridges.suits(form) and is_faster(form):
-        yield from ridges.iterate(form, workspace)
     atoms, A = [atom for atom, _ in form.atoms], form.A
     is_smooth = all(isinstance(f, Entropic | SmoothLoss | Linear | Zero) for f in atoms)
-    if not (is_smooth or all(isinstance(f, Piecewise) for f in atoms)):
+    if not (is_smooth or all(isinstance(f, Piecewise) for f in atoms) or ridges.suits(form)):
         return
     widths = A.widths[(A.widths > 1) & ~form.mask(Linear)]
-    is_ridged = len(widths) > 0 and widths.mean() >= CHOICE.data_width and _has_ridge(form)
+    is_data = len(widths) > 0 and widths.mean() >= CHOICE.data_width
+    if ridges.suits(form):
+        if is_data or is_faster(form):
+            yield from ridges.iterate(form, workspace)
+        return
+    is_ridged = is_data and _has_ridge(form)
     if is_smooth and np.count_nonzero(form.mask(Zero)) <= SMOOTH.equations:
         if any(f.smooth for f in atoms) and (is_ridged or is_faster(form)):
             yield from smooth.iterate(form, workspace)
@@ -39,8 +42,8 @@ def quick_answers(form: BlockForm, workspace: Workspace) -> Iterator[Answer]:
         return
     # Rows of a tall matrix are dependent and take more steps, which only a larger size repays.
     crowding = len(widths) / unknowns
-    is_tall = any(len(panel.matrix) > len(panel.columns) for panel in A.panels)
-    least = CHOICE.wide * max(1, crowding**2 * is_tall)
+    tall = sum(len(panel.matrix) > len(panel.columns) for panel in A.panels)
+    least = CHOICE.wide * max(1, crowding * tall)
     if unknowns >= least and crowding <= CHOICE.rows_per_unknown and is_faster(form):
         yield from active_set.iterate(form, workspace, is_inexact=False)
 

@@ -51,7 +51,8 @@ def iterate(form: BlockForm, workspace: Workspace) -> Iterator[Answer]:
         if np.isnan(error) or waited > SMOOTH.patience:
             return
         if clock.tick() or error <= INTERIOR_POINT.accuracy:
-            yield Answer(method.theta, method.u, "optimal")
+            if clock.expired() or not error or method.is_stationary():
+                yield Answer(method.theta, method.u, "optimal")
             return
 
 
@@ -88,6 +89,13 @@ class _Method:
 
     def _lengths(self) -> Array:
         return np.array([np.linalg.norm(self.t[rows]) for rows in self.rows])
+
+    def is_stationary(self) -> bool:
+        """Whether the forces cancel. A slope with no curvature gives no step to show otherwise."""
+        unit, sizes = quotient(1.0, self.form.column_norms), self.form.A.abs_rmatvec(self.u)
+        return bool(
+            np.max(unit * abs(self.gradient)) <= SMOOTH.passable**0.5 * np.max(unit * sizes)
+        )
 
     def step(self) -> float:
         """Take one step, and estimate the relative gap after it. NaN says to give up."""
