@@ -3,14 +3,15 @@
 import numpy as np
 from scipy.linalg import lapack
 
-RANK_CUTOFF = 1e-12  # of the largest pivot or eigenvalue
+RANK_CUTOFF = 1e-12  # of the largest eigenvalue
+PIVOT_CUTOFF = 3e-14  # of the largest pivot; so far below that it does not move that cutoff
 ROUNDING = 1e-5  # a Gram matrix rounded to float32 is indefinite by less than this
 
 
 def pivoted_cholesky(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return rows p that span the rest, and the triangle with ``LL' = gram[p, p]``."""
+    """Return rows p that span the rest, and L with ``LL' = gram`` whose first rows are those."""
     diagonal = gram.diagonal()
-    U, order, rank, _ = lapack.dpstrf(gram.T, RANK_CUTOFF * diagonal.max())
+    U, order, rank, _ = lapack.dpstrf(gram.T, PIVOT_CUTOFF * diagonal.max())
     L, order = U.T, order - 1
     rest = L[rank:, :rank]
     residual = diagonal[order[rank:]] - np.einsum("ij,ij->i", rest, rest)
@@ -18,7 +19,7 @@ def pivoted_cholesky(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     while rank and L[rank - 1, rank - 1] ** 2 < -4 * residual.min(initial=0):
         rank -= 1
         residual += rest[:, rank] ** 2
-    return order[:rank], np.tril(L[:rank, :rank])
+    return order[:rank], np.tril(L[:, :rank])
 
 
 def is_nearly_singular(triangle: np.ndarray, gram: np.ndarray) -> bool:
@@ -39,6 +40,12 @@ def directions(features: np.ndarray) -> int:
     if len(pivots) == len(gram) and not is_nearly_singular(triangle, gram):
         return len(gram)
     return int(np.linalg.matrix_rank(gram, rtol=RANK_CUTOFF, hermitian=True))
+
+
+def principal_axes(L: np.ndarray) -> np.ndarray:
+    """Return the V for which ``LV`` has orthogonal columns, less those that are only rounding."""
+    values, vectors = np.linalg.eigh(L.T @ L)
+    return vectors[:, values > RANK_CUTOFF * values[-1]]
 
 
 def check_gram(name: str, gram: np.ndarray) -> None:

@@ -13,10 +13,12 @@ from sklearn.metrics.pairwise import polynomial_kernel
 from sklearn.utils.extmath import row_norms
 
 from lupi_cvx.features.gram import (
+    RANK_CUTOFF,
     check_gram,
     is_nearly_singular,
     leading_directions,
     pivoted_cholesky,
+    principal_axes,
 )
 from lupi_cvx.features.stage import FeatureMap, Stage, identity
 from lupi_cvx.validation import (
@@ -34,6 +36,7 @@ KernelFunction: TypeAlias = Callable[[Any, Any], Any]
 
 KERNELS = ("linear", "rbf", "polynomial", "poly")
 RESIDUE = 1e-9  # rows that together move a score by less than this share of ‖w‖ are not kept
+TURNED = 1000  # the most columns of a nearly singular factor that are turned to their axes
 FAR = 1000  # γ‖x‖² beyond which a distance from inner products has lost three digits
 FILLED = 0.1  # a sparse column with this share of nonzeros is multiplied faster as a dense one
 
@@ -171,17 +174,20 @@ class _Choice:
             gram = gram / size / size[:, None]
         else:
             size[:] = 1
-        pivots, triangle = pivoted_cholesky(gram)
+        pivots, L = pivoted_cholesky(gram)
         if not len(pivots):  # a kernel that is zero keeps one column, of zeros
             return KernelMap(name, function, rows[:1], projection=np.zeros((1, 1)))
-        if is_nystrom and is_nearly_singular(triangle, gram):
+        T, scale = L[: len(pivots)], size[pivots, None]
+        r = np.count_nonzero(T.diagonal() ** 2 > RANK_CUTOFF * T[0, 0] ** 2)
+        if not ((is_nystrom or r <= TURNED) and is_nearly_singular(T[:r, :r], gram)):
+            return KernelMap(name, function, rows[pivots[:r]], triangle=T[:r, :r] * scale[:r])
+        if is_nystrom:
             # A direction that the landmarks barely span can be large on other rows, so the model
             # depends on which are dropped. Pivots would leave that to rounding.
-            return KernelMap(
-                name, function, rows, projection=leading_directions(name, gram) / size[:, None]
-            )
-        triangle *= size[pivots, None]
-        return KernelMap(name, function, rows[pivots], triangle=triangle)
+            return KernelMap(name, function, rows, leading_directions(name, gram) / size[:, None])
+        # Directions that are only rounding would cost the solver its last digits at a large C.
+        projection = solve_triangular(T, principal_axes(L), "T", lower=True)
+        return KernelMap(name, function, rows[pivots], projection / scale)
 
     def _function(self, rows: Matrix) -> KernelFunction:
         if callable(self.kernel):

@@ -4,11 +4,15 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from scipy.optimize import brentq
+from sklearn.linear_model import LogisticRegression
 
 import lupi_cvx as lc
+from lupi_cvx.convex.reading import read
 from lupi_cvx.convex.solvers import external
-from lupi_cvx.convex.solvers.newton import working_set
+from lupi_cvx.convex.solvers.newton import ridges, working_set
+from lupi_cvx.convex.solvers.workspace import Workspace
 
 
 @pytest.fixture
@@ -73,3 +77,22 @@ def test_a_ball_with_room_to_interpolate_has_the_optimum_zero(alone, loss):
     result = lc.solve(cp.Problem(cp.Minimize(cp.sum(loss(X @ w - y))), [cp.norm(w) <= 2]))
     assert result.status == "optimal"
     assert_allclose(result.values["w"], np.linalg.lstsq(X, y)[0], atol=1e-9)
+
+
+def test_a_sparse_loss_in_a_ball_is_the_ridge_of_that_length(alone):
+    X = sparse.random_array((600, 900), density=0.01, rng=0, format="csr")
+    y, w = np.sign(np.cos(np.arange(600))), cp.Variable(900, name="w")
+    peer = LogisticRegression(fit_intercept=False, tol=1e-12).fit(X, y).coef_[0]
+    loss = cp.sum(cp.logistic(-cp.multiply(y, X @ w)))
+    result = lc.solve(cp.Problem(cp.Minimize(loss), [cp.norm(w) <= np.linalg.norm(peer)]))
+    assert_allclose(result.values["w"], peer, atol=1e-5)
+
+
+def test_a_slope_with_no_curvature_is_not_taken_for_an_answer():
+    (X, y), w, b = sample(40, 5), cp.Variable(5), cp.Variable()
+    loss = cp.sum(cp.huber(X @ w + b - (y + 100)))  # at the start, every row is on a straight part
+    problem = cp.Problem(cp.Minimize(loss), [cp.norm(w) <= 0.1])
+    form, best = read(problem).form, problem.solve("CLARABEL")
+    found = [form.objective(form.arguments(x.theta)) for x in ridges.iterate(form, Workspace())]
+    assert found in ([], [pytest.approx(best)])
+    assert lc.solve(problem).value == pytest.approx(best)

@@ -151,3 +151,11 @@ def test_too_many_rows_are_sent_to_nystrom():
     fit = lc.fit(lc.SVM(), data, lc.Kernel(landmarks=30))
     assert fit.result.status == "optimal"
     assert np.mean(fit.predict(rows) == data.y) > 0.99
+
+
+def test_a_nearly_singular_kernel_keeps_its_leading_eigenvectors():
+    rows = np.random.default_rng(0).standard_normal((200, 1))
+    values, vectors = np.linalg.eigh(rbf_kernel(rows, gamma=0.5))
+    kept = values > 1e-12 * values[-1]
+    features = lc.Kernel(gamma=0.5).fit(rows).transform(rows)
+    assert_allclose(np.abs(features), np.abs(vectors[:, kept]) * np.sqrt(values[kept]), atol=1e-6)

@@ -30,7 +30,9 @@ def iterate(form: BlockForm, workspace: Workspace, is_inexact: bool) -> Iterator
     with np.errstate(all="ignore"):
         method = _Method(form, workspace, is_inexact)
     offers = 0
-    for _ in range(SETTINGS.product_steps if is_inexact else SETTINGS.steps):
+    # The larger the problem, the more its steps on the active rows save over those on all.
+    steps = np.clip(form.A.shape[1] // 10, SETTINGS.steps, SETTINGS.product_steps)
+    for _ in range(SETTINGS.product_steps if is_inexact else steps):
         with np.errstate(all="ignore"):
             try:
                 error = method.step()
