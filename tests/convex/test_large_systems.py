@@ -1,5 +1,7 @@
 """The ways in which a large kernel system is factored."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -12,6 +14,7 @@ from lupi_cvx.convex.linalg.gram import Gram
 from lupi_cvx.convex.linalg.kernels import Kernels
 from lupi_cvx.convex.repair.incumbent import Incumbent
 from lupi_cvx.convex.solvers import newton
+from lupi_cvx.convex.solvers.newton import quick
 
 
 def views(n, d, e, seed=0):
@@ -24,6 +27,7 @@ def views(n, d, e, seed=0):
 
 @pytest.fixture
 def alone(monkeypatch):
+    monkeypatch.setattr(quick, "CHOICE", replace(quick.CHOICE, wide=50))  # small problems will do
     monkeypatch.setattr(newton, "answers", lambda *_: pytest.fail("the active-set method gave up"))
 
 
@@ -48,7 +52,7 @@ def test_a_tiled_factor_solves_the_system_alike_on_any_threads(monkeypatch, roug
     "formulation", [lc.SVMPlus(), lc.SVMPlus(delta=0.1), lc.SVRPlus()], ids=str
 )
 def test_a_narrow_view_in_the_border_gives_the_optimum_of_clarabel(formulation, alone, monkeypatch):
-    X, target, Z = views(75, 300, 3)
+    X, target, Z = views(90, 260, 3)
     data = lc.Data(X / 16, target if formulation.task == "regression" else np.sign(target), Z)
     lone, seen = dual_space._lone_rows, []
     monkeypatch.setattr(dual_space, "LARGE", 0)

@@ -148,7 +148,7 @@ class _Method:
         u = self.multipliers()
         q, gap = -self.form.A.rmatvec(u), self._gap(0.0)
         # Steps only ever shrink this residual, unless rows were left out that mattered.
-        self.is_gradual &= (residual := np.linalg.norm(q)) <= 2 * self.residual
+        self.is_gradual &= (residual := float(np.linalg.norm(q))) <= 2 * self.residual
         self.residual = residual
         direction = self._direction(system, q, 0.0)
         step = 1 / max(direction.pace, 1)
