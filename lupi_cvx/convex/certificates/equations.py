@@ -114,7 +114,8 @@ class Equations:
         if self.is_free is not None and not exact:
             # A ridge takes a solver's residual r for r²/2λ, if that is cheap or spares much work.
             is_free = self.is_free[unknowns]
-            is_sure = is_free & (residual.radius[rows] < AMPLE * reach)
+            is_wide = len(room) < 2 * len(self.e)  # the others could not settle them all
+            is_sure = is_free & (residual.radius[rows] < (1 if is_wide else AMPLE) * reach)
             for absorbs in is_free, is_sure:
                 fits |= absorbs & (np.linalg.norm(size[absorbs] / reach[absorbs]) <= 1)
             fits |= is_sure & (is_sure.sum() > MANY)

@@ -11,7 +11,7 @@ import numpy as np
 
 from ... import clock
 from ...arrays import EPS, Array, quotient
-from ...atoms import Absolute, Entropic, Hinge, Linear, Nonpositive, Zero
+from ...atoms import Absolute, Entropic, Hinge, Linear, Nonpositive, SquaredHinge, Zero
 from ...form import BlockForm, Rows
 from ...linalg.dual_space import DualSpace
 from ...linalg.kernels import Kernels
@@ -49,6 +49,7 @@ def iterate(
     best, least, offered, value, waited = None, np.inf, np.inf, 0.0, 0
     level = np.inf  # the objective's size where the error was least
     resolution = sum(atom.resolution() for atom, _ in form.atoms)
+    has_hinges = bool(form.mask(Hinge | SquaredHinge).any())
     for _ in range(SETTINGS.steps):
         if best is not None and clock.tick():
             break
@@ -65,6 +66,7 @@ def iterate(
         if error < least:
             best, least, level = Answer(*method.answer(), "stalled"), error, value
         vanishes = value + error <= resolution  # an infimum of zero that is never attained
+        vanishes |= has_hinges and not value and error <= accuracy * method.scale  # or one that is
         if error <= min(accuracy * value, offered / 30) or (vanishes and offered == np.inf):
             yield Answer(*method.answer(), "optimal")
             if offered <= 1e-6 * accuracy * value or not error:

@@ -43,7 +43,7 @@ def quick_answers(form: BlockForm, workspace: Workspace) -> Iterator[Answer]:
     # Rows of a tall matrix are dependent and take more steps, which only a larger size repays.
     crowding = len(widths) / unknowns
     tall = sum(len(panel.matrix) > len(panel.columns) for panel in A.panels)
-    least = CHOICE.wide * max(1, crowding * tall)
+    least = CHOICE.wide * max(1, tall * max(crowding, 1.5))
     if unknowns >= least and crowding <= CHOICE.rows_per_unknown and is_faster(form):
         yield from active_set.iterate(form, workspace, is_inexact=False)
 
