@@ -36,7 +36,7 @@ KernelFunction: TypeAlias = Callable[[Any, Any], Any]
 
 KERNELS = ("linear", "rbf", "polynomial", "poly")
 RESIDUE = 1e-9  # rows that together move a score by less than this share of ‖w‖ are not kept
-TURNED = 1000  # the most columns of a nearly singular factor that are turned to their axes
+CHEAP = 500  # columns whose principal axes cost little beside a fit; so do half as many as rows
 FAR = 1000  # γ‖x‖² beyond which a distance from inner products has lost three digits
 FILLED = 0.1  # a sparse column with this share of nonzeros is multiplied faster as a dense one
 
@@ -179,7 +179,8 @@ class _Choice:
             return KernelMap(name, function, rows[:1], projection=np.zeros((1, 1)))
         T, scale = L[: len(pivots)], size[pivots, None]
         r = np.count_nonzero(T.diagonal() ** 2 > RANK_CUTOFF * T[0, 0] ** 2)
-        if not ((is_nystrom or r <= TURNED) and is_nearly_singular(T[:r, :r], gram)):
+        is_cheap = r <= max(CHEAP, len(gram) / 2)
+        if not ((is_nystrom or is_cheap) and is_nearly_singular(T[:r, :r], gram)):
             return KernelMap(name, function, rows[pivots[:r]], triangle=T[:r, :r] * scale[:r])
         if is_nystrom:
             # A direction that the landmarks barely span can be large on other rows, so the model
