@@ -181,7 +181,8 @@ class _Choice:
         r = np.count_nonzero(T.diagonal() ** 2 > RANK_CUTOFF * T[0, 0] ** 2)
         is_cheap = r <= max(CHEAP, len(gram) / 2)
         if not ((is_nystrom or is_cheap) and is_nearly_singular(T[:r, :r], gram)):
-            return KernelMap(name, function, rows[pivots[:r]], triangle=T[:r, :r] * scale[:r])
+            T *= scale
+            return KernelMap(name, function, rows[pivots[:r]], triangle=T[:r, :r])
         if is_nystrom:
             # A direction that the landmarks barely span can be large on other rows, so the model
             # depends on which are dropped. Pivots would leave that to rounding.

@@ -205,14 +205,16 @@ class _Method:
         return self.plan.factor(B)
 
     def _direction(self, system: System, q: Array, mu: float, least: float = 0.0) -> _Direction:
-        """Aim each pair at ``mu``, but leave each part its share of the gap ``least``.
+        """Aim each pair at ``mu``, or at its share of the gap ``least`` if that is more.
 
-        A ball beside thousands of hinges would otherwise end within rounding of its edge.
+        A ball has a whole part's share, or beside many hinges it would end within rounding of its
+        edge.
         """
         m, extras = len(self.t), []
-        g, share = np.empty(m), least / (sum(part.pairs > 0 for part, _ in self.parts) or 1)
+        g, parts = np.empty(m), sum(part.pairs > 0 for part, _ in self.parts)
         for part, rows in self.parts:
-            offset = part.offset(max(mu, share / (part.pairs or 1)))
+            sharers = parts if part.pairs == 1 else self.pairs
+            offset = part.offset(max(mu, least / (sharers or 1)))
             g[rows] = offset[: len(part.u)]
             extras.append(offset[len(part.u) :])
         whole = np.concatenate([g, *extras]) if system.B.F.width else g
