@@ -60,11 +60,7 @@ class LinearMap:
 
     def matvec(self, x: Array) -> Array:
         """``A @ x``."""
-        return self.apply(x) if self.small is None else self.small @ x
-
-    def apply(self, x: Array) -> Array:
-        """``A @ x`` without multiplying ``A`` out, which only many products repay."""
-        return self._products.matvec(x)
+        return self._products.matvec(x) if self.small is None else self.small @ x
 
     def rmatvec(self, u: Array) -> Array:
         """``A.T @ u``."""

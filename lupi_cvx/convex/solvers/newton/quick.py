@@ -20,11 +20,12 @@ def quick_answers(form: BlockForm, workspace: Workspace) -> Iterator[Answer]:
     """Answers from the method that suits the form, if any does. It may give up with none."""
     atoms, A = [atom for atom, _ in form.atoms], form.A
     is_smooth = all(isinstance(f, Entropic | SmoothLoss | Linear | Zero) for f in atoms)
-    if not (is_smooth or all(isinstance(f, Piecewise) for f in atoms) or ridges.suits(form)):
+    is_in_balls = ridges.suits(form)
+    if not (is_smooth or is_in_balls or all(isinstance(f, Piecewise) for f in atoms)):
         return
     widths = A.widths[(A.widths > 1) & ~form.mask(Linear)]
     is_data = len(widths) > 0 and widths.mean() >= CHOICE.data_width
-    if ridges.suits(form):
+    if is_in_balls:
         if is_data or is_faster(form):
             yield from ridges.iterate(form, workspace)
         return
