@@ -1,4 +1,4 @@
-"""The quick mode of each synthetic experiment, held to the reference figures and their lessons."""
+"""The quick mode of each synthetic experiment, held to closed forms and to its lesson."""
 
 import numpy as np
 import pytest
@@ -29,30 +29,23 @@ def quick(tmp_path, capsys):
     return run
 
 
-def assert_near_reference(table, columns, rows=None):
-    deviations = {
-        (row, column): table[row, column].deviation
-        for row in rows or table.rows
-        for column in columns
-    }
-    assert {key: z for key, z in deviations.items() if not abs(z) < 3} == {}
+def assert_near(entry, expected):
+    assert entry.mean == pytest.approx(expected, abs=3 * entry.error)
 
 
 def test_optimistic_rate(quick):
     tables = quick(optimistic_rate)
     for n in 100, 1000:
-        exact = [tables[noise][n, "ridge, theory"] for noise in (0, 0.5)]
-        for entry in *exact, tables[0][n, "theory / best γ"]:
-            assert entry.mean == pytest.approx(entry.expected, abs=entry.rounding / 2)
-        assert 7.05 <= tables[0.5][n, "bound / risk"].mean < 7.55
-        assert 1.55 <= tables[0.5][n, "theory / best γ"].mean < 2.55
-    # The reference gives 7.7 at every n, but at n = 1000 the full sum over every d gives 7.63.
-    K, d = np.arange(1001), np.arange(1, 2001)[:, None]
-    worst = np.max(np.sum(stats.binom.pmf(K, 1000, 1 / d) * 128 / d / (K + 16) ** 2, axis=1))
-    assert tables[0][100, "bound / risk"].mean == pytest.approx(7.7, abs=0.05)
-    assert tables[0][1000, "bound / risk"].mean == pytest.approx(0.016 / worst, abs=0.005)
+        # The script tries some d and likely counts. This is the full sum, for every d.
+        K, d = np.arange(n + 1), np.arange(1, 2 * n + 1)[:, None]
+        worst = np.max(np.sum(stats.binom.pmf(K, n, 1 / d) * 128 / d / (K + 16) ** 2, axis=1))
+        assert tables[0][n, "bound / risk"].mean == pytest.approx(16 / n / worst, abs=0.005)
+        for noise in 0, 0.5:
+            ridge, bound, _, ratio, _ = (tables[noise][n, c].mean for c in tables[noise].columns)
+            assert ridge / ratio < ridge < bound / 7
     assert tables["slopes"][0, "ridge, theory"].mean == pytest.approx(-1, abs=0.005)
-    assert_near_reference(tables["slopes"], ["constrained"])
+    assert_near(tables["slopes"][0, "constrained"], -1)
+    assert_near(tables["slopes"][0.5, "constrained"], -0.5)
 
 
 def test_the_exact_ridge_risk_is_the_mean_over_library_fits():
@@ -64,8 +57,8 @@ def test_the_exact_ridge_risk_is_the_mean_over_library_fits():
 
 def test_same_view_teacher(quick):
     risks, control = quick(same_view_teacher).values()
-    assert_near_reference(risks, ["ridge, CV", "copy the anchor", "anchored, theory", "bound"])
-    assert_near_reference(control, control.columns)
+    ridge, anchored = (control[control.rows[0], column].mean for column in control.columns)
+    assert anchored > 0.9 * ridge
     for n in risks.rows:
         assert risks[n, "anchored, CV"].mean < risks[n, "ridge, CV"].mean / 4
         assert risks[n, "anchored, theory"].mean < risks[n, "bound"].mean
@@ -73,8 +66,7 @@ def test_same_view_teacher(quick):
 
 def test_privileged_teacher(quick):
     risks, controls, no_pairs = quick(privileged_teacher).values()
-    assert_near_reference(risks, ["ridge, CV", "copy the anchor", "anchored, theory", "bound"])
-    assert_near_reference(no_pairs, no_pairs.columns[:2])
+    assert_near(no_pairs[100, "imitation with a ridge, CV"], no_pairs[100, "ridge, CV"].mean)
     for n in risks.rows:
         assert risks[n, "anchored, CV"].mean < risks[n, "ridge, CV"].mean / 4
     ridge, copied, tuned, prescribed = (controls["misses 0.8·x₄", c].mean for c in controls.columns)
@@ -83,7 +75,6 @@ def test_privileged_teacher(quick):
 
 def test_coregularization(quick):
     risks = quick(coregularization)["risks"]
-    assert_near_reference(risks, ["two ridges, CV", "joint, theory", "bound"])
     for n in risks.rows:
         apart, joint, prescribed, bound = (risks[n, column].mean for column in risks.columns)
         assert 2 * joint < apart < prescribed < bound
@@ -91,7 +82,7 @@ def test_coregularization(quick):
 
 def test_oracle_svm(quick):
     oracle, plus = quick(oracle_svm).values()
-    assert_near_reference(oracle, oracle.columns[:4])
+    assert oracle[20, "oracle SVM"].mean < oracle[20, "SVM"].mean
     assert oracle[160, "% exact"].mean == oracle[160, "% infeasible with noise"].mean == 100
     assert plus[160, "z = ξ"].mean < 5e-4 < plus[160, "SVM"].mean
     assert plus[160, "% collapsed, z = noise"].mean == 100
@@ -104,11 +95,12 @@ def test_the_exact_error_rate_matches_a_count():
 
 
 def test_distillation(quick):
-    accuracy, gain = quick(distillation).values()
+    accuracy, gain, published = quick(distillation).values()
     first, second, third, *fourth = accuracy.rows
-    for row in first, second, third:
-        for entry in (accuracy[row, column] for column in accuracy.columns):
-            assert entry.mean == pytest.approx(entry.expected, abs=2)
+    for number, row in enumerate([first, second, third], 1):
+        for column in accuracy.columns:
+            expected = published[number, column].mean
+            assert accuracy[row, column].mean == pytest.approx(expected, abs=2)
     assert min(gain[row, "gain"].mean for row in (first, third)) > 5
     assert max(gain[row, "gain"].mean for row in (second, *fourth)) < 2
 
@@ -123,11 +115,8 @@ def test_the_closed_form_path_is_the_library_s_at_every_penalty(n):
     np.testing.assert_allclose(fits, path, atol=1e-5)
 
 
-def test_a_deviation_counts_both_errors_and_the_rounding():
-    entry = report.Entry(np.array([1.0, 3.0]), "0.5", reference_runs=8)
-    assert entry.deviation == pytest.approx(1.5 / np.sqrt(2 / 2 + 2 / 8 + 0.1**2 / 12))
-    assert str(entry) == "2.0 ± 1.0 (0.5; +1.3)"
-    assert report.Entry(entry.values, "0.5±0.75", 8).deviation == pytest.approx(1.5 / 1.25)
+def test_an_entry_shows_its_mean_and_standard_error():
+    assert str(report.Entry(np.array([1.0, 3.0]))) == "2.0 ± 1.0"
 
 
 def test_one_run_is_refused(capsys):

@@ -1,4 +1,4 @@
-"""Experiment D: two views that share two directions, fitted apart and fitted to agree."""
+"""Two views that share two directions, fitted apart and fitted to agree."""
 
 from itertools import product
 
@@ -24,11 +24,7 @@ DISAGREEMENT = np.block([[np.eye(D), -CROSS], [-CROSS, np.eye(D)]])
 PENALTIES = list(product(GRID[::2], GRID))  # (γ, ν)
 
 COLUMNS = ("two ridges, CV", "joint, CV", "joint, theory", "bound")
-REFERENCE = {
-    20: "0.513 0.057 0.815 24",
-    80: "0.075 0.017 0.555 6.1",
-    320: "0.0138 0.0060 0.203 1.6",
-}
+SIZES = 20, 80, 320
 
 
 def joint_path(rows):
@@ -71,14 +67,14 @@ def trial(rng, n):
 
 
 def run(runs, quick):
-    risks = report.Table("Excess risk, summed over the views", "n", COLUMNS, reference_runs=40)
-    for n in list(REFERENCE)[: 2 if quick else None]:
-        risks.add(n, report.repeat(trial, runs, (4, n), n), REFERENCE[n])
+    risks = report.Table("Excess risk, summed over the views", "n", COLUMNS)
+    for n in SIZES[: 2 if quick else None]:
+        risks.add(n, report.repeat(trial, runs, (4, n), n))
     return {"risks": risks}
 
 
 def plot(figure, tables):
-    title = "Co-regularisation"
+    title = "Co-regularization"
     report.curves(figure.subplots(), tables["risks"], COLUMNS, title, "summed excess risk")
 
 

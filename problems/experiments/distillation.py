@@ -26,14 +26,15 @@ def rowwise(privileged):
 
 
 EXPERIMENTS = {
-    "1. clean labels": (datasets.make_clean_labels, "96 88 95"),
-    "2. clean features": (datasets.make_clean_features, "90 68 70"),
-    "3. relevant features": (datasets.make_relevant_features, "98 89 97"),
-    "4. z = three values": (rowwise("values"), "96 55 56"),
-    "4. z = x masked": (rowwise("masked"), "96 55 56"),
-    "4. z = three terms": (rowwise("terms"), "96 55 56"),
-    "4. new J for testing": (moved_for_testing, "96 55 56"),
+    "1. clean labels": datasets.make_clean_labels,
+    "2. clean features": datasets.make_clean_features,
+    "3. relevant features": datasets.make_relevant_features,
+    "4. z = three values": rowwise("values"),
+    "4. z = x masked": rowwise("masked"),
+    "4. z = three terms": rowwise("terms"),
+    "4. new J for testing": moved_for_testing,
 }
+PUBLISHED = {1: (96, 88, 95), 2: (90, 68, 70), 3: (98, 89, 97), 4: (96, 55, 56)}
 
 
 def trial(rng, generator):
@@ -50,18 +51,21 @@ def trial(rng, generator):
 
 
 def run(runs, quick):
-    accuracy = report.Table("Test accuracy in percent", "experiment", COLUMNS, reference_runs=100)
+    accuracy = report.Table("Test accuracy in percent", "experiment", COLUMNS)
     gain = report.Table("Distilled minus plain, on the same rows", "experiment", ("gain",))
-    for name, (generator, reference) in EXPERIMENTS.items():
+    for name, generator in EXPERIMENTS.items():
         figures = np.array(report.repeat(trial, runs, (7, int(name[0])), generator))
-        accuracy.add(name, figures, reference)
-        gain.add(name, np.diff(figures[:, 1:]), "-")
-    return {"accuracy": accuracy, "gain": gain}
+        accuracy.add(name, figures)
+        gain.add(name, np.diff(figures[:, 1:]))
+    published = report.Table("Published accuracy in percent", "experiment", COLUMNS)
+    for number, figures in PUBLISHED.items():
+        published.add(number, [figures])
+    return {"accuracy": accuracy, "gain": gain, "published": published}
 
 
 def plot(figure, tables):
     axes = figure.subplots()
-    report.bars(axes, tables["accuracy"], COLUMNS, "Generalised distillation", "test accuracy, %")
+    report.bars(axes, tables["accuracy"], COLUMNS, "Generalized distillation", "test accuracy, %")
     axes.set_xlim(45, 100)
     figure.set_figheight(4.2)
 

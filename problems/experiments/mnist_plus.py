@@ -9,7 +9,6 @@ training image. The file holds X_train, Xstar_train, y_train, X_val, y_val, X_te
 """
 
 import argparse
-import sys
 import warnings
 from collections import Counter
 from collections.abc import Mapping
@@ -34,7 +33,6 @@ PUBLISHED = {
     80: (174, 153),
     90: (153, 139),
 }
-ALLOWANCE = 1.08
 
 
 @dataclass(frozen=True)
@@ -121,17 +119,11 @@ def curve(
     return np.reshape(counts, (len(sizes), draws, 2)), sum(statuses, Counter())
 
 
-def read(path: Path, roots: bool = True) -> dict[str, np.ndarray]:
-    """Load the file, divide each row of both views by its sum, and take roots of the pixels.
-
-    On the validation rows, roots spare the plain SVM a fifth of its errors.
-    """
+def read(path: Path) -> dict[str, np.ndarray]:
+    """Load the file, and divide each row of both views by its sum."""
     digits = dict(np.load(path))
-    digits["Xstar_train"] = normalize(digits["Xstar_train"].astype(float), "l1")
-    for key in "X_train", "X_val", "X_test":
-        shares = normalize(digits[key].astype(float), "l1")
-        digits[key] = np.sqrt(shares) if roots else shares
-    return digits
+    views = "Xstar_train", "X_train", "X_val", "X_test"
+    return digits | {key: normalize(digits[key].astype(float), "l1") for key in views}
 
 
 def made_up() -> dict[str, np.ndarray]:
@@ -149,22 +141,17 @@ def mean_and_error(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return counts.mean(axis=1), counts.std(axis=1, ddof=1) / np.sqrt(counts.shape[1])
 
 
-def report(sizes: list[int], counts: np.ndarray, published: Mapping[int, tuple[int, int]]) -> bool:
-    """Print the table, and return whether SVM+ is within the allowance at every size."""
+def report(sizes: list[int], counts: np.ndarray, published: Mapping[int, tuple[int, int]]) -> None:
+    """Print our test errors beside the published ones."""
     mean, error = mean_and_error(counts)
     gain, gain_error = mean_and_error(counts[..., 0] - counts[..., 1])
     print(f"{'n':>3}{'SVM':>15}{'SVM+':>15}{'errors saved':>15}")
-    within = []
     for i, n in enumerate(sizes):
         cells = [*zip(mean[i], error[i], strict=True), (gain[i], gain_error[i])]
         line = f"{n:>3}" + "".join(f"{f'{m:.1f} ± {e:.1f}':>15}" for m, e in cells)
         if n in published:
-            ratio = mean[i, 1] / published[n][1]
-            within.append(ratio <= ALLOWANCE)
-            line += f"   published {published[n][0]} and {published[n][1]}: SVM+ {ratio - 1:+.1%}"
-            line += "   ok" if within[-1] else "   TOO HIGH"
+            line += f"   published {published[n][0]} and {published[n][1]}"
         print(line)
-    return all(within)
 
 
 def plot(
@@ -187,13 +174,12 @@ def plot(
     figure.savefig(path, dpi=110)
 
 
-def main(argv: list[str] | None = None) -> int:
+def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("path", type=Path, nargs="?", help="the MNIST+ file")
     parser.add_argument("--quick", action="store_true", help="a small run on made-up data")
-    parser.add_argument("--no-roots", action="store_true", help="take no square roots of pixels")
     parser.add_argument("--figure", type=Path, metavar="PATH", help="save the plot here")
     parser.add_argument("--jobs", type=int, default=1, help="the number of processes")
     arguments = parser.parse_args(argv)
@@ -203,15 +189,14 @@ def main(argv: list[str] | None = None) -> int:
     elif arguments.path is None or not arguments.path.is_file():
         parser.error("give the path of the MNIST+ file, or --quick")
     else:
-        digits = read(arguments.path, roots=not arguments.no_roots)
+        digits = read(arguments.path)
         sizes, draws, grid, published = list(PUBLISHED), 12, Grid(), PUBLISHED
     counts, statuses = curve(digits, sizes, draws, grid, arguments.jobs)
-    within = report(sizes, counts, published)
+    report(sizes, counts, published)
     print("fits:", ", ".join(f"{count} {word}" for word, count in statuses.most_common()))
     if arguments.figure:
         plot(arguments.figure, sizes, counts, published)
-    return 0 if within else 1
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -9,7 +9,6 @@ odd against even, with linear models. A quarter of the rows serve as unlabelled 
 """
 
 import argparse
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -101,7 +100,7 @@ def plot(path: Path, studies: Mapping[str, Study]) -> None:
     figure.savefig(path, dpi=80)
 
 
-def main(argv: list[str] | None = None) -> int:
+def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -120,8 +119,7 @@ def main(argv: list[str] | None = None) -> int:
         report(title, result)
     if arguments.figure:
         plot(arguments.figure, studies)
-    return 0
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -1,4 +1,4 @@
-"""Experiment A: excess risk falls as 1/n without noise and as 1/√n with it, at the worst d.
+"""Excess risk falls as 1/n without noise and as 1/√n with it, at the worst d.
 
 The rows are basis vectors (`datasets.make_basis_vectors`), so each weight depends only on the
 count and the sum of its own targets. That gives the ridge's risk exactly, and the constrained
@@ -14,12 +14,8 @@ from problems.experiments import report
 from problems.experiments.least_squares import confirmed, fit_ridge, into_ball
 
 COLUMNS = ("ridge, theory", "bound", "bound / risk", "theory / best γ", "constrained")
-RISKS = {
-    0.0: {100: "2.1e-2", 1000: "2.1e-3", 10_000: "2.1e-4", 100_000: "2.1e-5"},
-    0.5: {100: "3.2e-2", 1000: "7.3e-3", 10_000: "2.1e-3", 100_000: "6.4e-4"},
-}
-RATIOS = {0.0: "7.7 11", 0.5: "- -"}  # with noise the reference gives ranges: 7.1-7.5 and 1.6-2.5
-SLOPES = {0.0: "-1.00 -0.99", 0.5: "-0.57 -0.50"}
+NOISES = 0.0, 0.5
+SIZES = 100, 1000, 10_000, 100_000
 
 
 def ridge_risk(n, d, gamma, noise):
@@ -77,21 +73,21 @@ def check_closed_forms(n=100, d=40, gamma=0.1):
 
 def run(runs, quick):
     check_closed_forms()
-    tables, slopes = {}, report.Table("Log-log slopes", "noise", (COLUMNS[0], COLUMNS[-1]), runs)
-    for noise, reference in RISKS.items():
+    tables, slopes = {}, report.Table("Log-log slopes", "noise", (COLUMNS[0], COLUMNS[-1]))
+    for noise in NOISES:
         table = tables[noise] = report.Table(f"Worst excess risk, noise {noise:g}", "n", COLUMNS)
-        for n in list(reference)[: 2 if quick else None]:
+        for n in SIZES[: 2 if quick else None]:
             prescribed = theory.regularized_erm(n, R=1, B=1, best_risk=noise**2 / 2)
             risk, bound = worst_ridge_risk(n, prescribed.gamma, noise), prescribed.bound
             exact = [risk, bound, bound / risk, risk / best_ridge_risk(n, noise)]
             simulated = worst_constrained_risks(n, noise, runs)
-            table.add(n, [[*exact, x] for x in simulated], f"{reference[n]} - {RATIOS[noise]} -")
-        slopes.add(noise, np.transpose([slope(table, c) for c in slopes.columns]), SLOPES[noise])
+            table.add(n, [[*exact, x] for x in simulated])
+        slopes.add(noise, np.transpose([slope(table, c) for c in slopes.columns]))
     return tables | {"slopes": slopes}
 
 
 def slope(table, column):
-    """The log-log slope of the means, linearised in each run so that it has a standard error."""
+    """The log-log slope of the means, linearized in each run so that it has a standard error."""
     entries = [table[n, column] for n in table.rows]
     logs = [np.log(entry.mean) + entry.values / entry.mean - 1 for entry in entries]
     return np.polyfit(np.log(table.rows), logs, 1)[0]
@@ -99,7 +95,7 @@ def slope(table, column):
 
 def plot(figure, tables):
     panels = figure.subplots(1, 2, sharey=True)
-    for axes, noise in zip(panels, RISKS, strict=True):
+    for axes, noise in zip(panels, NOISES, strict=True):
         columns = ("ridge, theory", "constrained", "bound")
         report.curves(axes, tables[noise], columns, f"noise {noise:g}", "worst excess risk")
     panels[0].get_legend().remove()

@@ -1,4 +1,4 @@
-"""Experiment E: an SVM that is told the best classifier's slacks, and SVM+ given them as Z."""
+"""An SVM that is told the best classifier's slacks, and SVM+ given them as Z."""
 
 import warnings
 from itertools import product
@@ -15,15 +15,7 @@ COSTS = np.logspace(-2, 2, 9)
 PLUS_GRID = list(product(COSTS[::2], np.logspace(-2, 2, 3)))  # (C, γ)
 
 COLUMNS = ("SVM", "oracle SVM", "% exact", "% infeasible with noise", "% uncertified")
-REFERENCE = {
-    20: "0.111 0.061 0% 3% -",
-    40: "0.058 0.011 13% 10% -",
-    80: "0.032 0.000 93% 90% -",
-    160: "0.020 0.000 100% 100% -",
-    320: "0.010 0.000 100% 100% -",
-}
 PLUS_COLUMNS = ("SVM", "z = ξ", "z = ξ + noise", "z = noise", "% collapsed, z = noise")
-PLUS_REFERENCE = {40: "0.064 0.008 0.025 0.163 -", 160: "0.021 0.000 0.023±0.017 - 100%"}
 
 
 def excess_error(w, b):
@@ -77,12 +69,12 @@ def plus_trial(rng, n):
 
 
 def run(runs, quick):
-    oracle = report.Table("Oracle SVM: excess error rate", "n", COLUMNS, reference_runs=40)
-    for n in (20, 160) if quick else REFERENCE:
-        oracle.add(n, report.repeat(oracle_trial, runs, (5, n), n), REFERENCE[n])
-    plus = report.Table("Linear SVM+: excess error rate", "n", PLUS_COLUMNS, reference_runs=20)
-    for n in (160,) if quick else PLUS_REFERENCE:
-        plus.add(n, report.repeat(plus_trial, runs, (6, n), n), PLUS_REFERENCE[n])
+    oracle = report.Table("Oracle SVM: excess error rate", "n", COLUMNS)
+    for n in (20, 160) if quick else (20, 40, 80, 160, 320):
+        oracle.add(n, report.repeat(oracle_trial, runs, (5, n), n))
+    plus = report.Table("Linear SVM+: excess error rate", "n", PLUS_COLUMNS)
+    for n in (160,) if quick else (40, 160):
+        plus.add(n, report.repeat(plus_trial, runs, (6, n), n))
     return {"oracle": oracle, "plus": plus}
 
 

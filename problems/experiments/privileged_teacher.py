@@ -1,4 +1,4 @@
-"""Experiment C: a teacher on three privileged features, transferred through unlabelled pairs."""
+"""A teacher on three privileged features, transferred through unlabelled pairs."""
 
 import numpy as np
 
@@ -9,11 +9,7 @@ from problems.experiments.least_squares import fit_anchored, fit_ridge, tuned_an
 
 PAIRS = 2000
 COLUMNS = ("ridge, CV", "copy the anchor", "anchored, CV", "anchored, theory", "bound")
-REFERENCE = {
-    25: "0.263 0.0049 0.0253 0.0049 0.47",
-    100: "0.105 0.0046 0.0053 0.0044 0.17",
-    400: "0.0237 0.0047 0.0043 0.0039 0.073",
-}
+SIZES = 25, 100, 400
 
 
 def excess_risk(w, coef):
@@ -48,21 +44,18 @@ def no_pairs_trial(rng, n):
 
 
 def run(runs, quick):
-    risks = report.Table("Excess risk", "n", COLUMNS, reference_runs=100)
-    for n in list(REFERENCE)[: 2 if quick else None]:
-        risks.add(n, report.repeat(trial, runs, (3, n), n), REFERENCE[n])
+    risks = report.Table("Excess risk", "n", COLUMNS)
+    for n in SIZES[: 2 if quick else None]:
+        risks.add(n, report.repeat(trial, runs, (3, n), n))
 
-    controls = report.Table("Controls, n = 100", "teacher", COLUMNS[:4], 100)
-    for row, unseen, shared, reference in [
-        ("shares the rows", 0.0, True, "0.105 - 0.0053 -"),
-        ("misses 0.8·x₄", 0.8, False, "0.131 0.333 0.104 0.275"),
-    ]:
+    controls = report.Table("Controls, n = 100", "teacher", COLUMNS[:4])
+    for row, unseen, shared in ("shares the rows", 0.0, True), ("misses 0.8·x₄", 0.8, False):
         figures = report.repeat(trial, runs, (3, int(shared)), 100, unseen, shared)
-        controls.add(row, np.array(figures)[:, :4], reference)
+        controls.add(row, np.array(figures)[:, :4])
 
     columns = ("ridge, CV", "imitation with a ridge, CV", "anchored, ν = 1")
-    no_pairs = report.Table("No unlabelled pairs", "n", columns, 100)
-    no_pairs.add(100, report.repeat(no_pairs_trial, runs, (3, 2), 100), "0.105 0.104 -")
+    no_pairs = report.Table("No unlabelled pairs", "n", columns)
+    no_pairs.add(100, report.repeat(no_pairs_trial, runs, (3, 2), 100))
     return {"risks": risks, "controls": controls, "no pairs": no_pairs}
 
 

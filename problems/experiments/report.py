@@ -1,8 +1,7 @@
-"""Our figures beside the reference ones: tables, plots and the command line."""
+"""The tables, plots and command line of the experiments on made-up data."""
 
 import argparse
 from dataclasses import dataclass
-from decimal import Decimal
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -12,11 +11,9 @@ COLOURS = ("#555555", "#0072b2", "#d55e00", "#009e73", "#cc79a7")
 
 @dataclass(frozen=True)
 class Entry:
-    """One figure: its value in each of our runs, and the reference as it was printed."""
+    """One figure, by its value in each run."""
 
     values: np.ndarray
-    reference: str  # "0.36", "13%", "0.023±0.017", or "-" where there is none
-    reference_runs: int
 
     @property
     def mean(self):
@@ -27,67 +24,28 @@ class Entry:
         runs = len(self.values)
         return self.values.std(ddof=1) / np.sqrt(runs) if runs > 1 else 0.0
 
-    @property
-    def _printed(self):
-        return Decimal("nan" if self.reference == "-" else self.reference.rstrip("%").split("±")[0])
-
-    @property
-    def expected(self):
-        return float(self._printed)
-
-    @property
-    def rounding(self):
-        """The place of the reference's last digit."""
-        return 10.0 ** self._printed.as_tuple().exponent
-
-    @property
-    def deviation(self):
-        """Ours minus the reference, in standard errors of that difference.
-
-        A reference that states no error is taken to have our spread between runs, and a uniform
-        rounding error.
-        """
-        if "±" in self.reference:
-            stated = float(self.reference.split("±")[1])
-            return (self.mean - self.expected) / np.hypot(self.error, stated)
-        runs = np.array([len(self.values), self.reference_runs])
-        variance = self.error**2 * runs[0]
-        if self.reference.endswith("%"):  # a share of runs, whose own spread is 0 at 0% or 100%
-            share = np.average([self.mean, self.expected], weights=runs)
-            variance = share * (100 - share)
-        error = np.sqrt(variance * (1 / runs).sum() + self.rounding**2 / 12)
-        return (self.mean - self.expected) / error
-
     def __str__(self):
-        is_zero = abs(self.mean) < 1e-7  # solver accuracy
-        is_exact = is_zero or self.error < 1e-9 * abs(self.mean)
-        if is_exact:
-            ours = "0" if is_zero else f"{self.mean:.3g}"
-        elif abs(self.mean) < 1e-3:
-            ours = f"{self.mean:.2e} ± {self.error:.0e}"
-        else:
-            digits = max(0, -int(np.floor(np.log10(self.error / 3))))
-            ours = f"{self.mean:.{digits}f} ± {self.error:.{digits}f}"
-        if self.reference == "-":
-            return ours
-        if is_exact and not self.reference.endswith("%"):
-            return f"{ours} ({self.reference})"
-        return f"{ours} ({self.reference}; {self.deviation:+z.1f})"
+        if abs(self.mean) < 1e-7:  # solver accuracy
+            return "0"
+        if self.error < 1e-9 * abs(self.mean):
+            return f"{self.mean:.3g}"
+        if abs(self.mean) < 1e-3:
+            return f"{self.mean:.2e} ± {self.error:.0e}"
+        digits = max(0, -int(np.floor(np.log10(self.error / 3))))
+        return f"{self.mean:.{digits}f} ± {self.error:.{digits}f}"
 
 
 class Table(dict):
     """Entries by ``(row, column)``, printed as Markdown."""
 
-    def __init__(self, title, row_name, columns, reference_runs=1):
-        self.title, self.row_name, self.columns = title, row_name, columns
-        self.reference_runs, self.rows = reference_runs, []
+    def __init__(self, title, row_name, columns):
+        self.title, self.row_name, self.columns, self.rows = title, row_name, columns, []
 
-    def add(self, row, runs, reference):
-        """Add a row from one list of figures a run, and the references with spaces between."""
+    def add(self, row, runs):
+        """Add a row from one list of figures a run."""
         self.rows.append(row)
-        values = np.array(runs, dtype=float).T
-        for column, ours, theirs in zip(self.columns, values, reference.split(), strict=True):
-            self[row, column] = Entry(ours, theirs, self.reference_runs)
+        for column, values in zip(self.columns, np.array(runs, dtype=float).T, strict=True):
+            self[row, column] = Entry(values)
 
     def __str__(self):
         lines = [[self.row_name, *self.columns], ["---"] * (len(self.columns) + 1)]
@@ -101,13 +59,12 @@ def repeat(trial, runs, seed, *arguments):
 
 
 def curves(axes, table, columns, title, ylabel, yscale="log"):
-    """Plot columns against n: ours as lines with two standard errors, the reference as rings."""
+    """Plot columns against n, with two standard errors."""
     for column, colour in zip(columns, COLOURS, strict=False):
         entries = [table[n, column] for n in table.rows]
-        means, errors, expected = np.array([(e.mean, e.error, e.expected) for e in entries]).T
+        means, errors = np.array([(e.mean, e.error) for e in entries]).T
         style = ".--" if "bound" in column else ".-"
         axes.errorbar(table.rows, means, 2 * errors, fmt=style, color=colour, label=column)
-        axes.plot(table.rows, expected, "o", color=colour, fillstyle="none", markersize=8)
     axes.set(xscale="log", yscale=yscale, title=title, xlabel="labelled rows", ylabel=ylabel)
     axes.set_xticks(table.rows, [f"{n:,}" for n in table.rows])
     axes.minorticks_off()
@@ -115,14 +72,13 @@ def curves(axes, table, columns, title, ylabel, yscale="log"):
 
 
 def bars(axes, table, columns, title, xlabel):
-    """Plot each row as a group of bars with two standard errors, and the reference as rings."""
+    """Plot each row as a group of bars, with two standard errors."""
     height = 0.8 / len(columns)
     for i, (column, colour) in enumerate(zip(columns, COLOURS, strict=False)):
         entries = [table[row, column] for row in table.rows]
-        means, errors, expected = np.array([(e.mean, e.error, e.expected) for e in entries]).T
+        means, errors = np.array([(e.mean, e.error) for e in entries]).T
         places = np.arange(len(entries)) + height * (i + 0.5) - 0.4
         axes.barh(places, means, height, xerr=2 * errors, color=colour, alpha=0.6, label=column)
-        axes.plot(expected, places, "o", color="black", fillstyle="none", markersize=6)
     axes.set_yticks(range(len(table.rows)), table.rows)
     axes.set(title=title, xlabel=xlabel)
     axes.invert_yaxis()
@@ -137,8 +93,7 @@ def save_figure(plot, tables, path):
     with rc_context(style):
         canvas = figure.Figure(figsize=(8, 3.2), layout="constrained")
         plot(canvas, tables)
-        note = "Lines and bars: ours, with two standard errors where simulated. Rings: reference."
-        canvas.supxlabel(note, fontsize=8, color="#555555")
+        canvas.supxlabel("Error bars are two standard errors.", fontsize=8, color="#555555")
         canvas.savefig(path, dpi=100)
 
 
@@ -154,7 +109,7 @@ def main(description, run, plot, runs, quick_runs, argv=None):
     runs = options.runs or (quick_runs if options.quick else runs)
     with threadpool_limits(1):
         tables = run(runs, options.quick)
-    print(f"{runs} runs. Ours ± standard error (reference; difference in its standard errors).")
+    print(f"{runs} runs. Entries are means ± a standard error.")
     print(*(f"\n{table}" for table in tables.values()), sep="\n")
     if options.figure:
         save_figure(plot, tables, options.figure)

@@ -1,4 +1,4 @@
-"""Experiment B: a teacher that saw 500 other rows of the same features anchors a small student."""
+"""A teacher that saw 500 other rows of the same features anchors a small student."""
 
 import numpy as np
 
@@ -8,12 +8,7 @@ from problems.experiments.least_squares import fit_anchored, fit_ridge, tuned_an
 
 RADIUS = 0.95
 COLUMNS = ("ridge, CV", "copy the anchor", "anchored, CV", "anchored, theory", "bound")
-REFERENCE = {
-    25: "0.360 0.0126 0.0185 0.0121 1.09",
-    100: "0.094 0.0126 0.0119 0.0112 0.34",
-    400: "0.0159 0.0124 0.0076 0.0087 0.12",
-    3200: "0.0019 0.0129 0.0017 0.0041 0.035",
-}
+SIZES = 25, 100, 400, 3200
 
 
 def excess_risk(w, coef):
@@ -43,12 +38,12 @@ def own_rows_trial(rng, n):
 
 
 def run(runs, quick):
-    risks = report.Table("Excess risk", "n", COLUMNS, reference_runs=100)
-    for n in list(REFERENCE)[: 2 if quick else None]:
-        risks.add(n, report.repeat(trial, runs, (2, n), n), REFERENCE[n])
-    control = report.Table("Control, n = 100", "teacher", ("ridge, CV", "anchored, CV"), 100)
+    risks = report.Table("Excess risk", "n", COLUMNS)
+    for n in SIZES[: 2 if quick else None]:
+        risks.add(n, report.repeat(trial, runs, (2, n), n))
+    control = report.Table("Control, n = 100", "teacher", ("ridge, CV", "anchored, CV"))
     own_rows = report.repeat(own_rows_trial, runs, (2, 0), 100)
-    control.add("fitted to the student's own rows", own_rows, "0.094 0.100")
+    control.add("fitted to the student's own rows", own_rows)
     return {"risks": risks, "control": control}
 
 
