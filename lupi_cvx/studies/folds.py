@@ -1,6 +1,8 @@
 """The rows of every outer fold, training size and inner fold, drawn once for all models."""
 
+import warnings
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
@@ -28,12 +30,19 @@ class Fold:
 
 @dataclass(frozen=True, eq=False)
 class Splitter:
-    """Shuffled folds that keep the shares of the classes, and keep each group together."""
+    """Shuffled folds that keep the shares of the classes and of ``has_Z``, and groups together."""
 
     y: np.ndarray
     stratify: bool
     groups: np.ndarray | None
     rng: np.random.RandomState
+    has_Z: np.ndarray | bool = True
+
+    @cached_property
+    def _strata(self) -> np.ndarray:
+        """A number from 0 up for each row. A teacher needs some rows with Z of every class."""
+        classes = np.unique(self.y, return_inverse=True)[1] * self.stratify
+        return np.unique(2 * classes + self.has_Z, return_inverse=True)[1]
 
     def outer(self, cv: Any, repeats: int) -> list[Split]:
         """Return the outer splits."""
@@ -53,8 +62,8 @@ class Splitter:
         """Return the folds of each training size, smallest first. Larger sets contain smaller."""
         for train, _ in splits:
             self._check_enough(train, inner_cv, "inner_cv")
-        least = inner_cv * (len(np.unique(self.y)) if self.stratify else 2)
-        counts = _counts(sizes, least, min(len(train) for train, _ in splits))
+        most = min(len(train) for train, _ in splits)
+        counts = _counts(sizes, min(most, inner_cv * max(2, self._strata.max() + 1)), most)
         orders = [(self._ordered(train, inner_cv), test) for train, test in splits]
         return [
             [self._fold(np.sort(order[:count]), test, inner_cv) for order, test in orders]
@@ -68,21 +77,23 @@ class Splitter:
         return int(self.rng.randint(2**31 - 1))
 
     def _k_fold(self, rows: np.ndarray, k: int) -> list[Split]:
+        stratify = self._strata.any()
         if self.groups is None:
-            kind, groups = StratifiedKFold if self.stratify else KFold, None
+            kind, groups = StratifiedKFold if stratify else KFold, None
         else:
-            kind, groups = StratifiedGroupKFold if self.stratify else GroupKFold, self.groups[rows]
-        splits = kind(k, shuffle=True, random_state=self._seed()).split(rows, self.y[rows], groups)
-        return [(rows[train], rows[test]) for train, test in splits]
+            kind, groups = StratifiedGroupKFold if stratify else GroupKFold, self.groups[rows]
+        splitter = kind(k, shuffle=True, random_state=self._seed())
+        with warnings.catch_warnings():  # the classes were counted, and few rows may lack Z
+            warnings.filterwarnings("ignore", "The least populated class")
+            splits = splitter.split(rows, self._strata[rows], groups)
+            return [(rows[train], rows[test]) for train, test in splits]
 
     def _ordered(self, rows: np.ndarray, each: int) -> np.ndarray:
-        """Shuffle so that ``each`` rows of every class come first, and then all in proportion."""
+        """Shuffle so that ``each`` rows of every stratum come first, and then all in proportion."""
         rows = self.rng.permutation(rows)
-        if not self.stratify:
-            return rows
         position = np.empty(len(rows))
-        for label in np.unique(self.y):
-            members = self.y[rows] == label
+        for stratum in np.unique(self._strata):
+            members = self._strata[rows] == stratum
             rank = np.arange(members.sum())
             position[members] = np.where(rank < each, 0, rank / len(rank))
         return rows[np.argsort(position, kind="stable")]

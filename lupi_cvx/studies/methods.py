@@ -2,12 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from inspect import Parameter, signature
 from numbers import Real
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier, is_regressor
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
 
-from lupi_cvx.contract import same_setting
+from lupi_cvx.contract import fixed_inputs, prepared, same_setting
+from lupi_cvx.data import Data
 from lupi_cvx.features import Kernel
 from lupi_cvx.features.stage import as_stages
 from lupi_cvx.formulations import (
@@ -19,6 +24,7 @@ from lupi_cvx.formulations import (
     SoftmaxRegression,
     SVMPlus,
 )
+from lupi_cvx.studies.routing import extras_taken, is_estimator
 from lupi_cvx.validation import check_choice
 
 TASKS = ("binary", "multiclass", "regression")
@@ -37,62 +43,74 @@ BASELINE_MULTIPLES = {
     "gamma": (1, 10, 100, 0.1, 1000),
     "radius": (1, 0.3, 3, 0.1, 10),
 }
+FEATURES_UNUSED = (
+    "features is for formulations, and an estimator would not use it. Leave it out, and set the "
+    "estimator's own features or put it in a Pipeline."
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Method:
-    """A formulation to study, with the choices that the defaults would otherwise make.
+    """A formulation or estimator to study, with the choices that the defaults would make.
 
     Parameters
     ----------
-    formulation : Formulation
+    formulation : Formulation or scikit-learn estimator
+        An estimator gets Z, ``unlabelled``, ``has_Z`` and ``groups`` where its ``fit``, or that
+        of a step inside it, takes them.
     grid : dict, optional
-        Values to try, keyed as "C", "teacher__gamma" or "features__gamma". The default tries
-        multiples of the given C, gamma, radius, nu, agreement_radius and imitation.
+        Values to try. A formulation's are keyed as "C", "teacher__gamma" or "features__gamma",
+        and by default are multiples of its C, gamma, radius, nu, agreement_radius and imitation.
+        An estimator's are keyed as in its ``set_params``, and by default there are none.
     features : Stage or list of Stage, optional
-        Replaces the study's ``features``, for the method and its baseline.
-    baseline : Formulation, optional
-        The model to beat, which is fitted without Z. The default is ``formulation.baseline()``.
+        Replaces the study's ``features``, for a formulation and a baseline that is one.
+    baseline : Formulation or scikit-learn estimator, optional
+        The model to beat, which is fitted without Z. The default is ``formulation.baseline()``,
+        or the estimator itself.
     baseline_grid : dict, optional
-        The default is a wide grid, plus every value in ``grid`` that the baseline can take.
+        A formulation's default is a wide grid, plus every value in ``grid`` that it can take.
+        An estimator's is ``grid`` if it is its own baseline, and otherwise empty.
     independent_teacher : bool
         States that a teacher which is already fitted saw none of the study's labelled rows.
     """
 
-    formulation: Formulation
+    formulation: Any
     grid: Mapping[str, Sequence[Any]] | None = None
     features: Any = field(default=None, kw_only=True)
-    baseline: Formulation | None = field(default=None, kw_only=True)
+    baseline: Any = field(default=None, kw_only=True)
     baseline_grid: Mapping[str, Sequence[Any]] | None = field(default=None, kw_only=True)
     independent_teacher: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
-        if not isinstance(self.formulation, Formulation):
-            raise ValueError(
-                f"methods must hold instances such as SVMPlus(), got {self.formulation!r}."
-            )
-        if not isinstance(self.baseline, Formulation | None):
-            raise ValueError(f"baseline must be an instance such as SVM(), got {self.baseline!r}.")
-        check_choice("The task of a method", self.formulation.task, TASKS)
+        _check_model("Each of methods", self.formulation)
+        if self.baseline is not None:
+            _check_model("baseline", self.baseline)
         for name, grid in ("grid", self.grid), ("baseline_grid", self.baseline_grid):
             _check_grid(name, grid)
-        teachers = [
-            getattr(self.formulation, "teacher", None),
-            *(self.grid or {}).get("teacher", ()),
+        if self.features is not None and not isinstance(self.formulation, Formulation):
+            raise ValueError(FEATURES_UNUSED)
+        inside = [
+            *_inside(self.formulation, self.grid),
+            *_inside(self.baseline, self.baseline_grid),
         ]
-        if any(map(_is_fixed, teachers)) and not self.independent_teacher:
+        teachers = [
+            *(getattr(part, "teacher", None) for part in inside if isinstance(part, Formulation)),
+            *(t for key, ts in (self.grid or {}).items() if key.endswith("teacher") for t in ts),
+        ]
+        is_frozen = any(isinstance(part, FrozenEstimator) for part in inside)
+        if (is_frozen or any(map(_is_fixed, teachers))) and not self.independent_teacher:
             raise ValueError(
-                "methods holds a teacher that is already fitted, so it may have seen the held-out "
-                "rows. Pass a formulation as the teacher, or, if it was fitted to other rows, "
+                "methods holds a teacher or step that is already fitted, so it may have seen the "
+                "held-out rows. Pass it unfitted, or, if it was fitted to other rows, pass "
                 "lupi_cvx.studies.Method(formulation, independent_teacher=True)."
             )
 
 
 @dataclass(frozen=True, eq=False)
 class Contestant:
-    """One model to tune. ``Z`` is "given", "withheld" or "shuffled"."""
+    """One formulation or estimator to tune. ``Z`` is "given", "withheld" or "shuffled"."""
 
-    formulation: Formulation
+    model: Any
     features: Any
     grid: dict[str, list[Any]]
     Z: str
@@ -100,8 +118,8 @@ class Contestant:
 
     def same_as(self, other: "Contestant") -> bool:
         """Whether tuning both would repeat the same work."""
-        is_same = same_setting(self.formulation, other.formulation)
-        return is_same and vars(self) | {"formulation": None} == vars(other) | {"formulation": None}
+        is_same = same_setting(self.model, other.model)
+        return is_same and vars(self) | {"model": None} == vars(other) | {"model": None}
 
 
 def named_methods(methods: Any) -> dict[str, Method]:
@@ -111,7 +129,9 @@ def named_methods(methods: Any) -> dict[str, Method]:
     else:
         names, items = [], list(methods) if isinstance(methods, list | tuple) else [methods]
     if not items:
-        raise ValueError("methods is empty. Pass formulations, or None for the defaults.")
+        raise ValueError(
+            "methods is empty. Pass formulations or estimators, or None for the defaults."
+        )
     chosen = [item if isinstance(item, Method) else Method(item) for item in items]
     kinds = [type(method.formulation).__name__ for method in chosen]
     names = names or [
@@ -123,21 +143,65 @@ def named_methods(methods: Any) -> dict[str, Method]:
 
 def contestants(method: Method, features: Any) -> tuple[Contestant, Contestant]:
     """Return the method and its baseline, ready to tune."""
+    model, raw = method.formulation, method.independent_teacher
     features = features if method.features is None else method.features
-    grid = _around(method.formulation, MULTIPLES) if method.grid is None else _lists(method.grid)
-    baseline = method.baseline or _baseline(method.formulation)
-    baseline_grid = _around(baseline, BASELINE_MULTIPLES)
-    for key, values in grid.items():
-        if hasattr(baseline, key) or (key.startswith("features") and "privileged_" not in key):
+    baseline = _baseline(model) if method.baseline is None else method.baseline
+    grid = _grid(model, method.grid, MULTIPLES)
+    baseline_grid = _grid(baseline, method.baseline_grid, BASELINE_MULTIPLES)
+    if method.baseline_grid is None:
+        for key in _shared(grid, model, baseline):
             own = baseline_grid.get(key, [])
-            baseline_grid[key] = own + [value for value in values if value not in own]
-    if method.baseline_grid is not None:
-        baseline_grid = _lists(method.baseline_grid)
-    raw = method.independent_teacher
+            baseline_grid[key] = own + [value for value in grid[key] if value not in own]
+    takes_Z = isinstance(model, Formulation) or "Z" in _taken(model, grid)
     return (
-        Contestant(method.formulation, features, grid, "given", raw),
+        Contestant(model, features, grid, "given" if takes_Z else "withheld", raw),
         Contestant(baseline, features, baseline_grid, "withheld", raw),
     )
+
+
+def task_of(model: Any) -> str:
+    """Return "classification" or "regression"."""
+    is_formulation = isinstance(model, Formulation)
+    regresses = model.task == "regression" if is_formulation else is_regressor(model)
+    return "regression" if regresses else "classification"
+
+
+def check_fits(contestant: Contestant, data: Data, task: str) -> None:
+    """Refuse a model that cannot be fitted to folds of ``data``, or would be fitted wrongly."""
+    model, inside = contestant.model, _inside(contestant.model, contestant.grid)
+    holds = f"methods holds {type(model).__name__}"
+    for formulation in (part for part in inside if isinstance(part, Formulation)):
+        if by_row := [name for name in fixed_inputs(formulation, len(data.y)) if name != "teacher"]:
+            raise ValueError(
+                f"{holds}, whose {by_row[0]} cannot be cut into folds. Pass them as Z, to a "
+                "method that reads Z such as SVMPlus."
+            )
+    if isinstance(model, Formulation):
+        if contestant.reads_raw_units and contestant.Z == "given":
+            prepared(model, data)  # the folds have no column names for a fitted teacher to check
+        return
+    if task_of(model) != task:
+        raise ValueError(
+            f"{holds}, which is for {task_of(model)}, but the task is {task}. Pass "
+            f"task={task_of(model)!r}, or another estimator."
+        )
+    if contestant.Z == "withheld" and any(map(_requires_Z, inside)):
+        raise ValueError(
+            f"{holds}, whose fit cannot do without Z, so it is no baseline. Name one that can, as "
+            "in lupi_cvx.studies.Method(estimator, baseline=SVC())."
+        )
+    lacks_some_Z = contestant.Z == "given" and data.lacks_some_Z
+    if lacks_some_Z and "has_Z" not in _taken(model, contestant.grid):
+        raise ValueError(
+            f"has_Z marks rows with no Z, but {holds}, whose fit takes no has_Z. Drop those rows, "
+            "or give its fit that argument."
+        )
+    pipelines = [part for part in inside if isinstance(part, Pipeline) and len(part) > 1]
+    if data.unlabelled and any("unlabelled" in extras_taken(each) for each in pipelines):
+        raise ValueError(
+            "methods holds a Pipeline, which would transform X but not the rows in unlabelled. "
+            "Pass its last step alone: the study standardizes both."
+        )
 
 
 def default_methods(task: str, features: Any) -> list[Method]:
@@ -157,8 +221,10 @@ def default_methods(task: str, features: Any) -> list[Method]:
     return [*methods, Method(plus, {"C": _around(plus, MULTIPLES)["C"], "delta": [0.1, 10]})]
 
 
-def _baseline(formulation: Formulation) -> Formulation:
+def _baseline(formulation: Any) -> Any:
     """A formulation that defines no baseline meets the ordinary model of its task."""
+    if not isinstance(formulation, Formulation):
+        return formulation
     if type(formulation).baseline is not Formulation.baseline:
         return formulation.baseline()
     ordinary = {"binary": SVM(), "multiclass": SoftmaxRegression(), "regression": RegularizedERM()}
@@ -178,14 +244,61 @@ def _around(formulation: Formulation, multiples: Mapping[str, Any]) -> dict[str,
     return grid
 
 
-def _lists(grid: Mapping[str, Sequence[Any]]) -> dict[str, list[Any]]:
+def _grid(model: Any, grid: Any, multiples: Mapping[str, Any]) -> dict[str, list[Any]]:
+    if not isinstance(model, Formulation):
+        return {key: list(values) for key, values in (grid or {}).items()}
+    if grid is None:
+        return _around(model, multiples)
     return {key.removeprefix("formulation__"): list(values) for key, values in grid.items()}
+
+
+def _shared(grid: Mapping[str, Any], model: Any, baseline: Any) -> list[str]:
+    """The keys that mean the same to a baseline. Our gamma is a ridge, and an SVC's a width."""
+    if not (isinstance(model, Formulation) and isinstance(baseline, Formulation)):
+        return list(grid) if baseline is model else []
+    return [
+        key
+        for key in grid
+        if hasattr(baseline, key) or (key.startswith("features") and "privileged_" not in key)
+    ]
+
+
+def _wholes(model: Any, grid: Any) -> list[Any]:
+    return [model, *(value for values in (grid or {}).values() for value in values)]
+
+
+def _inside(model: Any, grid: Any) -> list[Any]:
+    """The parts of a model, and those that its grid may put in their place."""
+    wholes = _wholes(model, grid)
+    return wholes + [
+        x for whole in filter(is_estimator, wholes) for x in whole.get_params().values()
+    ]
+
+
+def _taken(model: Any, grid: Any) -> set[str]:
+    return set().union(*map(extras_taken, _wholes(model, grid)))
+
+
+def _requires_Z(part: Any) -> bool:
+    Z = signature(part.fit).parameters.get("Z") if is_estimator(part) else None
+    return Z is not None and Z.default is Parameter.empty
 
 
 def _is_fixed(teacher: Any) -> bool:
     if isinstance(teacher, Formulation):
         return _is_fixed(getattr(teacher, "teacher", None))
     return teacher is not None
+
+
+def _check_model(name: str, model: Any) -> None:
+    if isinstance(model, Formulation):
+        check_choice("The task of a method", model.task, TASKS)
+    elif not (is_estimator(model) and (is_classifier(model) or is_regressor(model))):
+        raise ValueError(
+            f"{name} must be a formulation, or a scikit-learn classifier or regressor, and not "
+            f"{model!r}. Pass instances such as SVMPlus() or SVC(); a class of your own needs "
+            "BaseEstimator, with ClassifierMixin or RegressorMixin."
+        )
 
 
 def _check_grid(name: str, grid: Any) -> None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lupi_cvx.convex.reports.table import html_table, text_table
+from lupi_cvx.convex.wording import printable
 from lupi_cvx.studies.uncertainty import Gain, corrected_error, paired_gain
 
 if TYPE_CHECKING:
@@ -26,7 +27,8 @@ class Study:
     table : list of dict
         One row a method, at the largest training size. ``pandas.DataFrame(table)`` reads it.
     verdicts : dict of str
-        "helps", "hurts", "no clear difference" or "gain not traced to Z".
+        "helps", "hurts", "no clear difference", "gain not traced to Z", "no clear gain over the
+        best" or, for an estimator that takes none, "no Z".
     sizes : ndarray
         The numbers of labelled training rows on the learning curve.
     scores, baseline_scores : dict of ndarray of shape (sizes, folds)
@@ -38,6 +40,10 @@ class Study:
         The parameters chosen in each fold, at the largest size.
     counts, baseline_counts : dict of dict
         The number of "fits", and of those "uncertified", "infeasible", "collapsed" and so on.
+        Those of an estimator that gives no certificate are "unchecked".
+    without_Z : tuple of str
+        The methods that take no Z.
+    unlabelled_pairs : int
     task, scoring : str
     confidence : float
         The level at which the intervals of all methods hold together.
@@ -58,21 +64,38 @@ class Study:
     baseline_chosen: dict[str, list[dict[str, Any]]]
     counts: dict[str, dict[str, int]]
     baseline_counts: dict[str, dict[str, int]]
+    without_Z: tuple[str, ...] = ()
+    unlabelled_pairs: int | None = None
 
     def gain(self, method: str, size: int = -1) -> Gain:
         """Return ``(mean, error, low, high)`` of a method's gain at ``sizes[size]``."""
-        alpha = (1 - self.confidence) / len(self.scores)  # Bonferroni
-        scores, others = self.scores[method][size], self.baseline_scores[method][size]
-        return paired_gain(scores, others, self.overlap, alpha)
+        return self._gain(self.scores[method][size], self.baseline_scores[method][size])
+
+    def gain_over_best(self, method: str, size: int = -1) -> Gain:
+        """Return the same as `gain`, over the model without Z that scores best at that size."""
+        return self._gain(self.scores[method][size], self._best(size)[1])
+
+    def _gain(self, scores: np.ndarray, others: np.ndarray) -> Gain:
+        tests = max(1, len(self.scores) - len(self.without_Z))  # Bonferroni
+        return paired_gain(scores, others, self.overlap, (1 - self.confidence) / tests)
+
+    def _best(self, size: int = -1) -> tuple[str, np.ndarray]:
+        """The name and the scores of the best model without Z."""
+        models = [(method, self.scores[method][size]) for method in self.without_Z]
+        models += [(f"{m}'s baseline", scores[size]) for m, scores in self.baseline_scores.items()]
+        return max(models, key=lambda model: model[1].mean())
 
     def _verdict(self, method: str) -> str:
+        if method in self.without_Z:
+            return "no Z"
         gain = self.gain(method)
         if gain.low <= 0:
             return "hurts" if gain.high < 0 else "no clear difference"
-        # "helps" must pass both tests, so this one-sided one needs no further correction.
+        # "helps" must pass every test, so this one-sided one needs no further correction.
         scores, shuffled = self.scores[method][-1], self.shuffled_scores[method]
-        control = paired_gain(scores, shuffled, self.overlap, 2 * (1 - self.confidence))
-        return "helps" if control.low > 0 else "gain not traced to Z"
+        if paired_gain(scores, shuffled, self.overlap, 2 * (1 - self.confidence)).low <= 0:
+            return "gain not traced to Z"
+        return "helps" if self.gain_over_best(method).low > 0 else "no clear gain over the best"
 
     @property
     def verdicts(self) -> dict[str, str]:
@@ -80,14 +103,19 @@ class Study:
 
     @property
     def table(self) -> list[dict[str, Any]]:
+        best, best_scores = self._best()
+        keys = "gain", "error", "low", "high"
         return [
             {
                 "method": method,
                 "score": float(self.scores[method][-1].mean()),
                 "baseline": self.baselines[method],
                 "baseline_score": float(self.baseline_scores[method][-1].mean()),
-                **dict(zip(("gain", "error", "low", "high"), self.gain(method), strict=True)),
+                **dict(zip(keys, self.gain(method), strict=True)),
                 "verdict": verdict,
+                "best": best,
+                "best_score": float(best_scores.mean()),
+                **{f"best_{k}": x for k, x in zip(keys, self.gain_over_best(method), strict=True)},
             }
             for method, verdict in self.verdicts.items()
         ]
@@ -98,28 +126,48 @@ class Study:
 
     def _cells(self) -> list[list[str]]:
         interval = f"{100 * self.confidence:g}% interval"
-        header = ["method", "score", "baseline", "score", "gain ± s.e.", interval, "verdict"]
-        return [header] + [
+        header = ["method", "score", "baseline", "score", "gain ± s.e.", interval]
+        return [[*header, "over the best", "verdict"]] + [
             [
-                row["method"],
+                printable(row["method"]),
                 f"{row['score']:#.4g}",
                 row["baseline"],
                 f"{row['baseline_score']:#.4g}",
                 f"{row['gain']:+.3g} ± {row['error']:.2g}",
                 f"{row['low']:+.3g} to {row['high']:+.3g}",
+                f"{row['best_gain']:+.3g} ({row['best_low']:+.2g} to {row['best_high']:+.2g})",
                 row["verdict"],
             ]
             for row in self.table
         ]
 
     def _notes(self) -> list[str]:
-        notes = []
+        best, scores = self._best()
+        notes = [
+            f"The best model without Z is {best}, at {scores.mean():#.4g}.",
+            *self._fit_notes(),
+        ]
+        if self.unlabelled_pairs == 0:
+            notes.append(
+                "There were no unlabelled pairs, which is where gains usually come from. If you "
+                "have rows with X and Z but no label, pass unlabelled=(X_u, Z_u)."
+            )
+        return list(map(printable, notes))
+
+    def _fit_notes(self) -> list[str]:
+        notes, unchecked = [], []
         for suffix, tallies in ("", self.counts), ("'s baseline", self.baseline_counts):
             for method, counts in tallies.items():
-                events = [f"{count} {event}" for event, count in counts.items() if event != "fits"]
+                unchecked.append("unchecked" in counts)
+                events = [
+                    f"{n} {key}" for key, n in counts.items() if key not in ("fits", "unchecked")
+                ]
                 if events:
                     notes.append(f"{method}{suffix}: {', '.join(events)} of {counts['fits']} fits.")
-        return notes or ["Every fit was certified optimal, with no findings."]
+        if notes or all(unchecked):
+            return notes
+        which = "fit that has a certificate was" if any(unchecked) else "fit was certified"
+        return [f"Every {which} optimal, with no findings."]
 
     def __repr__(self) -> str:
         cells = self._cells()
@@ -149,7 +197,8 @@ class Study:
             alone, colour = self.baseline_scores[method].mean(axis=1), f"C{k}"
             label = f"{self.baselines[method]}, no Z"
             lines += ax.plot(self.sizes, mean, "o-", color=colour, label=method)
-            lines += ax.plot(self.sizes, alone, "o--", color=colour, mfc="white", label=label)
+            if method not in self.without_Z or not np.array_equal(alone, mean):
+                lines += ax.plot(self.sizes, alone, "o--", color=colour, mfc="white", label=label)
             ax.fill_between(self.sizes, mean - error, mean + error, color=colour, alpha=0.1, lw=0)
         ax.set(xlabel="labelled training rows", xticks=self.sizes)
         ax.set_ylabel(self.scoring, parse_math=False)

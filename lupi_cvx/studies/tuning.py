@@ -5,33 +5,40 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
+from scipy import sparse
+from sklearn.base import BaseEstimator, RegressorMixin, clone
 
 from lupi_cvx.contract import Formulation
 from lupi_cvx.convex.threads import one_thread, shared
 from lupi_cvx.data import Data
-from lupi_cvx.estimators import FormulationClassifier, FormulationRegressor
-from lupi_cvx.estimators.base import Estimator
-from lupi_cvx.estimators.sharing import Fitters
 from lupi_cvx.features import Standardize
 from lupi_cvx.features.stage import as_stages
-from lupi_cvx.fitting import Fit, FitError, Fitter, FitWarning
+from lupi_cvx.fitting import FitError, FitWarning
 from lupi_cvx.parameters import updated
 from lupi_cvx.studies.folds import Fold
+from lupi_cvx.studies.learners import (
+    Candidate,
+    Cloned,
+    RefittedClassifier,
+    RefittedRegressor,
+    fit_arguments,
+)
 from lupi_cvx.studies.methods import Contestant
 
 
 @dataclass(frozen=True, eq=False)
 class Setting:
-    """What all the work of one study shares."""
+    """What all the work of one study shares. ``columns`` are those of a DataFrame X."""
 
     data: Data
     task: str
     scorer: Callable[..., float]
     scale: bool
+    groups: np.ndarray | None
+    columns: Any
 
 
 @dataclass(frozen=True)
@@ -43,21 +50,15 @@ class Outcome:
     counts: Counter[str]
 
 
-class Candidate(NamedTuple):
-    """One point of a grid. Those with the same ``features`` hold the very same object."""
-
-    point: dict[str, Any]
-    formulation: Formulation
-    features: Any
-
-
 def candidates(contestant: Contestant, setting: Setting) -> list[Candidate]:
     """Return each point of the grid, in its order."""
-    grid, found = contestant.grid, []
-    own = {"formulation": contestant.formulation, "features": contestant.features}
+    grid, model = contestant.grid, contestant.model
+    points = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
+    if not isinstance(model, Formulation):
+        return [Candidate(p, clone(model).set_params(**clone(p, safe=False)), None) for p in points]
+    own, found = {"formulation": model, "features": contestant.features}, []
     known: dict[tuple[int, ...], Any] = {}
-    for values in product(*grid.values()):
-        point = dict(zip(grid, values, strict=True))
+    for point in points:
         changes = {k if k.startswith("features") else f"formulation__{k}": point[k] for k in grid}
         formulation, features = updated("a method", own, changes).values()
         if setting.scale and contestant.reads_raw_units:  # a fitted teacher reads raw columns
@@ -89,7 +90,7 @@ def tune_and_score(contestant: Contestant, fold: Fold, setting: Setting) -> Outc
             if np.isfinite(score := outer.score(grid[best])):
                 return Outcome(score, grid[best].point, counts)
     raise ValueError(
-        f"methods holds {contestant.formulation}, and no point of its grid gave a model on one "
+        f"methods holds {contestant.model}, and no point of its grid gave a model on one "
         f"fold. Loosen its constraints. The last error was: {outer.error}"
     )
 
@@ -117,21 +118,34 @@ class _Trial:
             if setting.task == "regression":
                 self.mean, self.sd = data.y.mean(), data.y.std() or 1.0
                 y = (data.y - self.mean) / self.sd
-        self.model = (_Regressor if setting.task == "regression" else _Classifier)(
-            contestant.formulation, keep_fits=True
-        )
-        self.model.start(data, y)
+        X, arguments = data.X, fit_arguments(data)
+        self.rows = f"{len(y)} training rows, {data.has_Z.sum() * ('Z' in arguments)} with Z"
+        self.learner: Any
+        if isinstance(contestant.model, Formulation):
+            kind = RefittedRegressor if setting.task == "regression" else RefittedClassifier
+            self.learner = kind(contestant.model, keep_fits=True)
+            self.learner.start(X, y, arguments)
+        else:
+            if setting.groups is not None:
+                arguments["groups"] = setting.groups[train]
+            X, self.X_test = (_named(rows, setting.columns) for rows in (X, self.X_test))
+            self.learner = Cloned(X, y, arguments, seed)
 
     def score(self, candidate: Candidate) -> float:
         """Fit ``candidate`` and return its score, or −∞ where its problem has no solution."""
         try:
-            (model := self.model).refit(candidate)
+            model, events = self.learner.refit(candidate)
         except FitError as error:
             self.counts.update(["fits", error.result.status])
             self.error = str(error)
             return -np.inf
-        for fit in model.fits_:
-            self.counts.update(_events(fit))
+        except ValueError as error:
+            error.add_note(
+                f"study was fitting {type(candidate.model).__name__} to {self.rows}. "
+                "If those are too few, raise sizes."
+            )
+            raise
+        self.counts.update(events)
         is_regression = self.setting.task == "regression"
         predictor = _InOriginalUnits(model, self.mean, self.sd) if is_regression else model
         score = float(self.setting.scorer(predictor, self.X_test, self.y_test))
@@ -141,41 +155,6 @@ class _Trial:
                 "Use fewer folds, or another score."
             )
         return score
-
-
-class _Refitted(Estimator):
-    """An estimator whose rows are checked once, and whose every fit follows on from the last."""
-
-    features: Any
-    formulation_: Formulation
-    _fitters_in_use: Fitters
-
-    def start(self, data: Data, y: np.ndarray) -> None:
-        self._data = self._start(data.X, y, data.Z, None, data.unlabelled)
-        self._fitters: dict[tuple[bytes, bytes], Fitter] = {}
-
-    def refit(self, candidate: Candidate) -> None:
-        if candidate.features is not self.features:
-            self._fitters.clear()
-        _, self.formulation, self.features = candidate
-        self._keep(self._fit(self._data), whole=True)
-
-    def _fit_one(self, data: Data) -> Fit:
-        # Several classes make several problems, which differ in their labels or their rows.
-        if (key := (data.y.tobytes(), data.kept.tobytes())) not in self._fitters:
-            self._fitters[key] = self._fitters_in_use.of(data, self.features, once=False)
-        return self._fitters[key].fit(self.formulation_)
-
-    def _scores(self, X: Any, groups: Any = None) -> np.ndarray:
-        return np.column_stack([each.decision_function(X, groups) for each in self.students_])
-
-
-class _Classifier(_Refitted, FormulationClassifier):  # type: ignore[misc]
-    pass
-
-
-class _Regressor(_Refitted, FormulationRegressor):  # type: ignore[misc]
-    pass
 
 
 def accuracy(model: Any, X: Any, y: np.ndarray) -> float:
@@ -203,11 +182,12 @@ def _training_data(data: Data, rows: np.ndarray, use_of_Z: str, seed: int) -> Da
     return data.replace(Z=privileged(data.Z), Z_unlabelled=privileged(data.Z_unlabelled))
 
 
-def _events(fit: Fit) -> list[str]:
-    events = ["fits", *(finding.code for finding in fit.findings)]
-    if fit.result.status != "optimal":
-        events.append(fit.result.status)
-    return events + (_events(fit.teacher) if fit.teacher else [])
+def _named(rows: Any, columns: Any) -> Any:
+    if columns is None or sparse.issparse(rows):
+        return rows
+    import pandas  # X was a DataFrame, and a pipeline may select columns by name
+
+    return pandas.DataFrame(rows, columns=columns)
 
 
 _fit_warnings_silenced = shared(
