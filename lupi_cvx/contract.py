@@ -11,6 +11,9 @@ from typing import Any, ClassVar
 
 import cvxpy as cp
 import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
 
 from lupi_cvx.convex import Result
 from lupi_cvx.convex.duality import name_data
@@ -145,6 +148,27 @@ def check_formulation(value: Any) -> None:
         raise ValueError(f"formulation must be an instance such as SVM(C=1), got {value!r}.")
 
 
+def is_unfitted(model: Any) -> bool:
+    """Whether it is a scikit-learn model that has yet to learn."""
+    if not (isinstance(model, BaseEstimator) and hasattr(model, "fit")):
+        return False
+    try:
+        check_is_fitted(model)
+    except NotFittedError:
+        return True
+    return False
+
+
+def is_fixed_teacher(teacher: Any) -> bool:
+    """Whether it, or a teacher of its own, brings scores that the training rows do not change."""
+    if isinstance(teacher, Formulation):
+        return is_fixed_teacher(getattr(teacher, "teacher", None))
+    if is_unfitted(teacher):
+        parts = teacher.get_params().values()
+        return any(is_fixed_teacher(part) for part in parts if isinstance(part, Formulation))
+    return teacher is not None
+
+
 def fixed_inputs(formulation: Formulation, rows: int) -> list[str]:
     """The parameters that were made for one set of rows and labels, and fit no other.
 
@@ -155,7 +179,7 @@ def fixed_inputs(formulation: Formulation, rows: int) -> list[str]:
         shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
         if isinstance(value, Formulation):
             found += fixed_inputs(value, rows)
-        elif (name == "teacher" and value is not None) or shape[:1] == (rows,):
+        elif is_fixed_teacher(value) if name == "teacher" else shape[:1] == (rows,):
             found.append(name)
     return found
 

@@ -22,6 +22,7 @@ from lupi_cvx.validation import (
     check_finite,
     column_names,
     read_only,
+    side_by_side,
     stack,
 )
 
@@ -237,6 +238,20 @@ class Data:
             kept=np.ones(len(y), dtype=bool),
             **dict.fromkeys(("Z", "Z_unlabelled", "Z_only", "Z_columns", "_has_Z", "groups")),
         )
+
+    def joint_view(self, user: str = "this formulation") -> Self:
+        """Return the rows that have both views, with the columns of X and then of Z as their X."""
+        self.require_Z(user)
+        labelled, *unlabelled = (side_by_side(X, Z) for X, Z in self.pairs)
+        view = self.replace(Z_only=None, y_Z_only=self.y[:0]).privileged_view(user)
+        X_u = unlabelled[0] if unlabelled else None
+        return view.replace(X=labelled, X_unlabelled=X_u, X_columns=self.columns_of("XZ"))
+
+    def columns_of(self, view: str) -> Columns:
+        """The names of the columns of "X", "Z" or "XZ", if each has one of its own."""
+        parts = [getattr(self, f"{letter}_columns") for letter in view]
+        names = () if None in parts else sum(parts, ())
+        return names if 0 < len(names) == len(set(names)) else None
 
     def take(self, rows: np.ndarray) -> Self:
         """Return only some labelled rows, chosen by a mask or by increasing numbers."""

@@ -68,8 +68,8 @@ class Fit(Model):
     findings : list of Finding
     features : tuple of Stage
         Fitted copies of the feature stages, in order.
-    teacher : Fit or None
-        The teacher, if it was a formulation and so was fitted here.
+    teacher : Fit, scikit-learn model or None
+        The teacher, if it was fitted here: a formulation's `Fit`, or a fitted copy of a model.
     privileged : Model or None
         What was learned on raw Z: the second view, the slack function or the teacher.
     description : str
@@ -79,7 +79,7 @@ class Fit(Model):
     result: Result
     findings: list[Finding]
     features: tuple[Stage, ...]
-    teacher: Fit | None
+    teacher: Any
     privileged: Model | None
     description: str
 
@@ -116,22 +116,23 @@ class Fit(Model):
         if self.classes is not None and self.weights.ndim == 1:
             negative, positive = self.classes.tolist()
             lines.append(f"predicts {positive!r} where the score is positive, else {negative!r}")
-        if self.teacher is not None:
+        if isinstance(self.teacher, Fit):
             lines.append(f"teacher  {self.teacher.result.status}")
         lines += [_wrap(f"finding  {finding}") for finding in self.findings] or ["findings none"]
         return "\n".join(lines)
 
     def __getstate__(self) -> dict[str, Any]:
+        teacher = self.teacher
         privileged: Any = self.privileged
         if privileged is not None:
-            privileged = "teacher" if privileged is self.teacher else model.plain(privileged)
+            privileged = "teacher" if privileged is teacher else model.plain(privileged)
         return super().__getstate__() | {
             "result": self.result.__getstate__(),
             "findings": [
                 (finding.code, finding.message, finding.point) for finding in self.findings
             ],
             "features": [plain_stage(stage) for stage in self.features],
-            "teacher": self.teacher and self.teacher.__getstate__(),
+            "teacher": teacher.__getstate__() if isinstance(teacher, Fit) else teacher,
             "privileged": privileged,
             "description": self.description,
         }
@@ -140,8 +141,9 @@ class Fit(Model):
         super().__setstate__(state)
         if "version" not in state:
             return
-        teacher = state["teacher"] and unpickled(Fit, state["teacher"])
-        privileged = state["privileged"]
+        teacher, privileged = state["teacher"], state["privileged"]
+        if isinstance(teacher, dict):
+            teacher = unpickled(Fit, teacher)
         if privileged is not None:
             privileged = teacher if privileged == "teacher" else model.restored(privileged)
         vars(self).update(
@@ -260,7 +262,7 @@ class Fitter:
             result=result,
             findings=findings,
             features=data.features,
-            teacher=data.teacher,  # type: ignore[arg-type]
+            teacher=data.teacher,
             privileged=privileged,
             description=description,
         )

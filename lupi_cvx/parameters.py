@@ -1,4 +1,4 @@
-"""scikit-learn's ``a__b`` parameters, for formulations and lists of stages.
+"""scikit-learn's ``a__b`` parameters, for formulations, teachers and lists of stages.
 
 Formulations are frozen and stages may be shared, so setting a parameter makes a new object.
 A fitted teacher is a value with no parameters: changing one could not change its scores.
@@ -12,7 +12,9 @@ from functools import lru_cache
 from numbers import Real
 from typing import Any
 
-from lupi_cvx.contract import Formulation
+from sklearn.base import clone
+
+from lupi_cvx.contract import Formulation, is_unfitted
 from lupi_cvx.features import Stage
 
 
@@ -75,7 +77,7 @@ def _own_parameters(value: Any) -> dict[str, Any]:
         shared = {name: value[position] for name, position in _owners(value).items()}
         return by_position | {name: getattr(stage, name) for name, stage in shared.items()}
     if not isinstance(value, Formulation | Stage):
-        return {}
+        return value.get_params() if is_unfitted(value) else {}
     kind: type = type(value)
     names = _arguments(kind)
     return {name: getattr(value, name) for name in names if hasattr(value, name)}
@@ -87,6 +89,8 @@ def _replaced(value: Any, changes: dict[str, Any]) -> Any:
         changes = {f"{owners[k]}__{k}" if k in owners else k: v for k, v in changes.items()}
         stages = updated("the list of features", _own_parameters(value), changes)
         return type(value)(stages[str(position)] for position in range(len(value)))
+    if not isinstance(value, Stage) and is_unfitted(value):
+        return clone(value).set_params(**changes)
     own = _own_parameters(value)
     arguments = updated(type(value).__name__, own, changes)
     if all(arguments[name] is old for name, old in own.items()):

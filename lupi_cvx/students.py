@@ -33,7 +33,8 @@ def predictors(
         student = _for_the_larger_class(student, data)
     student = _on_raw_columns(name, student, raw, data)
     if privileged is None:
-        return student, data.teacher if data.teacher_view == "Z" else None
+        is_on_Z = data.teacher_view == "Z" and isinstance(data.teacher, Model)
+        return student, data.teacher if is_on_Z else None
     return student, _on_raw_columns(name, replace(privileged, view="Z"), raw, data)
 
 

@@ -11,7 +11,6 @@ import numpy as np
 from lupi_cvx.data import Data
 from lupi_cvx.features import CCA, Stage
 from lupi_cvx.features.stage import D, as_stages
-from lupi_cvx.model import Model
 from lupi_cvx.validation import Matrix, check_choice, read_only
 
 TASKS = ("binary", "multiclass", "regression", "multioutput", "unsupervised")
@@ -35,9 +34,9 @@ class TrainingData(Data):
         For a `Taught` formulation, the teacher's score of each row of ``scored_blocks``.
     scored : ndarray of bool or None
         Which of the labelled, then unlabelled, rows the teacher scored.
-    teacher : Fit or None
-        The teacher, if it was a formulation.
-    teacher_view : "X", "Z" or None
+    teacher : Fit, scikit-learn model or None
+        The teacher, if it was fitted to these rows.
+    teacher_view : "X", "Z", "XZ" or None
     """
 
     task: str = ""
@@ -45,7 +44,7 @@ class TrainingData(Data):
     features: tuple[Stage, ...] = ()
     teacher_scores: np.ndarray | None = None
     scored: np.ndarray | None = None
-    teacher: Model | None = None
+    teacher: Any = None
     teacher_view: str | None = None
 
     @property

@@ -105,6 +105,13 @@ def stack(blocks: list[Matrix]) -> Matrix:
     return np.vstack(blocks)
 
 
+def side_by_side(left: Matrix, right: Matrix) -> Matrix:
+    """Return the columns of two views of the same rows as one matrix."""
+    if sparse.issparse(left) or sparse.issparse(right):
+        return sparse.hstack([sparse.csr_array(left), sparse.csr_array(right)], format="csr")
+    return np.hstack([left, right])
+
+
 def batches(rows: Matrix) -> Iterator[slice]:
     """Cut ``rows`` into pieces whose dense form, or Gram matrix with training rows, is modest."""
     size = max(1, min(2048, MOST_DENSE // rows.shape[1]))

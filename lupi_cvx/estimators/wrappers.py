@@ -70,7 +70,7 @@ def _teacher_is_for_Z(formulation: Formulation) -> bool:
     """Whether its teacher is set to read Z, or is a default that the user did not point at X."""
     teacher, default = (getattr(x, "teacher", None) for x in (formulation, type(formulation)))
     is_default = isinstance(teacher, Formulation) and teacher == default
-    return (getattr(formulation, "teacher_view", None) or ("Z" if is_default else "X")) == "Z"
+    return "Z" in (getattr(formulation, "teacher_view", None) or ("Z" if is_default else "X"))
 
 
 def _has_link(classifier: "FormulationClassifier") -> bool:
@@ -204,8 +204,8 @@ def _check_reusable(formulation: Formulation, rows: int, k: int) -> None:
         raise ValueError(
             f"y has {k} classes, so {type(formulation).__name__} is fitted to several two-class "
             + (
-                "problems, and one fitted teacher cannot serve them all. Pass a formulation as "
-                "the teacher, or use GeneralizedDistillation."
+                "problems, and one fitted teacher cannot serve them all. Pass a formulation or an "
+                "unfitted model as the teacher, or use GeneralizedDistillation."
                 if name == "teacher"
                 else f"problems, and the {name} of each row describe only one. Pick two classes."
             )

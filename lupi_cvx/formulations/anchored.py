@@ -28,17 +28,18 @@ class AnchoredERM(Taught, RiskMinimization):
 
     Parameters
     ----------
-    teacher : formulation, fitted model, function or weight vector
-        A formulation is fitted to the labelled rows of its view, after the features, and becomes
-        ``Fit.teacher``. A fitted model is a ``Fit`` or a scikit-learn estimator. A function takes
-        an array of rows and gives one score each. All but a formulation read the raw columns.
+    teacher : formulation, model, function or weight vector
+        A formulation or an unfitted scikit-learn model is fitted to the labelled rows of its view,
+        and becomes ``Fit.teacher``. A `Fit` or a fitted model is used as it is. A function takes an
+        array of rows and gives one score each. All but a formulation read the raw columns.
     nu : float
         ν. Zero ignores the teacher.
     radius : float, optional
     loss, intercept, huber_delta
         As in `ConstrainedERM`.
-    teacher_view : {"X", "Z"}, optional, keyword only
-        Which columns the teacher reads. The default is Z where there is one, and otherwise X.
+    teacher_view : {"X", "Z", "XZ"}, optional, keyword only
+        Which columns the teacher reads; "XZ" is those of X and then of Z. The default is Z where
+        there is one, and otherwise X.
     gamma : float or "auto", keyword only
         γ. "auto" is 0 unless the student could otherwise interpolate: see `ridge`.
     """

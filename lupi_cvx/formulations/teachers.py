@@ -2,18 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.exceptions import NotFittedError
+from sklearn.base import clone, is_regressor
+from sklearn.utils.validation import has_fit_parameter
 
-from lupi_cvx.contract import Formulation
+from lupi_cvx.contract import Formulation, is_unfitted
 from lupi_cvx.data import Data
 from lupi_cvx.features import Stage
-from lupi_cvx.fitting import Fit, fit
+from lupi_cvx.fitting import fit
 from lupi_cvx.model import Model
 from lupi_cvx.training import TrainingData, as_given, training_data
-from lupi_cvx.validation import Columns, Matrix, as_matrix, check_choice, check_names, dense
+from lupi_cvx.validation import (
+    Columns,
+    Matrix,
+    as_matrix,
+    check_choice,
+    check_names,
+    dense,
+    side_by_side,
+)
 
 LEAST_PROBABILITY = 1e-3  # trees give probabilities of 0 and 1, whose log-odds are infinite
 
@@ -37,7 +47,7 @@ class Taught(Formulation):
     teacher_view: str | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
-        check_choice("teacher_view", self.teacher_view, ("X", "Z", None))
+        check_choice("teacher_view", self.teacher_view, ("X", "Z", "XZ", None))
         object.__setattr__(self, "teacher", _as_teacher(self.teacher))
 
     def _prepare(self, data: Data, stages: Sequence[Stage] = (), **options: Any) -> TrainingData:
@@ -48,9 +58,9 @@ class Taught(Formulation):
         asked = (
             raw if self._scores_unlabelled else raw.replace(X_unlabelled=None, Z_unlabelled=None)
         )
-        blocks = asked.X_blocks if view == "X" else _privileged_blocks(asked)
+        blocks = _blocks(asked, view)
         teacher = self.teacher
-        if isinstance(teacher, Formulation):
+        if isinstance(teacher, Formulation) or is_unfitted(teacher):
             teacher = _fitted(teacher, view, as_given(raw), data, len(stages), options)
             data = data.replace(teacher=teacher)
         # A soft label may be 0, and a temperature magnifies small ones.
@@ -59,7 +69,7 @@ class Taught(Formulation):
             _scores(_outputs(teacher, rows, view, raw, least), teacher, data) for rows in blocks
         ]
         scored = np.full(sum(X.shape[0] for X in raw.X_blocks), self._scores_unlabelled)
-        scored[: len(raw.y)] = raw.has_Z if view == "Z" else True
+        scored[: len(raw.y)] = raw.has_Z if "Z" in view else True
         return data.replace(teacher_view=view, teacher_scores=np.concatenate(scores), scored=scored)
 
 
@@ -69,11 +79,13 @@ def _as_teacher(teacher: Any) -> Any:
         raise ValueError(f"teacher is the class {teacher.__name__}; pass an instance of it.")
     if teacher is None or isinstance(teacher, str):
         raise ValueError(
-            "teacher must be a formulation, a fitted model, a function or a weight vector; "
+            "teacher must be a formulation, a model, a function or a weight vector; "
             f"got {teacher!r}."
         )
     if isinstance(teacher, Formulation) or callable(teacher) or _is_model(teacher):
         return teacher
+    if hasattr(teacher, "fit"):
+        raise ValueError(f"teacher is {teacher}, which cannot predict. Pass a model that can.")
     weights = dense(as_matrix("teacher", teacher)).copy()
     return weights[:, 0] if weights.shape[1] == 1 else weights
 
@@ -83,33 +95,49 @@ def _is_model(teacher: Any) -> bool:
 
 
 def _fitted(
-    teacher: Formulation,
-    view: str,
-    raw: Data,
-    data: TrainingData,
-    count: int,
-    options: dict[str, Any],
-) -> Fit:
-    """Fit ``teacher`` to its view of ``raw``, through the last ``count`` stages of ``data``."""
-    if _has_many_classes(data) and teacher.task != "multiclass":
+    teacher: Any, view: str, raw: Data, data: TrainingData, count: int, options: dict[str, Any]
+) -> Any:
+    """Fit ``teacher`` to its view of ``raw``. A formulation gets the last ``count`` stages."""
+    is_formulation = isinstance(teacher, Formulation)
+    task = teacher.task if is_formulation else "regression" if is_regressor(teacher) else None
+    if _has_many_classes(data) and task not in ("multiclass", None):
         raise ValueError(
             f"y has more than two classes, but the teacher {teacher} gives one score a row. "
-            "Use teacher=SoftmaxRegression()."
+            "Use teacher=SoftmaxRegression(), or a scikit-learn classifier."
         )
-    if data.classes is not None and data.task != "regression" and teacher.task == "regression":
+    codes_labels_alike = is_formulation and data.task == "regression"
+    if data.classes is not None and task == "regression" and not codes_labels_alike:
         # The student reads a score by its sign, whatever the labels are.
         signs = training_data(raw, "binary")
         raw = raw.replace(y=signs.y, y_Z_only=signs.y_Z_only)
     if view == "Z":
         raw, data = raw.privileged_view("the teacher"), data.privileged_view("the teacher")
-    return fit(teacher, raw, data.features[len(data.features) - count :], **options)
+    elif view == "XZ":
+        data.joint_view("the teacher")  # which checks that those rows have every class
+        raw = raw.joint_view("the teacher")
+    if is_formulation:
+        return fit(teacher, raw, data.features[len(data.features) - count :], **options)
+    is_weighted = (raw.weights != 1).any() and has_fit_parameter(teacher, "sample_weight")
+    weights = {"sample_weight": raw.weights} if is_weighted else {}
+    return clone(teacher).fit(_table(dense(raw.X, view), raw.X_columns), raw.y, **weights)
+
+
+def _table(rows: np.ndarray, columns: Columns) -> Any:
+    """The rows under their names, since a scikit-learn model may select columns by name."""
+    if not (columns and all(isinstance(name, str) for name in columns) and find_spec("pandas")):
+        return rows
+    import pandas
+
+    return pandas.DataFrame(rows, columns=list(columns))
 
 
 def _has_many_classes(data: TrainingData) -> bool:
     return data.classes is not None and len(data.classes) > 2
 
 
-def _privileged_blocks(data: Data) -> list[Matrix]:
+def _blocks(data: Data, view: str) -> list[Matrix]:
+    if view == "X":
+        return data.X_blocks
     if not data.pairs:
         data.require_Z("a teacher that reads Z")
     if data.X_unlabelled is not None and data.Z_unlabelled is None:
@@ -117,18 +145,18 @@ def _privileged_blocks(data: Data) -> list[Matrix]:
             "unlabelled has no Z, so a teacher that reads Z cannot score those rows. "
             "Pass unlabelled=(X_u, Z_u), or teacher_view='X' if the teacher reads X."
         )
-    return [Z for _, Z in data.pairs]
+    return [Z if view == "Z" else side_by_side(X, Z) for X, Z in data.pairs]
 
 
 def _outputs(teacher: Any, rows: Matrix, view: str, data: Data, least: float) -> np.ndarray:
     """What the teacher says about ``rows``, as a matrix."""
-    columns = data.X_columns if view == "X" else data.Z_columns
+    columns = data.columns_of(view)
     is_weights = isinstance(teacher, np.ndarray)
     width = len(teacher) if is_weights else getattr(teacher, "n_features_in_", rows.shape[1])
     if width != rows.shape[1]:
         raise ValueError(
             f"teacher takes {width} columns but {view} has {rows.shape[1]}. "
-            "Set teacher_view to 'X' or 'Z', whichever the teacher reads."
+            "Set teacher_view to 'X', 'Z' or 'XZ', whichever the teacher reads."
         )
     if is_weights:
         values = rows @ teacher
@@ -147,24 +175,19 @@ def _outputs(teacher: Any, rows: Matrix, view: str, data: Data, least: float) ->
 
 def _estimator_outputs(teacher: Any, rows: Any, view: str, columns: Columns, least: float) -> Any:
     if hasattr(teacher, "feature_names_in_"):
-        import pandas  # the teacher was fitted on a DataFrame, and may select columns by name
-
         names = tuple(teacher.feature_names_in_)
         check_names(f"{view}, which the teacher reads,", columns, names)
-        rows = pandas.DataFrame(rows, columns=list(names))
+        rows = _table(rows, names)
     classes = getattr(teacher, "classes_", None)
     if classes is not None and len(classes) > 2 and _scores_pairs(teacher):
         raise ValueError("teacher scores pairs of classes. Set its decision_function_shape='ovr'.")
-    try:
-        if hasattr(teacher, "decision_function"):
-            return teacher.decision_function(rows)
-        if hasattr(teacher, "predict_proba"):
-            p = np.asarray(teacher.predict_proba(rows), dtype=float)
-            logits = np.log(np.clip(p, least, 1 - least))
-            return logits[:, 1] - logits[:, 0] if p.shape[1] == 2 else logits
-        predictions = teacher.predict(rows)
-    except NotFittedError as error:
-        raise ValueError("teacher is not fitted. Fit it first, or pass a formulation.") from error
+    if hasattr(teacher, "decision_function"):
+        return teacher.decision_function(rows)
+    if hasattr(teacher, "predict_proba"):
+        p = np.asarray(teacher.predict_proba(rows), dtype=float)
+        logits = np.log(np.clip(p, least, 1 - least))
+        return logits[:, 1] - logits[:, 0] if p.shape[1] == 2 else logits
+    predictions = teacher.predict(rows)
     if classes is None:
         return predictions
     if len(classes) == 2:

@@ -6,6 +6,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import lupi_cvx as lc
@@ -115,7 +116,7 @@ def test_the_hard_form_is_infeasible_below_the_least_disagreement():
     [
         (np.ones(4), DATA, "teacher takes 4 columns but Z has 3. Set teacher_view"),
         (Ridge().fit(X, target), DATA, "teacher takes 4 columns"),
-        (Ridge(), DATA, "teacher is not fitted"),
+        (StandardScaler(), DATA, "teacher is StandardScaler.., which cannot predict"),
         (Ridge, DATA, "pass an instance"),
         (None, DATA, "teacher must be"),
         ([1, np.nan, 0], DATA, "teacher contains NaN"),
