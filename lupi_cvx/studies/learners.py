@@ -1,5 +1,6 @@
 """Fitting one point of a grid after another to the same rows, and telling how each fit ended."""
 
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from lupi_cvx.estimators.base import Estimator
 from lupi_cvx.estimators.sharing import Fitters
 from lupi_cvx.fitting import Fit, Fitter
 from lupi_cvx.studies.routing import fit_with
+from lupi_cvx.validation import Columns
 
 
 class Candidate(NamedTuple):
@@ -26,11 +28,22 @@ class Candidate(NamedTuple):
 
 def fit_arguments(data: Data) -> dict[str, Any]:
     """Return what ``data`` holds besides X and y, as the arguments of an estimator's ``fit``."""
-    given = {"Z": data.Z, "unlabelled": data.unlabelled}
-    if data.Z is not None and data.lacks_some_Z:
-        places = sparse.eye_array(len(data.y), format="csr")[:, data.has_Z]
-        given |= {"Z": places @ data.Z, "has_Z": data.has_Z}
+    Z, given = data.Z, dict[str, Any](unlabelled=data.unlabelled)
+    if Z is not None and data.lacks_some_Z:
+        Z = sparse.eye_array(len(data.y), format="csr")[:, data.has_Z] @ Z
+        given["has_Z"] = data.has_Z
+    given["Z"] = named(Z, data.Z_columns)
     return {name: value for name, value in given.items() if value is not None}
+
+
+def named(rows: Any, columns: Columns) -> Any:
+    """Return dense rows under their names, since a pipeline may select columns by name."""
+    has_names = columns and all(isinstance(name, str) for name in columns)
+    if not (has_names and isinstance(rows, np.ndarray) and find_spec("pandas")):
+        return rows
+    import pandas
+
+    return pandas.DataFrame(rows, columns=columns)
 
 
 class Cloned:
@@ -48,7 +61,7 @@ class Cloned:
             if key.rpartition("__")[2] == "random_state" and value is None
         ]
         model.set_params(**dict.fromkeys(unseeded, self.seed))
-        return fit_with(model, self.X, self.y, self.arguments), _estimator_events(model)
+        return fit_with(model, self.X, self.y, self.arguments), _events(model)
 
 
 class _Refitted(Estimator):
@@ -88,15 +101,15 @@ class RefittedRegressor(_Refitted, FormulationRegressor):  # type: ignore[misc]
     pass
 
 
-def _events(fit: Fit) -> list[str]:
-    return _ended([fit.result], fit.findings) + (_events(fit.teacher) if fit.teacher else [])
-
-
-def _estimator_events(model: Any) -> list[str]:
+def _events(model: Any) -> list[str]:
+    """A word for each fit behind a model, its teacher's included, and for each that went amiss."""
+    if isinstance(model, Fit):
+        teacher = [] if model.teacher is None else _events(model.teacher)
+        return _ended([model.result], model.findings) + teacher
     if isinstance(model, Pipeline):
-        return _estimator_events(model[-1])
+        return _events(model[-1])
     if hasattr(model, "best_estimator_"):
-        return _estimator_events(model.best_estimator_)
+        return _events(model.best_estimator_)
     if not hasattr(model, "findings_"):
         return ["fits", "unchecked"]
     results = model.result_

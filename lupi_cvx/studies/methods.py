@@ -11,7 +11,7 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
-from lupi_cvx.contract import fixed_inputs, prepared, same_setting
+from lupi_cvx.contract import fixed_inputs, is_fixed_teacher, prepared, same_setting
 from lupi_cvx.data import Data
 from lupi_cvx.features import Kernel
 from lupi_cvx.features.stage import as_stages
@@ -94,11 +94,11 @@ class Method:
             *_inside(self.baseline, self.baseline_grid),
         ]
         teachers = [
-            *(getattr(part, "teacher", None) for part in inside if isinstance(part, Formulation)),
+            *(part for part in inside if isinstance(part, Formulation)),
             *(t for key, ts in (self.grid or {}).items() if key.endswith("teacher") for t in ts),
         ]
         is_frozen = any(isinstance(part, FrozenEstimator) for part in inside)
-        if (is_frozen or any(map(_is_fixed, teachers))) and not self.independent_teacher:
+        if (is_frozen or any(map(is_fixed_teacher, teachers))) and not self.independent_teacher:
             raise ValueError(
                 "methods holds a teacher or step that is already fitted, so it may have seen the "
                 "held-out rows. Pass it unfitted, or, if it was fitted to other rows, pass "
@@ -178,7 +178,7 @@ def check_fits(contestant: Contestant, data: Data, task: str) -> None:
             )
     if isinstance(model, Formulation):
         if contestant.reads_raw_units and contestant.Z == "given":
-            prepared(model, data)  # the folds have no column names for a fitted teacher to check
+            prepared(model, data)  # a fitted teacher checks column names, which folds may lack
         return
     if task_of(model) != task:
         raise ValueError(
@@ -282,12 +282,6 @@ def _taken(model: Any, grid: Any) -> set[str]:
 def _requires_Z(part: Any) -> bool:
     Z = signature(part.fit).parameters.get("Z") if is_estimator(part) else None
     return Z is not None and Z.default is Parameter.empty
-
-
-def _is_fixed(teacher: Any) -> bool:
-    if isinstance(teacher, Formulation):
-        return _is_fixed(getattr(teacher, "teacher", None))
-    return teacher is not None
 
 
 def _check_model(name: str, model: Any) -> None:

@@ -155,16 +155,16 @@ class Study:
         return list(map(printable, notes))
 
     def _fit_notes(self) -> list[str]:
-        notes, unchecked = [], []
+        notes, unchecked = [], []  # the share of each model's fits that has no certificate
         for suffix, tallies in ("", self.counts), ("'s baseline", self.baseline_counts):
             for method, counts in tallies.items():
-                unchecked.append("unchecked" in counts)
+                unchecked.append(counts.get("unchecked", 0) / counts["fits"])
                 events = [
                     f"{n} {key}" for key, n in counts.items() if key not in ("fits", "unchecked")
                 ]
                 if events:
                     notes.append(f"{method}{suffix}: {', '.join(events)} of {counts['fits']} fits.")
-        if notes or all(unchecked):
+        if notes or min(unchecked) == 1:
             return notes
         which = "fit that has a certificate was" if any(unchecked) else "fit was certified"
         return [f"Every {which} optimal, with no findings."]

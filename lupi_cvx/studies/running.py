@@ -115,7 +115,7 @@ def study(
         check_aligned({"X": (X, data.X), "groups": (groups, labels)})
         groups = labels
     scorer = accuracy if scoring == "accuracy" else get_scorer(scoring)
-    setting = Setting(data, task, scorer, scale, groups, X.columns if hasattr(X, "iloc") else None)
+    setting = Setting(data, task, scorer, scale, groups)
 
     named = given or named_methods(default_methods(task, features))
     pairs = {name: contestants(method, features) for name, method in named.items()}

@@ -8,7 +8,6 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 
 from lupi_cvx.contract import Formulation
@@ -25,20 +24,20 @@ from lupi_cvx.studies.learners import (
     RefittedClassifier,
     RefittedRegressor,
     fit_arguments,
+    named,
 )
 from lupi_cvx.studies.methods import Contestant
 
 
 @dataclass(frozen=True, eq=False)
 class Setting:
-    """What all the work of one study shares. ``columns`` are those of a DataFrame X."""
+    """What all the work of one study shares."""
 
     data: Data
     task: str
     scorer: Callable[..., float]
     scale: bool
     groups: np.ndarray | None
-    columns: Any
 
 
 @dataclass(frozen=True)
@@ -118,7 +117,8 @@ class _Trial:
             if setting.task == "regression":
                 self.mean, self.sd = data.y.mean(), data.y.std() or 1.0
                 y = (data.y - self.mean) / self.sd
-        X, arguments = data.X, fit_arguments(data)
+        data = data.replace(X_columns=setting.data.X_columns, Z_columns=setting.data.Z_columns)
+        X, arguments = named(data.X, data.X_columns), fit_arguments(data)
         self.rows = f"{len(y)} training rows, {data.has_Z.sum() * ('Z' in arguments)} with Z"
         self.learner: Any
         if isinstance(contestant.model, Formulation):
@@ -128,7 +128,7 @@ class _Trial:
         else:
             if setting.groups is not None:
                 arguments["groups"] = setting.groups[train]
-            X, self.X_test = (_named(rows, setting.columns) for rows in (X, self.X_test))
+            self.X_test = named(self.X_test, data.X_columns)
             self.learner = Cloned(X, y, arguments, seed)
 
     def score(self, candidate: Candidate) -> float:
@@ -180,14 +180,6 @@ def _training_data(data: Data, rows: np.ndarray, use_of_Z: str, seed: int) -> Da
 
     data = data.take(rows)
     return data.replace(Z=privileged(data.Z), Z_unlabelled=privileged(data.Z_unlabelled))
-
-
-def _named(rows: Any, columns: Any) -> Any:
-    if columns is None or sparse.issparse(rows):
-        return rows
-    import pandas  # X was a DataFrame, and a pipeline may select columns by name
-
-    return pandas.DataFrame(rows, columns=columns)
 
 
 _fit_warnings_silenced = shared(

@@ -143,6 +143,18 @@ def test_a_method_must_also_beat_the_best_model_without_Z():
     assert "no unlabelled pairs" not in repr(replace(result, unlabelled_pairs=5))
 
 
+def test_an_unfitted_teacher_is_fitted_in_each_fold_and_may_select_columns_by_name():
+    frame = pd.DataFrame(Z, columns=["a", "b"]).assign(noise=X[:, 9] ** 2)
+    teacher = make_pipeline(make_column_transformer(("passthrough", ["a", "b"])), Ridge(0.6))
+    by_name = Method(lc.AnchoredERM(teacher, radius=1), {}, baseline_grid={})
+    ours = Method(lc.AnchoredERM(lc.RegularizedERM(0.01), radius=1), {}, baseline_grid={})
+    result = study(X, y, frame, by_name, **SMALL)  # alpha = 60 rows × gamma
+    expected = study(X, y, Z, ours, **SMALL).scores["AnchoredERM"]
+    assert result.scores["AnchoredERM"] == pytest.approx(expected, abs=1e-4)
+    assert result.counts["AnchoredERM"] == {"fits": 12, "unchecked": 6}  # half on shuffled Z
+    assert "Every fit that has a certificate was optimal" in repr(result)
+
+
 def test_an_estimator_as_a_baseline_keeps_its_own_parameters():
     method = Method(lc.SVMPlus(delta=0.1), {"gamma": [1, 10]}, baseline=SVC())
     result = study(X, y > 0, Z, method, features=lc.CCA(), scale=False, **SMALL)
