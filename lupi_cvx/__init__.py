@@ -13,7 +13,13 @@ from lupi_cvx.convex import (
 )
 from lupi_cvx.convex.proof import Proof, prove
 from lupi_cvx.data import Data
-from lupi_cvx.estimators import FormulationClassifier, FormulationRegressor, SVMPlusClassifier
+from lupi_cvx.estimators import (
+    FormulationClassifier,
+    FormulationRegressor,
+    PrivilegedClassifier,
+    PrivilegedRegressor,
+    SVMPlusClassifier,
+)
 from lupi_cvx.features import CCA, Kernel, Standardize
 from lupi_cvx.findings import Finding
 from lupi_cvx.fitting import Fit, FitError, FitWarning, fit
@@ -75,6 +81,8 @@ __all__ = [
     "Model",
     "OracleSVM",
     "Path",
+    "PrivilegedClassifier",
+    "PrivilegedRegressor",
     "Proof",
     "RankTransfer",
     "RegularizedERM",

@@ -7,7 +7,7 @@ from functools import cache, partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
@@ -27,6 +27,7 @@ from lupi_cvx.model import Model
 from lupi_cvx.validation import (
     as_labels,
     as_matrix,
+    as_vector,
     as_weights,
     check_aligned,
     check_choice,
@@ -280,6 +281,29 @@ class Classifier(ClassifierMixin, Estimator):
         check_is_fitted(self)
         rows = [np.full(student.weights.shape[1:], student.intercept) for student in self.students_]
         return _contrast(np.hstack(rows))
+
+
+class Regressor(RegressorMixin, Estimator):
+    """One problem, whose scores are the predictions."""
+
+    def _targets(self, y: np.ndarray) -> np.ndarray:
+        return as_vector("y", y)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the predicted targets."""
+        return self._scores(X)[:, 0]
+
+    @property
+    def coef_(self) -> np.ndarray:
+        """The weights on the raw columns. A kernel model has none."""
+        check_is_fitted(self)
+        return self.students_[0].coef
+
+    @property
+    def intercept_(self) -> float:
+        """The intercept."""
+        check_is_fitted(self)
+        return self.students_[0].intercept
 
 
 def _contrast(rows: np.ndarray) -> np.ndarray:

@@ -5,20 +5,17 @@ from collections.abc import Iterator
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
 from lupi_cvx.contract import Formulation, check_formulation, fixed_inputs
 from lupi_cvx.data import Data, MissingZError
-from lupi_cvx.estimators.base import Classifier, Estimator
+from lupi_cvx.estimators.base import Classifier, Estimator, Regressor
 from lupi_cvx.estimators.multiclass import coupled_logits
 from lupi_cvx.estimators.sharing import Fitters, warned
 from lupi_cvx.fitting import Fit
 from lupi_cvx.model import log_probabilities
 from lupi_cvx.parameters import nested_parameters, updated
-from lupi_cvx.validation import as_vector
 
 
 class _Wrapper(Estimator):
@@ -212,7 +209,7 @@ def _check_reusable(formulation: Formulation, rows: int, k: int) -> None:
         )
 
 
-class FormulationRegressor(RegressorMixin, _Wrapper):
+class FormulationRegressor(_Wrapper, Regressor):
     """``lc.fit(formulation, Data(X, y, Z), features)`` as a regressor.
 
     Parameters
@@ -243,9 +240,6 @@ class FormulationRegressor(RegressorMixin, _Wrapper):
         self.tol = tol
         self.keep_fits = keep_fits
 
-    def _targets(self, y: np.ndarray) -> np.ndarray:
-        return as_vector("y", y)
-
     def _fit_problems(self, data: Data) -> Iterator[Fit]:
         formulation = self.formulation_
         if formulation.task != "regression":
@@ -254,19 +248,3 @@ class FormulationRegressor(RegressorMixin, _Wrapper):
                 "Use FormulationClassifier, or a regression loss."
             )
         yield self._fit_one(data)
-
-    def predict(self, X: Any) -> np.ndarray:
-        """Return the predicted targets."""
-        return self._scores(X)[:, 0]
-
-    @property
-    def coef_(self) -> np.ndarray:
-        """The weights on the raw columns. A kernel model has none."""
-        check_is_fitted(self)
-        return self.students_[0].coef
-
-    @property
-    def intercept_(self) -> float:
-        """The intercept."""
-        check_is_fitted(self)
-        return self.students_[0].intercept

@@ -33,7 +33,9 @@ def routing(request):
         yield request.param
 
 
-@each
+@pytest.mark.parametrize(
+    "estimator", [*ESTIMATORS, lc.PrivilegedClassifier(), lc.PrivilegedRegressor()], ids=repr
+)
 @pytest.mark.filterwarnings("ignore::lupi_cvx.FitWarning")
 def test_check_estimator(estimator):
     estimator_checks.check_estimator(estimator, on_skip=None)

@@ -1,0 +1,177 @@
+"""Choosing a teacher, a student and the trust between them, from held-out training rows."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from lupi_cvx.data import Data
+from lupi_cvx.estimators.privileged.learners import Columns, Teacher, expected_targets, normalized
+from lupi_cvx.estimators.privileged.ridges import Tuned, lead, preferred, tuned
+from lupi_cvx.features.scaling import standardizer
+
+SAMPLE = 800  # the most labelled rows, and the most unlabelled ones, that are searched
+FOLDS = 10
+FEWEST_WITH_Z = 10
+EVIDENCE = 1.0  # the standard errors by which a teacher must gain from Z
+# The first of each is the usual choice. A width of None is the linear kernel.
+CLASS_WIDTHS, NUMBER_WIDTHS = (0.3, None, 0.1, 1.0, 3.0, 10.0), (None, 0.1, 0.3, 1.0, 3.0, 10.0)
+TRUSTS = (1.0, 0.1, 10.0)
+Z_SHARES = (0.5, 0.9, 1.0)
+FOCUSES = (2, 8)
+SLOPES = np.geomspace(0.25, 16, 25)
+
+
+class Trial(NamedTuple):
+    """A teacher, and how it does on the folds that it has not seen."""
+
+    teacher: Teacher
+    scored: np.ndarray  # which of the labelled, then unlabelled, rows have its view
+    scores: np.ndarray  # of those rows, without each fold in turn and then with all
+    errors: np.ndarray
+    slope: float
+
+
+class Student(NamedTuple):
+    """A ridge model on X, in which a teacher's score weighs ``trust`` times as much as a label."""
+
+    trial: Trial | None
+    trust: float
+    tuned: Tuned
+    errors: np.ndarray
+    slope: float
+
+
+class Search:
+    """Errors on held-out rows, for data whose y is one column of numbers or a ±1 for each class."""
+
+    def __init__(self, data: Data) -> None:
+        self.data = data = _sample(data)
+        self.Y, self.has_classes = data.y, data.y.shape[1] > 1
+        self.widths = CLASS_WIDTHS if self.has_classes else NUMBER_WIDTHS
+        self.groups = np.arange(len(self.Y)) if data.groups is None else _numbered(data.groups)
+        if not self.groups.any():
+            name = "X has 1 sample" if len(self.Y) == 1 else "groups has only one group"
+            raise ValueError(f"{name}, and choosing a model needs another to hold out.")
+        # Groups are dealt out in the order of their targets, so that each fold gets some of all.
+        targets = _numbered(self.Y.argmax(axis=1)) if self.has_classes else self.Y[:, 0]
+        means = np.bincount(self.groups, targets) / np.bincount(self.groups)
+        self.folds = means.argsort(kind="stable").argsort()[self.groups] % FOLDS
+        self.X = np.vstack(data.X_blocks)
+        scaler = standardizer(self.X)
+        self.columns = Columns(scaler, 1.0 * (scaler.matrix > 0))
+
+    def best(self) -> Student:
+        """The student of Z if the evidence is for it, and otherwise the best without Z."""
+        if self.Z_lead > EVIDENCE and (student := self._trusted(self.on_both)).trust:
+            return student
+        # Class probabilities say more than the scores that they come from. Numbers do not.
+        if self.has_classes and self.data.X_unlabelled is not None:
+            return self._trusted(self.on_X)
+        return self.untaught
+
+    @cached_property
+    def can_judge_Z(self) -> bool:
+        folds = self.folds[self.data.has_Z]
+        return len(folds) >= FEWEST_WITH_Z and bool(np.ptp(folds))
+
+    @cached_property
+    def Z_lead(self) -> float:
+        """By how many standard errors the best teacher on both views beats the best on X."""
+        if not self.can_judge_Z:
+            return 0.0
+        has_Z = self.data.has_Z
+        return lead(self.on_both.errors, self.on_X.errors[has_Z], self.groups[has_Z])
+
+    @cached_property
+    def on_X(self) -> Trial:
+        trials = self._trials("X", self.data, np.ones(len(self.Y), bool), [self.columns])
+        return trials[preferred([trial.errors for trial in trials], self.groups)]
+
+    @cached_property
+    def on_both(self) -> Trial:
+        view = self.data.joint_view()
+        scaler = standardizer(np.vstack(view.X_blocks))
+        X, Z = map(normalized, np.split(scaler.matrix > 0, [self.X.shape[1]]))
+        blends = [Columns(scaler, np.r_[(1 - share) * X, share * Z]) for share in Z_SHARES]
+        trials = self._trials("XZ", view, self.data.has_Z, blends)
+        return min(trials, key=lambda trial: trial.errors.sum())
+
+    @cached_property
+    def untaught(self) -> Student:
+        return self._student(None, 0.0, self.widths)
+
+    def _trials(self, name: str, view: Data, has: np.ndarray, blends: list[Columns]) -> list[Trial]:
+        """A teacher on the best of ``blends``, and some that favor the most relevant columns."""
+        X, Y, rows, folds = np.asarray(view.X), view.y, np.vstack(view.X_blocks), self.folds[has]
+
+        def tune(columns: Columns) -> tuple[float, Teacher]:
+            scaled = np.asarray(columns.scaler(X, Y)(X))
+            best = tuned(scaled, Y, np.ones(len(Y)), self.groups[has], self.widths)
+            return best.errors.sum(), Teacher(name, columns, best.width, best.ridge)
+
+        def trial(teacher: Teacher) -> Trial:
+            # Relevance has seen the labels, so only a new fit gives an honest error.
+            kept = (folds != fold for fold in range(self.folds.max() + 2))
+            scores = np.array([teacher.fit(X[part], Y[part])(rows) for part in kept])
+            scored = np.r_[has, np.ones(len(rows) - len(Y), bool)]
+            return Trial(teacher, scored, scores, *_errors(scores[folds, np.arange(len(Y))], Y))
+
+        even = min(map(tune, blends), key=lambda found: found[0])
+        focused = (Columns(blends[0].standardizer, np.ones(X.shape[1]), f) for f in FOCUSES)
+        return [trial(teacher) for _, teacher in (even, *map(tune, focused))]
+
+    def _trusted(self, trial: Trial) -> Student:
+        """Trust is usual where a teacher has unlabelled rows to score, and otherwise none is."""
+        first = self._student(trial, TRUSTS[0], self.widths)
+        taught = [first, *(self._student(trial, t, [first.tuned.width]) for t in TRUSTS[1:])]
+        has_unlabelled = len(trial.scored) > len(self.Y)
+        students = [*taught, self.untaught] if has_unlabelled else [self.untaught, *taught]
+        return students[preferred([student.errors for student in students], self.groups)]
+
+    def _student(
+        self, trial: Trial | None, trust: float, widths: Sequence[float | None]
+    ) -> Student:
+        """A row's label and its teacher's score act as one target, their weighted mean."""
+        n, count = len(self.Y), self.folds.max() + 2
+        m = n if trial is None else len(trial.scored)
+        weights, totals = 1.0 * (np.arange(m) < n), np.zeros((count, m, self.Y.shape[1]))
+        totals[:, :n] = self.Y
+        if trial is not None:
+            weights += trust * trial.scored
+            for total, scores in zip(totals, trial.scores, strict=True):
+                total[trial.scored] += trust * expected_targets(scores, trial.slope)
+        *by_fold, targets = totals / weights[:, None]
+        rows = np.asarray(self.columns.scaler(self.X[:n], self.Y)(self.X[:m]))
+        best = tuned(rows, targets, weights, np.r_[self.groups, n:m], widths)
+        held_out = np.empty_like(self.Y)
+        for fold, unseen in enumerate(by_fold):
+            out = np.flatnonzero(self.folds == fold)
+            held_out[out] = unseen[out] - best.fits.left_out(unseen, best.ridge, out)
+        return Student(trial, trust, best, *_errors(held_out, self.Y))
+
+
+def _errors(scores: np.ndarray, Y: np.ndarray) -> tuple[np.ndarray, float]:
+    """Each row's squared error: of a number, or of ``softmax(slope·scores)`` at the best slope."""
+    if Y.shape[1] == 1:
+        return (scores - Y)[:, 0] ** 2, 1.0
+    errors = np.sum((softmax(SLOPES[:, None, None] * scores, axis=2) - (Y > 0)) ** 2, axis=2)
+    best = errors.sum(axis=1).argmin()
+    return errors[best], float(SLOPES[best])
+
+
+def _numbered(labels: np.ndarray) -> np.ndarray:
+    """Labels as 0, 1, … in the order of their first rows, so that their names do not matter."""
+    _, first, index = np.unique(labels, return_index=True, return_inverse=True)
+    return first.argsort().argsort()[index]
+
+
+def _sample(data: Data) -> Data:
+    def some(count: int) -> np.ndarray:
+        return np.sort(np.random.default_rng(0).permutation(count)[:SAMPLE])
+
+    unlabelled = {name: getattr(data, name) for name in ("X_unlabelled", "Z_unlabelled")}
+    fewer = {name: rows[some(len(rows))] for name, rows in unlabelled.items() if rows is not None}
+    return data.take(some(len(data.y))).replace(**fewer)
