@@ -63,6 +63,20 @@ def test_a_narrow_view_in_the_border_gives_the_optimum_of_clarabel(formulation, 
     assert result.value == pytest.approx(reference.value, rel=1e-8)
 
 
+@pytest.mark.parametrize("lacking", [0, 25])  # rows with no Z bring panels that share w
+def test_the_zeros_between_two_slack_models_are_skipped(lacking, alone, monkeypatch):
+    X, target, Z = views(70, 90, 80)
+    data = lc.Data(X / 9, target, Z / 9, has_Z=np.arange(70) >= lacking)
+    tops, seen = dual_space._tops, []
+    monkeypatch.setattr(dual_space, "LARGE", 0)
+    monkeypatch.setattr(cholesky, "TILE", 16)
+    monkeypatch.setattr(dual_space, "_tops", lambda *a: seen.append(tops(*a)) or seen[-1])
+    result = lc.fit(lc.SVRPlus(), data).result
+    assert seen[-1].max() > 30
+    reference = lc.fit(lc.SVRPlus(), data, solver="CLARABEL").result
+    assert result.value == pytest.approx(reference.value, rel=1e-8)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_dependent_active_rows_do_not_cost_the_step_its_digits(alone, seed):
     X, target, Z = views(60, 300, 10, seed)

@@ -1,6 +1,7 @@
 """A Cholesky factor that tolerates singular matrices."""
 
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,8 @@ _ROUTINES: dict[type, tuple[Any, Any, Any]] = {
 class Cholesky:
     """A factor of ``times·H + diag(plus)``, its diagonal raised by the least that lets it exist.
 
-    Only the upper triangle of ``H`` is read.
+    Only the upper triangle of ``H`` is read. If it has an envelope, column j is zero above row
+    ``tops[j]``, and so is the factor's.
     ``rough`` allows single precision, which is twice as fast, where it gives three digits.
     """
 
@@ -31,7 +33,9 @@ class Cholesky:
         times: float = 1.0,
         plus: Array | float = 0.0,
         rough: bool = False,
+        tops: Array | None = None,
     ) -> None:
+        self.tops = np.zeros(len(H), dtype=int) if tops is None else tops
         diagonal = times * H.diagonal() + plus
         self.keep = keep & (diagonal > 0)
         self.is_whole = self.keep.all()
@@ -49,7 +53,7 @@ class Cholesky:
     def _factor(self, H: Array, times: float, diagonal: Array, dtype: type) -> bool:
         """A large factor is made in tiles, since threads can share only NumPy's products."""
         potrf, self.trsm, self.trsv = _ROUTINES[dtype]
-        n, diagonal = len(H), np.where(self.keep, diagonal, 1.0)
+        n, diagonal, tops = len(H), np.where(self.keep, diagonal, 1.0), self.tops
 
         def tile(rows: slice, columns: slice) -> Array:
             """What the finished rows of the factor ``U`` leave of this part of the matrix."""
@@ -60,22 +64,26 @@ class Cholesky:
             if rows == columns:
                 M.flat[:: len(M) + 1] = diagonal[rows]
             if rows.start:
-                M -= U[: rows.start, rows].T @ U[: rows.start, columns]
+                done = slice(max(tops[rows].min(), tops[columns].min()), rows.start)
+                M -= U[done, rows].T @ U[done, columns]
             return M
 
-        if n < 5 * TILE:
+        if n < (TILE if tops.any() else 5 * TILE):
             M = tile(slice(n), slice(n))
             self.factor, failed = potrf(M.T, lower=True, clean=False, overwrite_a=True)
             return not failed
-        U: Array = np.empty((n, n), dtype)
-        runs = [slice(k, k + TILE) for k in range(0, n, TILE)]
+        U: Array = np.zeros((n, n), dtype)
+        steps = np.union1d(tops, np.flatnonzero(np.diff(tops)) + 1)  # tiles follow these, roughly
+        cuts = [*steps[np.unique(4 * steps // TILE, return_index=True)[1]], n]
+        runs = [slice(k, min(k + TILE, b)) for a, b in pairwise(cuts) for k in range(a, b, TILE)]
         for k, rows in enumerate(runs):
-            corner, *rest = spread(partial(tile, rows), runs[k:])
+            right = [columns for columns in runs[k + 1 :] if tops[columns].min() < rows.stop]
+            corner, *rest = spread(partial(tile, rows), [rows, *right])
             L, failed = potrf(corner.T, lower=True, clean=False, overwrite_a=True)
             if failed:
                 return False
             U[rows, rows] = L.T
-            for columns, M in zip(runs[k + 1 :], rest, strict=True):
+            for columns, M in zip(right, rest, strict=True):
                 U[rows, columns].T[:] = self.trsm(1, L, M.T, side=1, lower=True, trans_a=True)
         self.factor = U.T
         return True

@@ -32,13 +32,32 @@ def _flattened(B: Weighted) -> tuple[LinearMap, Array]:
     return (B.map, np.ones(B.shape[0])) if B.F.width else (B.A, B.F.diagonal)
 
 
-def _narrow_panels(A: LinearMap, rows: Array) -> list[Panel]:
-    """The panels with far fewer columns than there are ``rows`` that read no other."""
+def _arranged(A: LinearMap, rows: Array) -> tuple[Array, list[Panel]]:
+    """``rows`` in an order with a small envelope, and the panels that are narrow.
+
+    Those have far fewer columns than there are rows that read no other panel.
+    """
     if len(rows) <= LARGE or not A.panels:
-        return []
+        return rows, []
     reads = np.array([np.diff(panel.left.indptr)[rows] > 0 for panel in A.panels])
-    own = np.count_nonzero(reads & (reads.sum(axis=0) == 1), axis=1)
-    return [p for p, count in zip(A.panels, own, strict=True) if count > 2 * len(p.columns)]
+    count = reads.sum(axis=0)
+    own = np.count_nonzero(reads & (count == 1), axis=1)
+    order = np.lexsort([count, reads[np.argsort(-own)].argmax(axis=0), count == 0])
+    return rows[order], [p for p, k in zip(A.panels, own, strict=True) if k > 2 * len(p.columns)]
+
+
+def _tops(A: LinearMap, rows: Array, inverse: Array) -> Array | None:
+    """For each row, none above this one shares a column. The sparse part counts as a panel."""
+    if len(rows) <= LARGE or len(A.panels) < 3:
+        return None
+    S, first, tops = A.sparse[rows], np.full(len(inverse), len(rows)), np.full(len(rows), len(rows))
+    parts = [(np.diff(p.left.indptr)[rows] > 0, p.columns) for p in A.panels]
+    parts.append((abs(S) @ inverse > 0, S.indices[inverse[S.indices] > 0]))
+    for reads, columns in parts:
+        first[columns] = np.minimum(first[columns], np.r_[reads, True].argmax())
+    for reads, columns in parts:
+        tops[reads] = np.minimum(tops[reads], first[columns].min(initial=len(rows)))
+    return np.where(tops < len(rows), tops, 0)
 
 
 def _lone_rows(C: LinearMap, inverse: Array) -> tuple[Array, Array]:
@@ -77,12 +96,12 @@ class DualSpace(System):
     ) -> None:
         A, d = _flattened(B)
         self.B, self.A, self.single = B, A, single
-        self.coupled = coupled = coupled[d[coupled] != 0]
+        coupled, narrow = _arranged(A, coupled[d[coupled] != 0])
         at = A.sparse.indptr[single]
         self.columns, self.penalty = A.sparse.indices[at], A.sparse.data[at] * d[single]
         diagonal = np.bincount(self.columns, self.penalty**2, len(keep)) * keep
         self.d = np.maximum(d[coupled], 1e-100)
-        is_inner, narrow = diagonal > 0, _narrow_panels(A, coupled)
+        self.coupled, is_inner = coupled, diagonal > 0
         for panel in narrow:
             is_inner[panel.columns] = False
         self.inverse, self.free = quotient(is_inner, diagonal), np.flatnonzero(keep & ~is_inner)
@@ -97,7 +116,8 @@ class DualSpace(System):
             self.alone, self.root = np.zeros(len(G), dtype=bool), np.zeros(0)
             G = G if self.strong.all() else G[np.ix_(self.strong, self.strong)]
         is_rough = B.rough and len(G) > LARGE and not narrow
-        self.K = Cholesky(G, times=ratio, plus=plus[self.strong], rough=is_rough)
+        tops = _tops(A, coupled[self.strong], self.inverse)
+        self.K = Cholesky(G, times=ratio, plus=plus[self.strong], rough=is_rough, tops=tops)
         self.W = self._half(E)
         self.S = Cholesky(self.W.T @ self.W, plus=diagonal[self.free])
 
