@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 import scipy.sparse as sp
 
 from ..arrays import Array, quotient, scaled
 from .cholesky import Cholesky
-from .maps import SMALL, LinearMap
+from .maps import SMALL
 from .normal import Normal
 from .systems import System, Weighted
 
@@ -75,9 +73,7 @@ class Elimination:
         if mixer.shape[0] * len(self.shared) <= SMALL and A.small is not None:
             self.rows = mixer @ A.small[:, self.shared]
         else:
-            A = A.premultiplied(mixer)
-            panels = (replace(p, columns=self.shared.searchsorted(p.columns)) for p in A.panels)
-            self.normal = Normal(LinearMap(A.sparse[:, self.shared], (*panels,)), keep[self.shared])
+            self.normal = Normal(A.premultiplied(mixer).on_columns(self.shared), keep[self.shared])
 
     def __call__(self, B: Weighted) -> System:
         d = B.F.diagonal

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -111,6 +111,11 @@ class LinearMap:
             if (kept := columns[p.columns]).any()
         )
         return LinearMap(sparse, tuple(panels))
+
+    def on_columns(self, columns: Array) -> LinearMap:
+        """``A[:, columns]``, for sorted columns that include every panel's."""
+        panels = (replace(p, columns=columns.searchsorted(p.columns)) for p in self.panels)
+        return LinearMap(self.sparse[:, columns], tuple(panels))
 
     def compacted(self) -> LinearMap:
         """The same map, holding only the dense rows that it uses."""

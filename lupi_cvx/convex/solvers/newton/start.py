@@ -6,7 +6,7 @@ A start that is too large costs one step for each factor of 100; one that is too
 import numpy as np
 
 from ...arrays import Array, quotient
-from ...atoms import Cone, Constraint, Linear, Nonpositive
+from ...atoms import Cone, Constraint, Hinge, Linear, Nonpositive
 from ...form import BlockForm
 from .parts import Smooth
 from .table import PARTS
@@ -19,12 +19,15 @@ def start(form: BlockForm, bold: bool) -> tuple[Array, float, float]:
     pairs = sum(f.rank * f.units for f, _ in form.atoms if PARTS[type(f)] is not Smooth)
     mu = scale / max(pairs, 1)
     if (inequalities := form.mask(Nonpositive | Cone)).any():
-        # Their multipliers must be able to hold the linear terms in balance.
-        pull = np.zeros(len(size))
+        # Their multipliers must be able to hold the linear terms in balance, where hinges cannot.
+        pull, hold = np.zeros((2, len(size)))
         for atom, rows in form.costs:
             if isinstance(atom, Linear):
                 pull[rows] = atom.weight
-        need = quotient(np.abs(form.A.rmatvec(pull)), form.A.abs_rmatvec(inequalities / size))
+            elif isinstance(atom, Hinge):
+                hold[rows] = atom.weight
+        left = np.abs(form.A.rmatvec(pull)) - (form.A.abs_rmatvec(hold) if hold.any() else 0)
+        need = quotient(left, form.A.abs_rmatvec(inequalities / size))
         mu = max(mu, need.max(initial=0.0))
     return size, scale, mu * (1e3 if bold else 1)
 
