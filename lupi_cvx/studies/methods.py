@@ -13,6 +13,7 @@ from sklearn.pipeline import Pipeline
 
 from lupi_cvx.contract import fixed_inputs, is_fixed_teacher, prepared, same_setting
 from lupi_cvx.data import Data
+from lupi_cvx.estimators import PrivilegedClassifier, PrivilegedRegressor
 from lupi_cvx.features import Kernel
 from lupi_cvx.features.stage import as_stages
 from lupi_cvx.formulations import (
@@ -205,6 +206,12 @@ def check_fits(contestant: Contestant, data: Data, task: str) -> None:
 
 
 def default_methods(task: str, features: Any) -> list[Method]:
+    """Return the default formulations, and the estimator that tunes itself."""
+    estimator = PrivilegedRegressor() if task == "regression" else PrivilegedClassifier()
+    return [*default_formulations(task, features), Method(estimator)]
+
+
+def default_formulations(task: str, features: Any) -> list[Method]:
     """Return a teacher's student, a second view and, for classes, SVM+."""
     stages = as_stages(features)
     # Kernel features have a norm near 1 where standardized rows have √d, so they need more room.

@@ -67,7 +67,8 @@ def study(
     X, y, Z, unlabelled, has_Z
         As in `Data`. Every fold gets all unlabelled rows, so they must not repeat labelled ones.
     methods : Formulation, estimator or Method, a list of them, or a dict by name, optional
-        The default is `AnchoredERM`, `CoRegularization` and, for classes, `SVMPlus`.
+        The default is `AnchoredERM`, `CoRegularization`, and either `SVMPlus` and
+        `PrivilegedClassifier` or `PrivilegedRegressor`.
     features : Stage or list of Stage, optional
         Applied after scaling, for formulations only. The default gives linear models.
     task : {"classification", "regression"}, optional

@@ -18,7 +18,7 @@ from sklearn.model_selection import train_test_split
 
 import lupi_cvx as lc
 from lupi_cvx.studies import Method, Study, study
-from lupi_cvx.studies.methods import default_methods
+from lupi_cvx.studies.methods import default_formulations
 
 # (X, Z): a weak student with a rich teacher, and a rich student with a compact teacher.
 VIEWS = [("zer", "fac"), ("kar", "mor")]
@@ -27,7 +27,7 @@ QUICK: dict[str, Any] = {"sizes": [24], "cv": 5, "repeats": 1, "inner_cv": 2}
 
 
 def methods(quick: bool) -> list[Method]:
-    """The study's defaults, and ConstrainedERM, which sees Z only through CCA coordinates."""
+    """The default formulations, and ConstrainedERM, which sees Z only through CCA coordinates."""
     constrained = lc.ConstrainedERM(3.0, "logistic")
     if quick:
         teacher = lc.RegularizedERM(0.03, "logistic")
@@ -43,7 +43,10 @@ def methods(quick: bool) -> list[Method]:
     radii = [3, 0.9, 9]
     # Without Z, CCA only whitens X, so the baseline chooses among principal components.
     grid = {"radius": radii, "features__n_components": [None, 20, 6]}
-    return [Method(constrained, grid, features=lc.CCA()), *default_methods("classification", None)]
+    return [
+        Method(constrained, grid, features=lc.CCA()),
+        *default_formulations("classification", None),
+    ]
 
 
 def run(digits: Mapping[str, np.ndarray], quick: bool, n_jobs: int = 1) -> dict[str, Study]:

@@ -173,11 +173,17 @@ def test_the_defaults_classify_and_regress():
     X, y = load_iris(return_X_y=True)
     options = SMALL | {"cv": 2, "sizes": [30]}
     labels = study(X[50:, 2:], np.array(["a", "b", "c"])[y[50:]], X[50:, :2], **options)
-    assert list(labels.verdicts) == ["AnchoredERM", "CoRegularization", "SVMPlus"]
+    assert list(labels.verdicts) == [
+        "AnchoredERM",
+        "CoRegularization",
+        "SVMPlus",
+        "PrivilegedClassifier",
+    ]
     assert min(row["score"] for row in labels.table) > 0.85
     X, y = load_diabetes(return_X_y=True)  # whole numbers, and yet targets
     targets = study(X[:, :4], y, X[:, 4:], **options | {"sizes": [100]})
     assert (targets.task, targets.scoring) == ("regression", "r2")
+    assert list(targets.verdicts)[-1] == "PrivilegedRegressor"
     assert min(row["score"] for row in targets.table) > 0.25
 
 
