@@ -36,7 +36,7 @@ def test_multiple_features_quick_mode_tells_a_teacher_from_noise(tmp_path):
     assert list(clean.verdicts) == ["ConstrainedERM", "AnchoredERM", "CoRegularization", "SVMPlus"]
     for method in "ConstrainedERM", "AnchoredERM", "CoRegularization":
         assert clean.gain(method).mean > 0.1
-    assert "helps" in clean.verdicts.values()
+        assert clean.verdicts[method] == "helps"
     assert "helps" not in noise.verdicts.values()
     multiple_features.plot(tmp_path / "curves.png", studies)
     assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")

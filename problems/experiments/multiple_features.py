@@ -23,7 +23,7 @@ from lupi_cvx.studies.methods import default_formulations
 # (X, Z): a weak student with a rich teacher, and a rich student with a compact teacher.
 VIEWS = [("zer", "fac"), ("kar", "mor")]
 FULL: dict[str, Any] = {"sizes": [50, 100, 200]}
-QUICK: dict[str, Any] = {"sizes": [24], "cv": 5, "repeats": 1, "inner_cv": 2}
+QUICK: dict[str, Any] = {"sizes": [24], "inner_cv": 2}
 
 
 def methods(quick: bool) -> list[Method]:
