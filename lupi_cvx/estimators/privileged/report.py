@@ -17,7 +17,7 @@ def choice(search: Search, student: Student) -> dict[str, Any]:
     return {
         "uses_Z": bool(teacher and teacher.view == "XZ"),
         "teacher_view": teacher.view if teacher else None,
-        "trust": student.trust,
+        "trust": float(student.trust),
         "kernel": "linear" if student.tuned.width is None else "rbf",
         "width": student.tuned.width,
         "ridge": student.tuned.ridge,
@@ -51,7 +51,7 @@ def reason(search: Search, student: Student) -> str:
         columns = "favors the most relevant" if teacher.columns.focus else "reads all"
         lines.append(
             f"The teacher has {_model(teacher.width, teacher.ridge)}, and {columns} columns of "
-            f"{' and '.join(teacher.view)}. Each of its scores has a weight of {student.trust:g}, "
+            f"{' and '.join(teacher.view)}. Each of its scores has a weight of {student.trust:.2g}, "
             "and each label of 1."
         )
     taught = f", against {errors['no teacher']:.3g} with" if student.trust else ", and it has"

@@ -7,7 +7,6 @@ import numpy as np
 from sklearn.metrics.pairwise import pairwise_kernels
 
 RIDGES = np.logspace(3, -5, 17)  # for rows of unit variance; a tie goes to the largest
-CLEAR = 2.0  # the standard errors by which a rival must lead to replace the usual choice
 
 
 class Ridges:
@@ -59,20 +58,21 @@ def tuned(
     weights: np.ndarray,
     groups: np.ndarray,
     widths: Iterable[float | None],
+    margin: float,
 ) -> Tuned:
-    """Choose a ridge, and one of ``widths``, of which the first is the usual."""
+    """Choose a ridge, and the first of ``widths`` unless another leads it by ``margin``."""
     found = []
     for width in widths:
         errors = weights * (fits := Ridges(rows, width, weights)).errors(Y, groups)
         best = errors.sum(axis=1).argmin()
         found.append(Tuned(width, float(RIDGES[best]), errors[best], fits))
-    return found[preferred([each.errors for each in found], groups)]
+    return found[preferred([each.errors for each in found], groups, margin)]
 
 
-def preferred(errors: list[np.ndarray], groups: np.ndarray) -> int:
-    """The position of the least errors if they are clearly below the first, and otherwise 0."""
+def preferred(errors: list[np.ndarray], groups: np.ndarray, margin: float) -> int:
+    """The position of the least errors if they lead the first by ``margin``, and otherwise 0."""
     best = int(np.argmin(np.sum(errors, axis=1)))
-    return best if lead(errors[best], errors[0], groups) > CLEAR else 0
+    return best if lead(errors[best], errors[0], groups) > margin else 0
 
 
 def lead(errors: np.ndarray, others: np.ndarray, groups: np.ndarray) -> float:

@@ -15,10 +15,9 @@ from lupi_cvx.features.scaling import standardizer
 SAMPLE = 800  # the most labelled rows, and the most unlabelled ones, that are searched
 FOLDS = 10
 FEWEST_WITH_Z = 10
-EVIDENCE = 1.0  # the standard errors by which a teacher must gain from Z
-# The first of each is the usual choice. A width of None is the linear kernel.
-CLASS_WIDTHS, NUMBER_WIDTHS = (0.3, None, 0.1, 1.0, 3.0, 10.0), (None, 0.1, 0.3, 1.0, 3.0, 10.0)
-TRUSTS = (1.0, 0.1, 10.0)
+EVIDENCE, CLEAR = 1.0, 2.0  # leads, in standard errors
+# The first is the usual one: SVC's for classes, and for numbers None, which is the linear kernel.
+CLASS_WIDTHS, NUMBER_WIDTHS = (1.0, None, 0.1, 0.3, 3.0, 10.0), (None, 0.1, 0.3, 1.0, 3.0, 10.0)
 Z_SHARES = (0.5, 0.9, 1.0)
 FOCUSES = (2, 8)
 SLOPES = np.geomspace(0.25, 16, 25)
@@ -51,6 +50,7 @@ class Search:
         self.data = data = _sample(data)
         self.Y, self.has_classes = data.y, data.y.shape[1] > 1
         self.widths = CLASS_WIDTHS if self.has_classes else NUMBER_WIDTHS
+        self.margin = EVIDENCE if self.has_classes else CLEAR  # to leave the usual width
         self.groups = np.arange(len(self.Y)) if data.groups is None else _numbered(data.groups)
         if not self.groups.any():
             name = "X has 1 sample" if len(self.Y) == 1 else "groups has only one group"
@@ -87,8 +87,7 @@ class Search:
 
     @cached_property
     def on_X(self) -> Trial:
-        trials = self._trials("X", self.data, np.ones(len(self.Y), bool), [self.columns])
-        return trials[preferred([trial.errors for trial in trials], self.groups)]
+        return self._teacher("X", self.data, np.ones(len(self.Y), bool), [self.columns])
 
     @cached_property
     def on_both(self) -> Trial:
@@ -96,20 +95,19 @@ class Search:
         scaler = standardizer(np.vstack(view.X_blocks))
         X, Z = map(normalized, np.split(scaler.matrix > 0, [self.X.shape[1]]))
         blends = [Columns(scaler, np.r_[(1 - share) * X, share * Z]) for share in Z_SHARES]
-        trials = self._trials("XZ", view, self.data.has_Z, blends)
-        return min(trials, key=lambda trial: trial.errors.sum())
+        return self._teacher("XZ", view, self.data.has_Z, blends)
 
     @cached_property
     def untaught(self) -> Student:
         return self._student(None, 0.0, self.widths)
 
-    def _trials(self, name: str, view: Data, has: np.ndarray, blends: list[Columns]) -> list[Trial]:
-        """A teacher on the best of ``blends``, and some that favor the most relevant columns."""
+    def _teacher(self, name: str, view: Data, has: np.ndarray, blends: list[Columns]) -> Trial:
+        """The best teacher, on one of ``blends`` or with a focus on the most relevant columns."""
         X, Y, rows, folds = np.asarray(view.X), view.y, np.vstack(view.X_blocks), self.folds[has]
 
         def tune(columns: Columns) -> tuple[float, Teacher]:
             scaled = np.asarray(columns.scaler(X, Y)(X))
-            best = tuned(scaled, Y, np.ones(len(Y)), self.groups[has], self.widths)
+            best = tuned(scaled, Y, np.ones(len(Y)), self.groups[has], self.widths, self.margin)
             return best.errors.sum(), Teacher(name, columns, best.width, best.ridge)
 
         def trial(teacher: Teacher) -> Trial:
@@ -121,15 +119,19 @@ class Search:
 
         even = min(map(tune, blends), key=lambda found: found[0])
         focused = (Columns(blends[0].standardizer, np.ones(X.shape[1]), f) for f in FOCUSES)
-        return [trial(teacher) for _, teacher in (even, *map(tune, focused))]
+        trials = (trial(teacher) for _, teacher in (even, *map(tune, focused)))
+        return min(trials, key=lambda each: each.errors.sum())
 
     def _trusted(self, trial: Trial) -> Student:
         """Trust is usual where a teacher has unlabelled rows to score, and otherwise none is."""
-        first = self._student(trial, TRUSTS[0], self.widths)
-        taught = [first, *(self._student(trial, t, [first.tuned.width]) for t in TRUSTS[1:])]
+        trust = 1.0
+        if not self.has_classes:  # the student inherits the bias of a teacher that gains little
+            trust = (1 - trial.errors.sum() / self.on_X.errors[self.data.has_Z].sum()) ** 2
+        first = self._student(trial, trust, self.widths)
+        taught = [first, *(self._student(trial, k * trust, [first.tuned.width]) for k in (0.1, 10))]
         has_unlabelled = len(trial.scored) > len(self.Y)
         students = [*taught, self.untaught] if has_unlabelled else [self.untaught, *taught]
-        return students[preferred([student.errors for student in students], self.groups)]
+        return students[preferred([student.errors for student in students], self.groups, CLEAR)]
 
     def _student(
         self, trial: Trial | None, trust: float, widths: Sequence[float | None]
@@ -145,7 +147,7 @@ class Search:
                 total[trial.scored] += trust * expected_targets(scores, trial.slope)
         *by_fold, targets = totals / weights[:, None]
         rows = np.asarray(self.columns.scaler(self.X[:n], self.Y)(self.X[:m]))
-        best = tuned(rows, targets, weights, np.r_[self.groups, n:m], widths)
+        best = tuned(rows, targets, weights, np.r_[self.groups, n:m], widths, self.margin)
         held_out = np.empty_like(self.Y)
         for fold, unseen in enumerate(by_fold):
             out = np.flatnonzero(self.folds == fold)
