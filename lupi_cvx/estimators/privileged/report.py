@@ -51,8 +51,8 @@ def reason(search: Search, student: Student) -> str:
         columns = "favors the most relevant" if teacher.columns.focus else "reads all"
         lines.append(
             f"The teacher has {_model(teacher.width, teacher.ridge)}, and {columns} columns of "
-            f"{' and '.join(teacher.view)}. Each of its scores has a weight of {student.trust:.2g}, "
-            "and each label of 1."
+            f"{' and '.join(teacher.view)}. Each of its scores has a weight of "
+            f"{student.trust:.2g}, and each label of 1."
         )
     taught = f", against {errors['no teacher']:.3g} with" if student.trust else ", and it has"
     lines.append(
