@@ -20,7 +20,7 @@ from lupi_cvx.estimators import (
     PrivilegedRegressor,
     SVMPlusClassifier,
 )
-from lupi_cvx.features import CCA, Kernel, Standardize
+from lupi_cvx.features import CCA, Kernel, KnowledgeTransfer, Standardize
 from lupi_cvx.findings import Finding
 from lupi_cvx.fitting import Fit, FitError, FitWarning, fit
 from lupi_cvx.formulations import (
@@ -77,6 +77,7 @@ __all__ = [
     "HardAnchoredERM",
     "HardCoRegularization",
     "Kernel",
+    "KnowledgeTransfer",
     "MarginTransfer",
     "Model",
     "OracleSVM",

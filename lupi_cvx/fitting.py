@@ -180,7 +180,7 @@ def fit(
     ----------
     formulation : Formulation
     data : Data
-    features : Standardize, CCA, Kernel or a list of them, optional
+    features : Standardize, CCA, Kernel, KnowledgeTransfer or a list of them, optional
         Applied in order, to both views. Radii and penalties act on the transformed columns.
         Copies are fitted, and the objects passed in stay as they are.
         A teacher that is a formulation learns from the transformed columns too.

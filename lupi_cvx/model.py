@@ -30,7 +30,7 @@ from lupi_cvx.validation import (
     check_choice,
 )
 
-STATE_VERSION = 2
+STATE_VERSION = 3
 
 
 def _has_probabilities(model: Model) -> bool:

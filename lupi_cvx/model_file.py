@@ -14,7 +14,7 @@ from lupi_cvx.convex.storage.errors import CertificateFileError as FileError
 from lupi_cvx.convex.storage.errors import require, within
 from lupi_cvx.convex.storage.fields import Members, record
 
-VERSION = 2
+VERSION = 3
 KERNELS: dict[str, dict[str, tuple[type, ...]]] = {
     "rbf": {"gamma": (float,)},
     "polynomial": {"gamma": (float,), "degree": (int,), "coef0": (float,)},
@@ -36,6 +36,9 @@ def encode(model: dict[str, Any]) -> dict[str, np.ndarray]:
         return arrays.setdefault(id(array), (f"array{len(arrays)}", array))[0]
 
     def step(given: Any) -> dict[str, Any]:
+        if isinstance(given, dict) and given["kind"] == "joined":
+            versions.add(3)
+            return given | {"chains": [list(map(step, chain)) for chain in given["chains"]]}
         if not isinstance(given, dict) or given["kind"] not in ("affine", *KERNELS):
             raise FileError(
                 "its kernel is a function of your own, and a model file holds no code. "
@@ -124,11 +127,9 @@ def _model(given: Any, arrays: dict[str, np.ndarray], is_correction: bool) -> di
     )
     require(model["view"] in ("X", "Z"), "the view is unknown")
     require(model["link"] in (None, "logistic", "softmax"), "the link is unknown")
-    width, maps, columns = model["width"], [], model["columns"]
+    width, columns = model["width"], model["columns"]
     require(columns is None or len(columns) == width, "the columns do not fit the width")
-    for described in model["maps"]:
-        step, width = _map(described, arrays, width)
-        maps.append(step)
+    maps, width = _chain(model["maps"], arrays, width, may_join=True)
     w, b = _array(arrays, model["weights"], width), _array(arrays, model["intercept"], None)
     require(b.shape in ((1,), w.shape[1:]), "the intercept does not fit the weights")
     classes = None if model["classes"] is None else _classes(model["classes"])
@@ -157,6 +158,26 @@ def _model(given: Any, arrays: dict[str, np.ndarray], is_correction: bool) -> di
         "classes": classes,
         "corrections": corrections,
     }
+
+
+def _chain(
+    given: list[Any], arrays: dict[str, np.ndarray], width: int, may_join: bool
+) -> tuple[list[dict[str, Any]], int]:
+    """Maps that are applied in turn to ``width`` columns, and the width of their output."""
+    maps = []
+    for described in given:
+        is_joined = may_join and isinstance(described, dict) and described.get("kind") == "joined"
+        step, width = (_joined if is_joined else _map)(described, arrays, width)
+        maps.append(step)
+    return maps, width
+
+
+def _joined(given: Any, arrays: dict[str, np.ndarray], width: int) -> tuple[dict[str, Any], int]:
+    step = record(given, "a map", kind=(str,), chains=(list,))
+    is_pair = len(step["chains"]) == 2 and all(type(c) is list and c for c in step["chains"])
+    require(is_pair, "a joined map does not hold two lists of maps")
+    found = [_chain(chain, arrays, width, may_join=False) for chain in step["chains"]]
+    return step | {"chains": [maps for maps, _ in found]}, sum(width for _, width in found)
 
 
 def _map(given: Any, arrays: dict[str, np.ndarray], width: int) -> tuple[dict[str, Any], int]:

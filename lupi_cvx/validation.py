@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator
+from importlib.util import find_spec
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
@@ -215,6 +216,16 @@ def column_names(values: Any) -> Columns:
     except DuplicateError:  # repeated names identify no column
         return None
     return tuple(table.columns) if isinstance(table, nw.DataFrame) else None
+
+
+def named(rows: Any, columns: Columns) -> Any:
+    """Return dense rows under their names, since a pipeline may select columns by name."""
+    has_names = columns and all(isinstance(name, str) for name in columns)
+    if not (has_names and isinstance(rows, np.ndarray) and find_spec("pandas")):
+        return rows
+    import pandas
+
+    return pandas.DataFrame(rows, columns=columns)
 
 
 def check_names(name: str, names: Columns, expected: Columns) -> None:

@@ -135,7 +135,7 @@ def rewritten(path, change):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda h, a: a.update(version=np.array(3)), "newer"),
+        (lambda h, a: a.update(version=np.array(4)), "newer"),
         (lambda h, a: h.update(width=5), "does not fit"),
         (lambda h, a: h.update(weights="absent"), "is missing"),
         (lambda h, a: h.update(link="probit"), "link is unknown"),
@@ -226,4 +226,4 @@ def test_a_pickle_names_only_its_own_class_and_opens_whole(features):
     for new, old in zip(restored.features[:1], fit.features, strict=False):
         assert_array_equal(new.transform_privileged(Z), old.transform_privileged(Z))
     with pytest.raises(ValueError, match="newer"):
-        restored.__setstate__(fit.__getstate__() | {"version": 3})
+        restored.__setstate__(fit.__getstate__() | {"version": 4})

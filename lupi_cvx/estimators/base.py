@@ -36,8 +36,6 @@ from lupi_cvx.validation import (
     column_names,
 )
 
-STATE_VERSION = 2
-
 
 class Estimator(BaseEstimator, ABC):
     """An estimator made of one or more certified fits, of which it keeps the students."""
@@ -169,7 +167,7 @@ class Estimator(BaseEstimator, ABC):
         return _one_or_all([summary.certificate for summary in self._summaries])
 
     def __getstate__(self) -> dict[str, Any]:
-        state = dict(super().__getstate__(), version=STATE_VERSION)
+        state = dict(super().__getstate__(), version=model.STATE_VERSION)
         if self.__sklearn_is_fitted__():
             state["students_"] = [model.plain(student) for student in self.students_]
             del state["_scorers"]
@@ -179,7 +177,7 @@ class Estimator(BaseEstimator, ABC):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        check_version(state.pop("version", 0), STATE_VERSION)
+        check_version(state.pop("version", 0), model.STATE_VERSION)
         fits = state.pop("fits_", None)  # 0.1.0 kept them, and nothing else
         super().__setstate__({"keep_fits": False} | state)
         if fits is not None:

@@ -85,7 +85,7 @@ class FormulationClassifier(_Wrapper, Classifier):
     formulation : Formulation
         Its parameters are reached as ``formulation__C`` or ``formulation__teacher__gamma``.
         A regression loss is fitted to labels of ±1.
-    features : Standardize, CCA, Kernel or a list of them, optional
+    features : Standardize, CCA, Kernel, KnowledgeTransfer or a list of them, optional
         Applied to X and to Z. Reached as ``features__gamma``, or by position in a list as
         ``features__1__gamma``.
     multiclass : {"ovr", "ovo"}

@@ -4,5 +4,6 @@ from lupi_cvx.features.cca import CCA
 from lupi_cvx.features.kernels import Kernel
 from lupi_cvx.features.scaling import Standardize
 from lupi_cvx.features.stage import Stage
+from lupi_cvx.features.transfer import KnowledgeTransfer
 
-__all__ = ["CCA", "Kernel", "Stage", "Standardize"]
+__all__ = ["CCA", "Kernel", "KnowledgeTransfer", "Stage", "Standardize"]

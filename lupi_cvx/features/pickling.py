@@ -8,12 +8,14 @@ from scipy import sparse
 from lupi_cvx.features.cca import CCA
 from lupi_cvx.features.kernels import NAMED, Kernel, KernelMap
 from lupi_cvx.features.scaling import Standardize
-from lupi_cvx.features.stage import AffineMap, Fitted, Stage, identity
+from lupi_cvx.features.stage import AffineMap, Fitted, JoinedMap, Stage, identity
+from lupi_cvx.features.transfer import KnowledgeTransfer
 
 STAGES: dict[str, type[Stage]] = {
     "standardize": Standardize,
     "cca": CCA,
     "kernel": Kernel,
+    "transfer": KnowledgeTransfer,
     "fitted": Fitted,
 }
 MAPS = ("X_map", "Z_map", "X_map_", "Z_map_")
@@ -25,6 +27,8 @@ def plain_map(step: Any) -> Any:
         return {"kind": "identity"}
     if isinstance(step, AffineMap):
         return {"kind": "affine", "mean": step.mean, "matrix": step.matrix}
+    if isinstance(step, JoinedMap):
+        return {"kind": "joined", "chains": [list(map(plain_map, chain)) for chain in step.chains]}
     if not isinstance(step, KernelMap):
         return step
     kernel: dict[str, Any] = {"kind": "function", "function": step.function}
@@ -47,6 +51,8 @@ def restored_map(state: Any) -> Any:
         return identity
     if kind == "affine":
         return AffineMap(**rest)
+    if kind == "joined":
+        return JoinedMap(tuple(tuple(map(restored_map, chain)) for chain in rest["chains"]))
     rows, projection = rest.pop("rows"), rest.pop("projection")
     triangle = rest.pop("triangle", None)
     if isinstance(rows, dict):

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -37,6 +38,17 @@ class AffineMap:
         """Return the weights and intercept that give the same scores from the map's input."""
         coef = self.matrix @ w if self.matrix.ndim == 2 else (w.T * self.matrix).T
         return coef, b - self.mean @ coef
+
+
+@dataclass(frozen=True, eq=False)
+class JoinedMap:
+    """The outputs of two chains of maps on the same rows, side by side."""
+
+    chains: tuple[tuple[FeatureMap, ...], ...]
+
+    def __call__(self, rows: Matrix) -> np.ndarray:
+        outputs = (reduce(lambda part, step: step(part), chain, rows) for chain in self.chains)
+        return np.hstack(list(map(dense, outputs)))
 
 
 def identity(rows: Matrix) -> Matrix:
@@ -129,6 +141,7 @@ def as_stages(features: Any) -> list[Stage]:
     stages = stages if isinstance(stages, list | tuple) else [stages]
     if not all(isinstance(stage, Stage) for stage in stages):
         raise ValueError(
-            f"features must be Standardize(), CCA(), Kernel() or a list of them, got {features!r}."
+            f"features must be a stage such as Standardize(), CCA() or Kernel(), or a list of "
+            f"them; got {features!r}."
         )
     return [clone(stage) for stage in stages]

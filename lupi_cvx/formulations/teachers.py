@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from importlib.util import find_spec
 from typing import Any, ClassVar
 
 import numpy as np
@@ -22,6 +21,7 @@ from lupi_cvx.validation import (
     check_choice,
     check_names,
     dense,
+    named,
     side_by_side,
 )
 
@@ -119,16 +119,7 @@ def _fitted(
         return fit(teacher, raw, data.features[len(data.features) - count :], **options)
     is_weighted = (raw.weights != 1).any() and has_fit_parameter(teacher, "sample_weight")
     weights = {"sample_weight": raw.weights} if is_weighted else {}
-    return clone(teacher).fit(_table(dense(raw.X, view), raw.X_columns), raw.y, **weights)
-
-
-def _table(rows: np.ndarray, columns: Columns) -> Any:
-    """The rows under their names, since a scikit-learn model may select columns by name."""
-    if not (columns and all(isinstance(name, str) for name in columns) and find_spec("pandas")):
-        return rows
-    import pandas
-
-    return pandas.DataFrame(rows, columns=list(columns))
+    return clone(teacher).fit(named(dense(raw.X, view), raw.X_columns), raw.y, **weights)
 
 
 def _has_many_classes(data: TrainingData) -> bool:
@@ -177,7 +168,7 @@ def _estimator_outputs(teacher: Any, rows: Any, view: str, columns: Columns, lea
     if hasattr(teacher, "feature_names_in_"):
         names = tuple(teacher.feature_names_in_)
         check_names(f"{view}, which the teacher reads,", columns, names)
-        rows = _table(rows, names)
+        rows = named(rows, names)
     classes = getattr(teacher, "classes_", None)
     if classes is not None and len(classes) > 2 and _scores_pairs(teacher):
         raise ValueError("teacher scores pairs of classes. Set its decision_function_shape='ovr'.")

@@ -1,6 +1,5 @@
 """Fitting one point of a grid after another to the same rows, and telling how each fit ended."""
 
-from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from lupi_cvx.estimators.base import Estimator
 from lupi_cvx.estimators.sharing import Fitters
 from lupi_cvx.fitting import Fit, Fitter
 from lupi_cvx.studies.routing import fit_with
-from lupi_cvx.validation import Columns
+from lupi_cvx.validation import named
 
 
 class Candidate(NamedTuple):
@@ -34,16 +33,6 @@ def fit_arguments(data: Data) -> dict[str, Any]:
         given["has_Z"] = data.has_Z
     given["Z"] = named(Z, data.Z_columns)
     return {name: value for name, value in given.items() if value is not None}
-
-
-def named(rows: Any, columns: Columns) -> Any:
-    """Return dense rows under their names, since a pipeline may select columns by name."""
-    has_names = columns and all(isinstance(name, str) for name in columns)
-    if not (has_names and isinstance(rows, np.ndarray) and find_spec("pandas")):
-        return rows
-    import pandas
-
-    return pandas.DataFrame(rows, columns=columns)
 
 
 class Cloned:

@@ -24,9 +24,9 @@ from lupi_cvx.studies.learners import (
     RefittedClassifier,
     RefittedRegressor,
     fit_arguments,
-    named,
 )
 from lupi_cvx.studies.methods import Contestant
+from lupi_cvx.validation import named
 
 
 @dataclass(frozen=True, eq=False)

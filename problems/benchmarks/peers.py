@@ -15,6 +15,7 @@ from sklearn.svm import SVC
 
 import lupi_cvx as lc
 from lupi_cvx.fitting import Fitter
+from lupi_cvx.studies.methods import default_formulations
 
 CLARABEL, PIQP = {"solver": "CLARABEL"}, {"solver": "PIQP", "backend": "dense"}
 
@@ -104,7 +105,7 @@ def study(X, y, Z):
         nonlocal count
         count = 0
         with patch.object(Fitter, "fit", counted):
-            lc.study(X, y, Z, progress=False)
+            lc.study(X, y, Z, default_formulations("classification", None), progress=False)
         return worst
 
     return Race(ours, lambda: search.fit(X, y), None, lambda: (count, 12 * 3 + 1))
