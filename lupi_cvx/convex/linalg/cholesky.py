@@ -35,6 +35,7 @@ class Cholesky:
         rough: bool = False,
         tops: Array | None = None,
     ) -> None:
+        self.order, self.changes = len(H), 0  # as in `Amended`
         self.tops = np.zeros(len(H), dtype=int) if tops is None else tops
         diagonal = times * H.diagonal() + plus
         self.keep = keep & (diagonal > 0)

@@ -8,7 +8,7 @@ from ..arrays import Array, quotient, scaled
 from .cholesky import Cholesky
 from .gram import Panel
 from .indexing import as_slice
-from .kernels import Kernels
+from .kernels import Factored, Kernels
 from .maps import LinearMap
 from .systems import System, Weighted
 
@@ -100,26 +100,36 @@ class DualSpace(System):
         at = A.sparse.indptr[single]
         self.columns, self.penalty = A.sparse.indices[at], A.sparse.data[at] * d[single]
         diagonal = np.bincount(self.columns, self.penalty**2, len(keep)) * keep
-        self.d = np.maximum(d[coupled], 1e-100)
-        self.coupled, is_inner = coupled, diagonal > 0
+        is_inner = diagonal > 0
         for panel in narrow:
             is_inner[panel.columns] = False
         self.inverse, self.free = quotient(is_inner, diagonal), np.flatnonzero(keep & ~is_inner)
-        E, plus = _entries(A, coupled, self.free), self.d**-2.0
-        if narrow:
+        amended = kernels.amended(A, coupled, self.inverse, d)
+        self.coupled = coupled = amended.rows if amended else coupled
+        self.d = np.maximum(d[coupled], 1e-100)
+        self.alone, self.root = np.zeros(len(coupled), dtype=bool), np.zeros(0)
+        self.strong, E = ~self.alone, _entries(A, coupled, self.free)
+        self.K = amended.K if amended else self._factor(d, E, bool(narrow), kernels)
+        self.W = self._half(E)
+        self.S = Cholesky(self.W.T @ self.W, plus=diagonal[self.free])
+
+    def _factor(self, d: Array, E: Array, has_narrow: bool, kernels: Kernels) -> Cholesky:
+        """Set the lone and the light rows aside, and factor the matrix of the others."""
+        A, coupled, plus = self.A, self.coupled, self.d**-2.0
+        if has_narrow:
             self.alone, own = _lone_rows(A.take(coupled), self.inverse)
             self.strong, self.root = ~self.alone, (own + plus)[self.alone] ** -0.5
             G, ratio = kernels.on_rows(A, coupled[self.strong], self.inverse)
         else:
             G, ratio = kernels.on_rows(A, coupled, self.inverse)
             self.strong = self._strong_rows(ratio * G.diagonal(), E)
-            self.alone, self.root = np.zeros(len(G), dtype=bool), np.zeros(0)
             G = G if self.strong.all() else G[np.ix_(self.strong, self.strong)]
-        is_rough = B.rough and len(G) > LARGE and not narrow
+        is_rough = self.B.rough and len(G) > LARGE and not has_narrow
         tops = _tops(A, coupled[self.strong], self.inverse)
-        self.K = Cholesky(G, times=ratio, plus=plus[self.strong], rough=is_rough, tops=tops)
-        self.W = self._half(E)
-        self.S = Cholesky(self.W.T @ self.W, plus=diagonal[self.free])
+        K = Cholesky(G, times=ratio, plus=plus[self.strong], rough=is_rough, tops=tops)
+        if len(coupled) == len(G) > LARGE and K.factor.dtype == float:
+            kernels.factored = Factored(A, coupled, self.inverse, d, K)
+        return K
 
     def _half(self, x: Array) -> Array:
         """``L⁻¹x``, where ``LL'`` is the matrix on the strong rows and then on the lone ones."""

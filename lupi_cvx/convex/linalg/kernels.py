@@ -9,11 +9,15 @@ import scipy.sparse as sp
 
 from ..arrays import Array
 from ..threads import spread
+from .amended import Amended
+from .cholesky import Cholesky
 from .gram import Panel
 from .indexing import ratio_between
 from .maps import LinearMap
 
 BLOCK = 64  # rows; few enough to stay in cache
+CHANGES = 0.2  # the share of its rows that may leave or join a factor before it is made anew
+STIFF = 2e9  # a row joins only if its diagonal entry is within this many times what is added to it
 
 
 class _Square(NamedTuple):
@@ -32,12 +36,23 @@ class _Last(NamedTuple):
     product: Array
 
 
+class Factored(NamedTuple):
+    """The factor ``K`` of the matrix on ``rows``, plus ``d[rows]⁻²`` on its diagonal."""
+
+    A: LinearMap
+    rows: Array
+    inverse: Array
+    d: Array
+    K: Cholesky | Amended
+
+
 class Kernels:
-    """It keeps each dense matrix times its transpose, and the last matrix that was asked for."""
+    """It keeps each dense matrix times its transpose, the last matrix, and the last factor."""
 
     def __init__(self) -> None:
         self.squares: list[_Square] = []
         self.last: _Last | None = None
+        self.factored: Factored | None = None
 
     def on_rows(self, A: LinearMap, rows: Array, inverse: Array) -> tuple[Array, float]:
         """The matrix for ``C = A[rows]``, as an array times a factor. Use its upper triangle."""
@@ -47,6 +62,30 @@ class Kernels:
                 self.last = last
                 return last.product, ratio
         del last
+        self.last = _Last(A, rows, inverse, self._first_rows(A, rows, inverse, len(rows)))
+        return self.last.product, 1.0
+
+    def amended(self, A: LinearMap, rows: Array, inverse: Array, d: Array) -> Factored | None:
+        """The factor for these rows in some order, if it is near enough to the last one."""
+        last, self.factored = self.factored, None
+        if not last or last.A is not A:
+            return None
+        is_moved, places = inverse != last.inverse, np.full(len(d), -1)
+        if any(is_moved[panel.columns].any() for panel in A.panels):
+            return None
+        places[last.rows] = np.arange(len(last.rows))
+        is_new = ((places < 0) | (d != last.d) | (abs(A.sparse) @ is_moved > 0))[rows]
+        new, kept = rows[is_new], rows[~is_new]
+        if last.K.changes + len(new) + len(last.rows) - len(kept) > CHANGES * len(rows):
+            return None
+        G, plus = self._first_rows(A, rows := np.r_[new, kept], inverse, len(new)), d[new] ** -2.0
+        if (G.diagonal() > STIFF * plus).any():
+            return None
+        self.factored = Factored(A, rows, inverse, d, Amended(last.K, places[kept], G, plus))
+        return self.factored
+
+    def _first_rows(self, A: LinearMap, rows: Array, inverse: Array, count: int) -> Array:
+        """The first ``count`` rows of the matrix, from the diagonal on."""
         panels = [panel for panel in A.panels if inverse[panel.columns].any()]
         S = A.sparse[rows]
         S.data *= np.sqrt(inverse[S.indices])
@@ -54,16 +93,14 @@ class Kernels:
         owners = np.concatenate([np.unique(S.indices), *(panel.columns for panel in panels)])
         is_separate, order = np.bincount(owners).max(initial=0) <= 1, max(len(rows), len(inverse))
         if is_separate and all(_is_gathered(panel, rows, order) for panel in panels):
-            G = (S @ S.T).toarray() if S.nnz else np.zeros((len(rows), len(rows)))
+            G = (S[:count] @ S.T).toarray() if S.nnz else np.zeros((count, len(rows)))
             for panel in panels:
                 _add_gathered(
                     G, panel.left, rows, *self._square(panel.matrix, inverse[panel.columns])
                 )
-        else:
-            M = A.take(rows).toarray() * np.sqrt(inverse)
-            G = M @ M.T
-        self.last = _Last(A, rows, inverse, G)
-        return G, 1.0
+            return G
+        M = A.take(rows).toarray() * np.sqrt(inverse)
+        return M[:count] @ M.T
 
     def _square(self, M: Array, inverse: Array) -> tuple[_Square, float]:
         for kept in self.squares:
@@ -105,13 +142,13 @@ def _add_gathered(G: Array, left: sp.csr_array, rows: Array, square: _Square, ti
     if not len(used := np.flatnonzero(np.diff(left.indptr)[rows])):
         return
     span, at = slice(used[0], used[-1] + 1), left.indptr[rows[used]]
-    source, scale = np.zeros(len(G), dtype=np.intp), np.zeros(len(G))
+    source, scale = np.zeros(len(rows), dtype=np.intp), np.zeros(len(rows))
     source[used], scale[used] = square.places[left.indices[at]], left.data[at] * np.sqrt(times)
     source, scale, block = source[span], scale[span], G[span, span]
     is_plain = scale[0] ** 2 == 1 and (scale == scale[0]).all()
 
     def add(start: int) -> None:
-        run = slice(start, start + BLOCK)
+        run = slice(start, min(start + BLOCK, len(block)))
         part = square.product[source[run]].take(source[start:], axis=1, mode="wrap")
         if not is_plain:
             part *= scale[run, None]
