@@ -4,17 +4,21 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_allclose
 from threadpoolctl import threadpool_limits
 
 import lupi_cvx as lc
 from lupi_cvx.convex import threads
-from lupi_cvx.convex.linalg import cholesky, dual_space, normal
+from lupi_cvx.convex.linalg import cholesky, dual_space, kernels, normal
+from lupi_cvx.convex.linalg.amended import Amended
 from lupi_cvx.convex.linalg.gram import Gram
 from lupi_cvx.convex.linalg.kernels import Kernels
+from lupi_cvx.convex.linalg.maps import LinearMap
 from lupi_cvx.convex.repair.incumbent import Incumbent
 from lupi_cvx.convex.solvers import newton
-from lupi_cvx.convex.solvers.newton import quick
+from lupi_cvx.convex.solvers.newton import method, quick
+from lupi_cvx.convex.solvers.newton.method import _Method
 
 
 def views(n, d, e, seed=0):
@@ -74,6 +78,65 @@ def test_the_zeros_between_two_slack_models_are_skipped(lacking, alone, monkeypa
     result = lc.fit(lc.SVRPlus(), data).result
     assert seen[-1].max() > 30
     reference = lc.fit(lc.SVRPlus(), data, solver="CLARABEL").result
+    assert result.value == pytest.approx(reference.value, rel=1e-8)
+
+
+def test_a_factor_amended_again_and_again_solves_the_present_system():
+    rng = np.random.default_rng(0)
+    M, rows = rng.standard_normal((60, 25)), np.arange(30)
+    H = M @ M.T
+    K = cholesky.Cholesky(H[:30, :30], plus=1e-3)
+    for leaving, joining in (3, 2), (0, 4), (5, 0), (0, 0), (2, 6):
+        kept = rng.permutation(len(rows))[leaving:]
+        new = rng.permutation(np.setdiff1d(np.arange(60), rows[kept]))[:joining]
+        rows = np.r_[new, rows[kept]]
+        K, p = Amended(K, kept, np.triu(H[new][:, rows]), np.full(joining, 1e-3)), np.cos(rows)
+        expected = np.linalg.solve(H[rows][:, rows] + 1e-3 * np.eye(len(rows)), p)
+        assert_allclose(K.half(K.half(p), transposed=True), expected, rtol=1e-7)
+
+
+def test_amended_factors_take_the_same_steps_to_the_optimum_of_clarabel(alone, monkeypatch):
+    X, target, Z = views(130, 6, 2)
+    arguments = lc.SVMPlus(delta=0.1), lc.Data(X, np.sign(target), Z), lc.Kernel(privileged_gamma=3)
+    seen, amended = [], Kernels.amended
+    monkeypatch.setattr(dual_space, "LARGE", 0)
+    monkeypatch.setattr(Kernels, "amended", lambda *a: seen.append(amended(*a)) or seen[-1])
+    result, steps = lc.fit(*arguments).result, len(seen)
+    assert sum(map(bool, seen)) >= 3
+    monkeypatch.setattr(kernels, "CHANGES", -1)
+    lc.fit(*arguments)
+    assert steps <= len(seen) - steps + 1
+    reference = lc.fit(*arguments, solver="CLARABEL").result
+    assert result.value == pytest.approx(reference.value, rel=1e-8)
+
+
+@pytest.mark.parametrize("unit", [1, 1e3, 1e25])  # too ill-conditioned, and too large, for floats
+def test_single_precision_is_kept_only_where_it_will_do(unit, monkeypatch):
+    monkeypatch.setattr(normal, "LARGE", 0)
+    X, p = views(200, 60, 1)[0], np.ones(60)
+    X[:, :2] = X[:, :2] + (unit - 1) * X[:, [2]] if unit < 1e9 else unit * X[:, :2]
+    factor = normal.Normal(LinearMap(sp.csr_array(X)), p > 0)
+    with np.errstate(all="ignore"):
+        found = factor(np.ones(200), None, gradual=True).solve(p)
+    assert factor.is_rough == (unit == 1)
+    assert_allclose(found, np.linalg.solve(X.T @ X, p), rtol=1e-3 if unit == 1 else 1e-7)
+
+
+def test_correctors_save_steps_on_the_way_to_the_optimum_of_clarabel(monkeypatch):
+    X, target, Z = views(400, 60, 4)
+    arguments, steps, step = (
+        (lc.SVMPlus(delta=0.5), lc.Data(X, np.sign(target), Z)),
+        [],
+        _Method.step,
+    )
+    monkeypatch.setattr(_Method, "step", lambda *a: steps.append(1) or step(*a))
+    lc.fit(*arguments)
+    plain = len(steps)
+    monkeypatch.setattr(method, "SETTINGS", replace(method.SETTINGS, order=1))
+    monkeypatch.setattr(normal, "LARGE", 0)
+    result = lc.fit(*arguments).result
+    assert len(steps) - plain < plain
+    reference = lc.fit(*arguments, solver="CLARABEL").result
     assert result.value == pytest.approx(reference.value, rel=1e-8)
 
 

@@ -28,7 +28,7 @@ class Gram:
     """``d ↦ B'B`` for ``B = diag(d) A[:, columns]``, where ``A = whole + Σ panels``.
 
     ``columns`` must include every panel's. The rows are sorted once into bands that read the same
-    dense matrices.
+    dense matrices. A plain band's product is in the precision of ``d``.
     """
 
     def __init__(self, whole: sp.csr_array, panels: tuple[Panel, ...], columns: Array) -> None:
@@ -159,12 +159,12 @@ class _Band:
             mixed = sp.diags_array(d) @ first.left
             return first.matrix.T @ ((mixed.T @ mixed) @ first.matrix)
         is_live = d != 0
-        live = np.flatnonzero(is_live) if np.count_nonzero(is_live) < 0.7 * len(d) else None
+        live = np.flatnonzero(is_live) if np.count_nonzero(is_live) < 0.95 * len(d) else None
 
         def part(chunk: slice) -> Array:
             rows = chunk if live is None else live[chunk]
             weights = d[rows]
-            B = np.empty((len(weights), width))
+            B = np.empty((len(weights), width), d.dtype)
             for piece, (a, b) in zip(self.pieces, pairwise(self.edges), strict=False):
                 piece.write(B[:, a:b], rows, weights)
             rest = self.sparse[rows]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from ... import clock
 from ...arrays import EPS, Array, quotient
-from ...atoms import Absolute, Entropic, Hinge, Linear, Nonpositive, SquaredHinge, Zero
+from ...atoms import Absolute, Entropic, Hinge, Linear, Nonpositive, Piecewise, SquaredHinge, Zero
 from ...form import BlockForm, Rows
 from ...linalg.dual_space import DualSpace
 from ...linalg.kernels import Kernels
@@ -19,7 +20,7 @@ from ...linalg.plans import Plan, factorize_once, plan
 from ...linalg.systems import System, Weighted
 from ..answer import Answer
 from .lifting import lifted
-from .parts import Equality, Smooth
+from .parts import Boxed, Equality, Smooth
 from .semidefinite import Determinant
 from .settings import INTERIOR_POINT as SETTINGS
 from .start import start
@@ -121,6 +122,7 @@ class _Method:
             (part, rows) for part, rows in self.parts if isinstance(part, Chord | Determinant)
         ]
         self.has_equalities = any(isinstance(part, Equality) for part, _ in self.parts)
+        self.is_piecewise = bool(form.A.panels) and form.mask(Piecewise).all()
         # Only such rows come to weigh nothing; a square's keep their Gram matrix instead.
         is_linear = form.mask(Hinge | Absolute | Nonpositive | Linear)[form.A.widths > 1].all()
         self.is_gradual, self.residual = is_linear and not careful, np.inf
@@ -149,16 +151,19 @@ class _Method:
         system = self._factorise()
         u = self.multipliers()
         q, gap = -self.form.A.rmatvec(u), self._gap(0.0)
-        # Steps only ever shrink this residual, unless rows were left out that mattered.
-        self.is_gradual &= (residual := float(np.linalg.norm(q))) <= 2 * self.residual
-        self.residual = residual
+        # Only an inexact system lets this residual grow. Make it exact once that matters.
+        last, self.residual = self.residual, float(np.linalg.norm(q))
+        if self.is_gradual and self.residual > 2 * last:
+            self.is_gradual = float(q @ system.step(q)) < gap / 100
         direction = self._direction(system, q, 0.0)
         step = 1 / max(direction.pace, 1)
         if self.pairs:
             shrink = (self._gap(step) / gap) ** 3
             # The barrier must not vanish while a curved loss is still far from its model.
             target = max(shrink * gap, min(self._bend(system, direction), gap), 1e-6 * gap)
-            direction = self._direction(system, q, target / self.pairs, min(enough, gap / 2))
+            least = min(enough, gap / 2)
+            direction = self._direction(system, q, target / self.pairs, least)
+            direction = self._lengthened(system, q, direction, max(target, least) / self.pairs)
             step = 1 / max(direction.pace / (1 - min(0.01, max(self.closeness, 1e-4))), 1)
         step = self._damped(system, direction, step, u)
 
@@ -218,12 +223,29 @@ class _Method:
             g[rows] = offset[: len(part.u)]
             extras.append(offset[len(part.u) :])
         whole = np.concatenate([g, *extras]) if system.B.F.width else g
-        is_final = bool(mu) or not self.pairs
+        return self._followed(system, q, whole, is_final=bool(mu) or not self.pairs)
+
+    def _lengthened(self, system: System, q: Array, best: _Direction, mu: float) -> _Direction:
+        """Gondzio's correctors, which save steps where a solve costs little beside a factor."""
+        count = self.plan.order // SETTINGS.order if self.plan and self.is_piecewise else 0
+        for _ in range(min(count, SETTINGS.correctors)):
+            if (step := 1 / max(best.pace, 1) + SETTINGS.longer) > 1 + SETTINGS.longer / 2:
+                break  # it is nearly whole
+            before, g = [(copy(part), rows) for part, rows in self.parts], np.empty(len(self.t))
+            for p, rows in self.parts:
+                g[rows] = p.centered(mu, min(step, 1)) if isinstance(p, Boxed) else p.offset(mu)
+            if not (direction := self._followed(system, q, g, is_final=True)).pace < best.pace:
+                self.parts = before
+                break
+            best = direction
+        return best
+
+    def _followed(self, system: System, q: Array, g: Array, is_final: bool) -> _Direction:
         is_delicate = (
             self.pairs and self.closeness < SETTINGS.near and not isinstance(system, DualSpace)
         )
         refine = is_final and (self.has_equalities or is_delicate)
-        dtheta, y = system.refined(q, whole, steps=int(refine))
+        dtheta, y = system.refined(q, g, steps=int(refine))
         dt, du = system.B.image(dtheta), system.B.F.matvec(y)
         pace = max(part.follow(dt[rows], du[rows]) for part, rows in self.parts)
         return _Direction(dtheta, dt, y, pace)

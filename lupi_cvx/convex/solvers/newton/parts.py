@@ -14,6 +14,8 @@ from ...arrays import Array
 from ...atoms import Atom, Linear, Piecewise
 from ...linalg.factor import Factor
 
+CENTRAL = 3  # the factor within which a pair counts as near its target
+
 
 class Part(ABC):
     """The state of one atom. ``pairs`` counts its complementary pairs."""
@@ -141,6 +143,13 @@ class Boxed(Part):
             self.aim: Array | float = 0.0
             return self.root * self.residual
         self.aim = (mu - self.dz * self.ds) / self.z
+        return self.root * (self.residual + self._signed_sum(self.aim))
+
+    def centered(self, mu: float, step: float) -> Array:
+        """``g`` again, with an aim for the pairs that this step would leave far from ``mu``."""
+        products = (self.z + step * self.dz) * (self.s + step * self.ds)
+        change = np.clip(products, mu / CENTRAL, CENTRAL * mu) - products
+        self.aim = self.aim + np.maximum(change, -CENTRAL * mu) / (step * self.z)
         return self.root * (self.residual + self._signed_sum(self.aim))
 
     def follow(self, dt: Array, du: Array) -> float:

@@ -20,6 +20,9 @@ class InteriorPoint:
     near: float = 1e-5  # the relative gap below which a step needs every digit
     stiffness: float = 1e3  # of an equation, beside the heaviest other row
     rounds: int = 20  # of a working set
+    correctors: int = 4  # the most that lengthen one step
+    order: int = 400  # of a dense system, for each of them
+    longer: float = 0.2  # what each tries to add to the step
 
 
 @dataclass(frozen=True)
