@@ -65,11 +65,15 @@ class Search:
 
     def best(self) -> Student:
         """The student of Z if the evidence is for it, and otherwise the best without Z."""
-        if self.Z_lead > EVIDENCE and (student := self._trusted(self.on_both)).trust:
-            return student
+        if self.Z_lead > EVIDENCE:
+            # A student inherits its teacher's bias, which only a large gain makes up for.
+            gain = 1 - self.on_both.errors.sum() / self.on_X.errors[self.data.has_Z].sum()
+            has_pairs = self.data.Z_unlabelled is not None
+            if (student := self._trusted(self.on_both, gain**2, is_usual=has_pairs)).trust:
+                return student
         # Class probabilities say more than the scores that they come from. Numbers do not.
         if self.has_classes and self.data.X_unlabelled is not None:
-            return self._trusted(self.on_X)
+            return self._trusted(self.on_X, 1.0, is_usual=False)
         return self.untaught
 
     @cached_property
@@ -122,15 +126,11 @@ class Search:
         trials = (trial(teacher) for _, teacher in (even, *map(tune, focused)))
         return min(trials, key=lambda each: each.errors.sum())
 
-    def _trusted(self, trial: Trial) -> Student:
-        """Trust is usual where a teacher has unlabelled rows to score, and otherwise none is."""
-        trust = 1.0
-        if not self.has_classes:  # the student inherits the bias of a teacher that gains little
-            trust = (1 - trial.errors.sum() / self.on_X.errors[self.data.has_Z].sum()) ** 2
+    def _trusted(self, trial: Trial, trust: float, is_usual: bool) -> Student:
+        """The usual student, which has this trust or else no teacher, unless another is better."""
         first = self._student(trial, trust, self.widths)
         taught = [first, *(self._student(trial, k * trust, [first.tuned.width]) for k in (0.1, 10))]
-        has_unlabelled = len(trial.scored) > len(self.Y)
-        students = [*taught, self.untaught] if has_unlabelled else [self.untaught, *taught]
+        students = [*taught, self.untaught] if is_usual else [self.untaught, *taught]
         return students[preferred([student.errors for student in students], self.groups, CLEAR)]
 
     def _student(
