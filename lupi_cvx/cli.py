@@ -16,7 +16,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=version("lupi-cvx"))
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
     commands.add_parser(
-        "demo", help="fit and certify the main formulations on the breast-cancer data"
+        "demo", help="show what a privileged view buys on noisy digits"
     ).set_defaults(run=lambda _: demo.run())
     check = commands.add_parser(
         "check",
