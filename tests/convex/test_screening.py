@@ -35,6 +35,7 @@ PROBLEMS = {
     "SVR": lambda: lc.SVR(1.0, 0.5).build(lc.Data(X, target)),
     "SVM+": lambda: lc.SVMPlus(delta=3).build(lc.Data(X, y, Z)),
     "SVM+ whose slack function is zero": lambda: lc.SVMPlus(delta=0.1).build(lc.Data(X, y, noise)),
+    "SVM+ that is nearly the SVM": lambda: lc.SVMPlus(delta=0.002).build(lc.Data(X, y, noise)),
     "deviations": deviations,
     "mixed": mixed,
 }

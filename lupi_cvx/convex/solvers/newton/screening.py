@@ -78,6 +78,7 @@ class _Smoothed:
         self.maxima, self.enough, self.rng = maxima, enough, np.random.default_rng(0)
         self.theta, self.t = np.zeros(maxima.A.shape[1]), maxima.a
         self.i, self.k = np.triu_indices(len(maxima.pieces(self.t)), 1)
+        self.H = np.zeros((len(self.theta),) * 2)
         self.sizes = np.ones(len(self.i) * len(maxima.cost))  # about a'H⁻¹a, up to a factor
 
     def descend(self) -> Array:
@@ -154,4 +155,6 @@ class _Smoothed:
         weights = np.r_[maxima.curvature, times / draws * reached[-1] / self.sizes[drawn]]
         B = maxima.A.premultiplied(maxima.differences(self.i[pair], self.k[pair], j))
         rows = scaled(np.sqrt(weights), B.toarray())
-        return Cholesky(rows.T @ rows)
+        # A little of the last one remains, for the directions in which no row now has curvature.
+        self.H = rows.T @ rows + SETTINGS.memory * self.H
+        return Cholesky(self.H)

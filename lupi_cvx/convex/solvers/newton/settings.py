@@ -30,11 +30,12 @@ class Screening:
     entries: int = 200_000  # of the data, from which it repays its own cost
     per_unknown: int = 9  # contending pieces that are few enough, and rows in a sampled Hessian
     tall: float = 3  # how many times that number of maxima there must be
-    softness: float = 0.25  # the first μ, as a share of the mean distance to the top
+    softness: float = 0.35  # the first μ, as a share of the mean distance to the top
     cooling: float = 3  # the factor by which μ falls
     settled: float = 0.5  # the mean square of a step, in units of μ, after which it falls
     steps: int = 30
-    dropped: float = 0.1  # the sum of the shares of the pieces that are left out
+    memory: float = 0.2  # the share of a Hessian that stays in the next
+    dropped: float = 0.02  # the sum of the shares of the pieces that are left out
     rounds: int = 3
 
 
