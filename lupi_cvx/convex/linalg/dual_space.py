@@ -13,6 +13,7 @@ from .maps import LinearMap
 from .systems import System, Weighted
 
 LARGE = 400  # rows; beyond this the factorisation is most of the work
+STIFF = 2e9  # past this ratio of a kernel's diagonal to d⁻², an amended factor is too inexact
 BORDER = 8  # columns that may stay out of the kernel matrix although they have a penalty
 
 
@@ -127,7 +128,8 @@ class DualSpace(System):
         is_rough = self.B.rough and len(G) > LARGE and not has_narrow
         tops = _tops(A, coupled[self.strong], self.inverse)
         K = Cholesky(G, times=ratio, plus=plus[self.strong], rough=is_rough, tops=tops)
-        if len(coupled) == len(G) > LARGE and K.factor.dtype == float:
+        is_whole = len(coupled) == len(G) > LARGE and K.factor.dtype == float
+        if is_whole and (ratio * G.diagonal() <= STIFF * plus).all():
             kernels.factored = Factored(A, coupled, self.inverse, d, K)
         return K
 

@@ -17,7 +17,6 @@ from .maps import LinearMap
 
 BLOCK = 64  # rows; few enough to stay in cache
 CHANGES = 0.2  # the share of its rows that may leave or join a factor before it is made anew
-STIFF = 2e9  # a row joins only if its diagonal entry is within this many times what is added to it
 
 
 class _Square(NamedTuple):
@@ -79,8 +78,6 @@ class Kernels:
         if last.K.changes + len(new) + len(last.rows) - len(kept) > CHANGES * len(rows):
             return None
         G, plus = self._first_rows(A, rows := np.r_[new, kept], inverse, len(new)), d[new] ** -2.0
-        if (G.diagonal() > STIFF * plus).any():
-            return None
         self.factored = Factored(A, rows, inverse, d, Amended(last.K, places[kept], G, plus))
         return self.factored
 
