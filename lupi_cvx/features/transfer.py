@@ -7,6 +7,7 @@ from sklearn.linear_model import RidgeCV
 
 from lupi_cvx.data import Data
 from lupi_cvx.features.kernels import Kernel
+from lupi_cvx.features.repeats import is_original
 from lupi_cvx.features.scaling import standardizer
 from lupi_cvx.features.stage import AffineMap, JoinedMap, Stage
 from lupi_cvx.validation import Matrix, check_count, dense, stack
@@ -56,6 +57,8 @@ class KnowledgeTransfer(Stage):
                 f"KnowledgeTransfer needs X and Z for the same rows, and at least 3; got {len(X)} "
                 f"and {len(Z)}."
             )
+        is_new = is_original(np.hstack([X, Z]))
+        X, Z = X[is_new], Z[is_new]
         landmarks = min(self.landmarks, len(X) // 2)
         if len(X) * landmarks > MOST_ENTRIES:
             raise ValueError(
@@ -73,6 +76,6 @@ class KnowledgeTransfer(Stage):
 
         features, ridge = max(map(regression, WIDTHS), key=lambda fit: fit[1].best_score_)
         kernel, alpha = features.expansion(ridge.coef_.reshape(Z.shape[1], -1).T)
-        # ẑ has mean zero on these rows, which stands for the intercept.
+        # The map's centring stands for the intercept, so ẑ has mean zero on these rows.
         z_hat = AffineMap(kernel(X).mean(axis=0), alpha)
         self.X_map_ = JoinedMap(((scaler,), (scaler, kernel, z_hat)))

@@ -15,7 +15,6 @@ from lupi_cvx.fitting import fit
 from lupi_cvx.model import Model
 from lupi_cvx.training import TrainingData, as_given, training_data
 from lupi_cvx.validation import (
-    Columns,
     Matrix,
     as_matrix,
     check_choice,
@@ -65,9 +64,9 @@ class Taught(Formulation):
             data = data.replace(teacher=teacher)
         # A soft label may be 0, and a temperature magnifies small ones.
         least = float(np.finfo(float).tiny) if self.link == "softmax" else LEAST_PROBABILITY
-        scores = [
-            _scores(_outputs(teacher, rows, view, raw, least), teacher, data) for rows in blocks
-        ]
+        as_labels = _labels_are_targets(teacher, data)
+        outputs = (_outputs(teacher, rows, view, raw, least, as_labels) for rows in blocks)
+        scores = [_scores(each, None if as_labels else teacher, data) for each in outputs]
         scored = np.full(sum(X.shape[0] for X in raw.X_blocks), self._scores_unlabelled)
         scored[: len(raw.y)] = raw.has_Z if "Z" in view else True
         return data.replace(teacher_view=view, teacher_scores=np.concatenate(scores), scored=scored)
@@ -134,12 +133,26 @@ def _blocks(data: Data, view: str) -> list[Matrix]:
     if data.X_unlabelled is not None and data.Z_unlabelled is None:
         raise ValueError(
             "unlabelled has no Z, so a teacher that reads Z cannot score those rows. "
-            "Pass unlabelled=(X_u, Z_u), or teacher_view='X' if the teacher reads X."
+            "Pass unlabelled=(X_u, Z_u) or none, or teacher_view='X' if the teacher reads X."
         )
     return [Z if view == "Z" else side_by_side(X, Z) for X, Z in data.pairs]
 
 
-def _outputs(teacher: Any, rows: Matrix, view: str, data: Data, least: float) -> np.ndarray:
+def _classes(teacher: Any) -> Any:
+    return teacher.classes if isinstance(teacher, Model) else getattr(teacher, "classes_", None)
+
+
+def _labels_are_targets(teacher: Any, data: TrainingData) -> bool:
+    """Whether the student regresses on a classifier's labels, for which scores cannot stand."""
+    if data.task != "regression" or data.classes is not None or _classes(teacher) is None:
+        return False
+    labels = set(np.asarray(_classes(teacher)).tolist())
+    return labels != {-1, 1} and set(data.y.tolist()) <= labels
+
+
+def _outputs(
+    teacher: Any, rows: Any, view: str, data: Data, least: float, as_labels: bool
+) -> np.ndarray:
     """What the teacher says about ``rows``, as a matrix."""
     columns = data.columns_of(view)
     is_weights = isinstance(teacher, np.ndarray)
@@ -149,26 +162,28 @@ def _outputs(teacher: Any, rows: Matrix, view: str, data: Data, least: float) ->
             f"teacher takes {width} columns but {view} has {rows.shape[1]}. "
             "Set teacher_view to 'X', 'Z' or 'XZ', whichever the teacher reads."
         )
+    reader = f"{view}, which the teacher reads,"
+    if isinstance(teacher, Model):
+        check_names(reader, columns, teacher.columns)
+    elif not is_weights:
+        names = tuple(getattr(teacher, "feature_names_in_", ())) or None
+        check_names(reader, columns, names)
+        rows = named(dense(rows, view), names)
     if is_weights:
         values = rows @ teacher
-    elif isinstance(teacher, Model):
-        check_names(f"{view}, which the teacher reads,", columns, teacher.columns)
-        values = teacher.decision_function(rows)
-    elif _is_model(teacher):
-        values = _estimator_outputs(teacher, dense(rows, view), view, columns, least)
+    elif as_labels and hasattr(teacher, "predict_proba"):
+        values = teacher.predict_proba(rows) @ _classes(teacher)
+    elif as_labels:
+        values = teacher.predict(rows)
     else:
-        values = teacher(dense(rows, view))
+        values = _model_outputs(teacher, rows, least) if _is_model(teacher) else teacher(rows)
     outputs = dense(as_matrix("The teacher's output", values))
     if len(outputs) != rows.shape[0]:
         raise ValueError(f"teacher gave {len(outputs)} scores for {rows.shape[0]} rows.")
     return outputs
 
 
-def _estimator_outputs(teacher: Any, rows: Any, view: str, columns: Columns, least: float) -> Any:
-    if hasattr(teacher, "feature_names_in_"):
-        names = tuple(teacher.feature_names_in_)
-        check_names(f"{view}, which the teacher reads,", columns, names)
-        rows = named(rows, names)
+def _model_outputs(teacher: Any, rows: Any, least: float) -> Any:
     classes = getattr(teacher, "classes_", None)
     if classes is not None and len(classes) > 2 and _scores_pairs(teacher):
         raise ValueError("teacher scores pairs of classes. Set its decision_function_shape='ovr'.")
@@ -193,7 +208,7 @@ def _scores_pairs(teacher: Any) -> bool:
 
 def _scores(outputs: np.ndarray, teacher: Any, data: TrainingData) -> np.ndarray:
     """One score a row, or one for each target or for each of more than two classes."""
-    known = teacher.classes if isinstance(teacher, Model) else getattr(teacher, "classes_", None)
+    known = _classes(teacher)
     if data.task == "multioutput":
         if outputs.shape[1] != data.y.shape[1]:
             raise ValueError(

@@ -99,6 +99,8 @@ class Splitter:
         return rows[np.argsort(position, kind="stable")]
 
     def _check_enough(self, rows: np.ndarray, k: int, name: str) -> None:
+        if self.groups is not None and (groups := len(np.unique(self.groups[rows]))) < k:
+            raise ValueError(f"{name}={k} needs {k} groups, and has {groups}. Lower it.")
         if not self.stratify:
             if len(rows) < 2 * k:
                 raise ValueError(f"{name}={k} needs {2 * k} rows, and has {len(rows)}. Lower it.")

@@ -15,6 +15,7 @@ from tqdm import tqdm
 from lupi_cvx.contract import Formulation
 from lupi_cvx.convex.threads import filters_kept
 from lupi_cvx.data import Data
+from lupi_cvx.features.repeats import without_unlabelled_copies
 from lupi_cvx.studies.folds import Fold, Splitter
 from lupi_cvx.studies.methods import (
     FEATURES_UNUSED,
@@ -65,7 +66,7 @@ def study(
     Parameters
     ----------
     X, y, Z, unlabelled, has_Z
-        As in `Data`. Every fold gets all unlabelled rows, so they must not repeat labelled ones.
+        As in `Data`. Every fold gets all unlabelled rows, less any that are copies.
     methods : Formulation, estimator or Method, a list of them, or a dict by name, optional
         The default is `AnchoredERM`, `CoRegularization`, and either `SVMPlus` and
         `PrivilegedClassifier` or `PrivilegedRegressor`.
@@ -96,7 +97,7 @@ def study(
     progress : bool
         Whether to show a progress bar.
     """
-    data = Data(X, y, Z, unlabelled=unlabelled, has_Z=has_Z)
+    data = without_unlabelled_copies(Data(X, y, Z, unlabelled=unlabelled, has_Z=has_Z))
     as_labels("y", y)  # Data also takes none, or several columns
     if not data.pairs and has_Z is not None:
         raise ValueError("has_Z leaves no row with Z, and a study needs some. Mark them True.")

@@ -117,7 +117,9 @@ def main(argv=None):
         for name, task in tasks(options.folder):
             if options.only in name:
                 table.add(name, repeat(trial, options.runs, [0], task))
-    print(table)
+    print(table, "\nMedian gains, which one wild baseline cannot move:", sep="\n")
+    for name in table.rows:
+        print(name, *(f"{np.median(table[name, key].values):.1f}" for key in COLUMNS[1:5]))
     return table
 
 

@@ -14,11 +14,14 @@ from sklearn.linear_model import Ridge, RidgeCV
 from sklearn.metrics import log_loss
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_validate
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import lupi_cvx as lc
 from lupi_cvx.data import Data
-from lupi_cvx.estimators.privileged import estimators, learners, search
+from lupi_cvx.estimators.privileged import learners, search
+from lupi_cvx.estimators.privileged import rows as searched
 from lupi_cvx.estimators.privileged.ridges import RIDGES, Ridges
 
 L, U, TEST = slice(40), slice(40, 240), slice(240, None)
@@ -183,8 +186,49 @@ def test_groups_stop_a_row_from_vouching_for_its_twin():
     rows = next(cv.split(X, y, patient))[0]
     direct = model.fit(X[rows], y[rows], Z[rows], groups=patient[rows])
     assert routed["estimator"][0].choice_ == direct.choice_
-    with pytest.raises(ValueError, match="groups has only one group"):
-        model.fit(X, y, Z, groups=0 * patient)
+    with pytest.raises(ValueError, match="groups has one group with 98% of"):
+        model.fit(X, y, Z, groups=np.arange(60) > 0)
+
+
+def test_repeated_rows_do_not_vouch_for_each_other():
+    X, y, _ = regression()
+    twice = np.tile(np.arange(60), 2)
+    model, ridge = (
+        lc.PrivilegedRegressor().fit(X[twice], y[twice]),
+        RidgeCV(RIDGES).fit(X[:60], y[:60]),
+    )
+    assert model.score(X[TEST], y[TEST]) > ridge.score(X[TEST], y[TEST]) - 0.02
+
+
+def test_rows_that_agree_by_chance_are_no_copies():
+    kind = np.arange(200) % 25
+    X, y = np.eye(25)[kind], kind < 5
+    assert lc.PrivilegedClassifier().fit(X, y).score(X, y) == 1
+
+
+def test_labelled_rows_among_the_pairs_change_nothing():
+    X, y, Z = regression()
+    assert_array_equal(fitted(X, y, Z, unlabelled=(X[:240], Z[:240])).coef_, fitted(X, y, Z).coef_)
+    alone = fitted(X, y, Z, unlabelled=None)
+    assert_array_equal(fitted(X, y, Z, unlabelled=(X[L], Z[L])).coef_, alone.coef_)
+
+
+def test_pairs_that_a_pipeline_left_unscaled_are_refused():
+    X, y, Z = regression()
+    X = X * np.geomspace(1e-3, 1e3, 12) + 20
+    given = {"privilegedregressor__Z": Z[L], "privilegedregressor__unlabelled": (X[U], Z[U])}
+    with pytest.raises(ValueError, match="unlabelled X seems to be in other units"):
+        make_pipeline(StandardScaler(), lc.PrivilegedRegressor()).fit(X[L], y[L], **given)
+
+
+def test_the_sample_misses_neither_a_rare_class_nor_the_rows_with_Z(monkeypatch):
+    monkeypatch.setattr(searched, "SAMPLE", 100)
+    X, _, Z = regression(rows=600)
+    y = np.arange(600) % 100 == 1
+    X[y] += 3
+    model = lc.PrivilegedClassifier().fit(X, y, Z, has_Z=np.arange(600) < 20)
+    assert model.predict(X[y]).all() and not model.predict(X[~y]).any()
+    assert "teacher on XZ" in model.choice_["errors"]
 
 
 def test_the_pickle_predicts_and_holds_no_row_of_Z():
@@ -200,7 +244,7 @@ def test_the_pickle_predicts_and_holds_no_row_of_Z():
 
 
 def test_large_data_are_searched_on_a_sample_and_fitted_whole(monkeypatch):
-    for module, name in (search, "SAMPLE"), (learners, "EXACT_ROWS"), (learners, "LANDMARKS"):
+    for module, name in (searched, "SAMPLE"), (learners, "EXACT_ROWS"), (learners, "LANDMARKS"):
         monkeypatch.setattr(module, name, 60)
     X, _, Z = regression(rows=1500)
     y = np.sin(2 * X[:, 0]) + Z[:, 0]
@@ -208,6 +252,6 @@ def test_large_data_are_searched_on_a_sample_and_fitted_whole(monkeypatch):
         X[:300, :1], y[:300], Z[:300], unlabelled=(X[300:, :1], Z[300:])
     )
     assert np.std(model.predict(X[:, :1]) - np.sin(2 * X[:, 0])) < 0.2
-    monkeypatch.setattr(estimators, "MOST_ROWS", 200)
+    monkeypatch.setattr(searched, "MOST_ROWS", 200)
     with pytest.raises(ValueError, match="X has 240 rows, unlabelled ones included"):
         fitted(X, y, Z)

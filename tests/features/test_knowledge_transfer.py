@@ -65,6 +65,9 @@ def test_the_student_has_too_few_numbers_to_give_Z_back():
     student = lc.fit(lc.SVM(), DATA, lc.KnowledgeTransfer()).student
     _, (_, kernel, regression) = student.maps[0].chains
     assert len(kernel.rows) == len(regression.matrix) <= 150
+    copies = np.tile(np.arange(20), 10)
+    noise = lc.KnowledgeTransfer().fit(X[copies], Z[copies, 1]).transform(X[:20])[:, 2]
+    assert np.std(noise - scale(Z[:20, 1])) > 0.5
 
 
 @pytest.mark.parametrize(

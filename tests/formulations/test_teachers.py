@@ -71,6 +71,15 @@ def test_a_regressor_teaches_a_classifier_by_signs(labels):
     assert_same(*fits)
 
 
+@pytest.mark.parametrize("labels", [1 * (y > 0), np.digitize(y, [-0.5, 0.5])])
+def test_a_classifier_teaches_a_regression_its_expected_label(labels):
+    fitted = LogisticRegression().fit(Z, labels)
+    expected = lc.AnchoredERM(lambda rows: fitted.predict_proba(rows) @ np.unique(labels))
+    for teacher in fitted, LogisticRegression(), lc.SoftmaxRegression(1 / 45):
+        fits = [lc.fit(student, data(labels)) for student in (lc.AnchoredERM(teacher), expected)]
+        assert_allclose(fits[0].coef, fits[1].coef, atol=1e-3)  # scikit-learn stops at 1e-4
+
+
 def test_an_unfitted_classifier_teaches_several_classes():
     teachers = LogisticRegression(), LogisticRegression().fit(VIEWS["XZ"], words)
     assert_same(

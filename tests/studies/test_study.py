@@ -258,3 +258,17 @@ def test_bad_input_is_refused(change, message):
     X, y, Z, _ = views()
     with pytest.raises(ValueError, match=message):
         study(**{"X": X, "y": y, "Z": Z} | SMALL | change)
+
+
+def test_too_few_groups_are_named():
+    rows = np.random.default_rng(0).standard_normal((30, 3))
+    with pytest.raises(ValueError, match="inner_cv=3 needs 3 groups, and has 2"):
+        lc.study(rows[:, :1], rows[:, 1], rows[:, 2:], groups=np.arange(30) % 3, cv=3)
+
+
+def test_unlabelled_copies_of_held_out_rows_do_not_leak():
+    X, y = np.random.default_rng(0).standard_normal((40, 50)), np.arange(40.0)
+    student = Method(lc.AnchoredERM(lc.RegularizedERM(), gamma=0.01), {}, baseline_grid={})
+    options = {"sizes": [1.0], "repeats": 1, "progress": False}
+    tables = [lc.study(X, y, y, student, unlabelled=u, **options).table for u in (None, (X, y))]
+    assert tables[0] == tables[1]

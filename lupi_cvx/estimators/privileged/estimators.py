@@ -11,15 +11,13 @@ from lupi_cvx.data import Data
 from lupi_cvx.estimators.base import Classifier, Estimator, Regressor
 from lupi_cvx.estimators.privileged import report
 from lupi_cvx.estimators.privileged.learners import expected_targets, kernel
+from lupi_cvx.estimators.privileged.rows import checked
 from lupi_cvx.estimators.privileged.search import Search, Student
 from lupi_cvx.estimators.sharing import Fitters, warned
 from lupi_cvx.features.stage import Fitted
 from lupi_cvx.fitting import Fit
 from lupi_cvx.formulations import AnchoredERM, Formulation, RegularizedERM
 from lupi_cvx.model import log_probabilities
-from lupi_cvx.validation import dense
-
-MOST_ROWS = 200_000
 
 
 class _Privileged(Estimator):
@@ -47,16 +45,9 @@ class _Privileged(Estimator):
         X, y, Z, unlabelled, has_Z
             As in `SVMPlusClassifier.fit`. Most of the gain comes through unlabelled pairs.
         groups : array of shape (n,), optional
-            Rows of one group, such as one patient's, are held out together.
+            Rows of one group, such as one patient's, are held out together. By default, copies are.
         """
-        data = self._start(X, y, Z, None, unlabelled, has_Z=has_Z, groups=groups)
-        if (rows := sum(X.shape[0] for X in data.X_blocks)) > MOST_ROWS:
-            raise ValueError(
-                f"X has {rows:,} rows, unlabelled ones included, and the limit is {MOST_ROWS:,}. "
-                "Pass a sample of them, or fit AnchoredERM with features of your choice."
-            )
-        views = {name: getattr(data, name) for name in ("X", "Z", "X_unlabelled", "Z_unlabelled")}
-        data = data.replace(**{k: dense(rows, k) for k, rows in views.items() if rows is not None})
+        data = checked(self._start(X, y, Z, None, unlabelled, has_Z=has_Z, groups=groups))
         with one_thread():
             self._keep(self._fit(data), self.keep_fits)
         return self
@@ -114,8 +105,9 @@ class PrivilegedClassifier(_Privileged, Classifier):
     reason_ : str
         What was chosen and why, in a few sentences.
     choice_ : dict
-        The same in numbers: "uses_Z", "teacher_view", "trust", "kernel", "width", "ridge", "Z_lead"
-        in standard errors, and the mean held-out "errors" of the students and teachers.
+        The same in numbers: "uses_Z", "teacher_view", "Z_share" of the teacher's variance, "trust",
+        the student's "kernel", "width" and "ridge", "Z_lead" in standard errors, and the mean
+        held-out "errors" of the students and teachers.
     classes_, students_, fits_, result_, certificate_, findings_, coef_, intercept_
         As in `FormulationClassifier`.
     """

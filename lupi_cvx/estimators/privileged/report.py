@@ -14,9 +14,14 @@ def choice(search: Search, student: Student) -> dict[str, Any]:
     if search.can_judge_Z:
         errors["teacher on XZ"] = search.on_both.errors
         errors["teacher on X"] = search.on_X.errors[search.data.has_Z]
+    uses_Z, share = bool(teacher and teacher.view == "XZ"), 0.0
+    if teacher and uses_Z:
+        view = search.data.joint_view()
+        share = teacher.columns.shares(np.asarray(view.X), view.y)[search.X.shape[1] :].sum()
     return {
-        "uses_Z": bool(teacher and teacher.view == "XZ"),
+        "uses_Z": uses_Z,
         "teacher_view": teacher.view if teacher else None,
+        "Z_share": float(share),
         "trust": float(student.trust),
         "kernel": "linear" if student.tuned.width is None else "rbf",
         "width": student.tuned.width,
@@ -48,10 +53,10 @@ def reason(search: Search, student: Student) -> str:
         ]
     if student.trial is not None:
         teacher = student.trial.teacher
-        columns = "favors the most relevant" if teacher.columns.focus else "reads all"
+        focus = " on the most relevant columns" if teacher.columns.focus else ""
         lines.append(
-            f"The teacher has {_model(teacher.width, teacher.ridge)}, and {columns} columns of "
-            f"{' and '.join(teacher.view)}. Each of its scores has a weight of "
+            f"The teacher has {_model(teacher.width, teacher.ridge)}{focus}, and Z has "
+            f"{chosen['Z_share']:.0%} of its input's variance. Each of its scores has a weight of "
             f"{student.trust:.2g}, and each label of 1."
         )
     taught = f", against {errors['no teacher']:.3g} with" if student.trust else ", and it has"

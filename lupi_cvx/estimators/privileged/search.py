@@ -10,10 +10,9 @@ from scipy.special import softmax
 from lupi_cvx.data import Data
 from lupi_cvx.estimators.privileged.learners import Columns, Teacher, expected_targets, normalized
 from lupi_cvx.estimators.privileged.ridges import Tuned, lead, preferred, tuned
+from lupi_cvx.estimators.privileged.rows import folds_of, groups_of, sample
 from lupi_cvx.features.scaling import standardizer
 
-SAMPLE = 800  # the most labelled rows, and the most unlabelled ones, that are searched
-FOLDS = 10
 FEWEST_WITH_Z = 10
 EVIDENCE, CLEAR = 1.0, 2.0  # leads, in standard errors
 # The first is the usual one: SVC's for classes, and for numbers None, which is the linear kernel.
@@ -47,18 +46,12 @@ class Search:
     """Errors on held-out rows, for data whose y is one column of numbers or a ±1 for each class."""
 
     def __init__(self, data: Data) -> None:
-        self.data = data = _sample(data)
+        self.data = data = sample(data)
         self.Y, self.has_classes = data.y, data.y.shape[1] > 1
         self.widths = CLASS_WIDTHS if self.has_classes else NUMBER_WIDTHS
         self.margin = EVIDENCE if self.has_classes else CLEAR  # to leave the usual width
-        self.groups = np.arange(len(self.Y)) if data.groups is None else _numbered(data.groups)
-        if not self.groups.any():
-            name = "X has 1 sample" if len(self.Y) == 1 else "groups has only one group"
-            raise ValueError(f"{name}, and choosing a model needs another to hold out.")
-        # Groups are dealt out in the order of their targets, so that each fold gets some of all.
-        targets = _numbered(self.Y.argmax(axis=1)) if self.has_classes else self.Y[:, 0]
-        means = np.bincount(self.groups, targets) / np.bincount(self.groups)
-        self.folds = means.argsort(kind="stable").argsort()[self.groups] % FOLDS
+        self.groups = groups_of(data)
+        self.folds = folds_of(self.Y, self.groups)
         self.X = np.vstack(data.X_blocks)
         scaler = standardizer(self.X)
         self.columns = Columns(scaler, 1.0 * (scaler.matrix > 0))
@@ -162,18 +155,3 @@ def _errors(scores: np.ndarray, Y: np.ndarray) -> tuple[np.ndarray, float]:
     errors = np.sum((softmax(SLOPES[:, None, None] * scores, axis=2) - (Y > 0)) ** 2, axis=2)
     best = errors.sum(axis=1).argmin()
     return errors[best], float(SLOPES[best])
-
-
-def _numbered(labels: np.ndarray) -> np.ndarray:
-    """Labels as 0, 1, … in the order of their first rows, so that their names do not matter."""
-    _, first, index = np.unique(labels, return_index=True, return_inverse=True)
-    return first.argsort().argsort()[index]
-
-
-def _sample(data: Data) -> Data:
-    def some(count: int) -> np.ndarray:
-        return np.sort(np.random.default_rng(0).permutation(count)[:SAMPLE])
-
-    unlabelled = {name: getattr(data, name) for name in ("X_unlabelled", "Z_unlabelled")}
-    fewer = {name: rows[some(len(rows))] for name, rows in unlabelled.items() if rows is not None}
-    return data.take(some(len(data.y))).replace(**fewer)
