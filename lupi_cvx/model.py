@@ -18,7 +18,7 @@ from lupi_cvx.convex.storage.pickling import check_version
 from lupi_cvx.convex.threads import filters_kept
 from lupi_cvx.features.kernels import KernelMap, batches_for
 from lupi_cvx.features.pickling import plain_map, restored_map
-from lupi_cvx.features.stage import AffineMap, FeatureMap, identity
+from lupi_cvx.features.stage import AffineMap, ClipMap, FeatureMap, identity
 from lupi_cvx.validation import (
     Columns,
     as_groups,
@@ -99,9 +99,13 @@ class Model:
         vars(self).update(weights=w, intercept=intercept, classes=classes, n_features_in_=width)
 
     @property
+    def _is_linear(self) -> bool:
+        return all(isinstance(step, ClipMap) for step in self.maps)
+
+    @property
     def coef(self) -> np.ndarray:
-        """The weights on the raw columns. A kernel model has none."""
-        if self.maps:
+        """The weights on the raw columns, within any limits on them. A kernel model has none."""
+        if not self._is_linear:
             raise AttributeError("coef exists only for linear features. Use decision_function.")
         return self.weights
 
@@ -227,7 +231,7 @@ class Model:
             vars(self).update({"link": None, "corrections": {}} | state)
 
     def __repr__(self) -> str:
-        kind = "kernel" if self.maps else "linear"
+        kind = "linear" if self._is_linear else "kernel"
         return f"<{kind} model on {self.n_features_in_} columns of {self.view}>"
 
 

@@ -39,13 +39,15 @@ def encode(model: dict[str, Any]) -> dict[str, np.ndarray]:
         if isinstance(given, dict) and given["kind"] == "joined":
             versions.add(3)
             return given | {"chains": [list(map(step, chain)) for chain in given["chains"]]}
-        if not isinstance(given, dict) or given["kind"] not in ("affine", *KERNELS):
+        if not isinstance(given, dict) or given["kind"] not in ("affine", "clip", *KERNELS):
             raise FileError(
                 "its kernel is a function of your own, and a model file holds no code. "
                 "Use a named kernel, or pickle the model."
             )
         if "triangle" in given or isinstance(given.get("rows"), dict):
             versions.add(2)
+        if given["kind"] == "clip":
+            versions.add(3)
         return named(given)
 
     def named(given: Any) -> Any:
@@ -183,12 +185,17 @@ def _joined(given: Any, arrays: dict[str, np.ndarray], width: int) -> tuple[dict
 def _map(given: Any, arrays: dict[str, np.ndarray], width: int) -> tuple[dict[str, Any], int]:
     """A map of ``width`` columns, and the width of its output."""
     kind = given.get("kind") if isinstance(given, dict) else None
-    require(kind in ("affine", *KERNELS), "a map is of an unknown kind")
+    require(kind in ("affine", "clip", *KERNELS), "a map is of an unknown kind")
     if kind == "affine":
         step = record(given, "a map", kind=(str,), mean=(str,), matrix=(str,))
         mean, matrix = (_array(arrays, step[name], width) for name in ("mean", "matrix"))
         require(mean.ndim == 1, "a mean is not a vector")
         return step | {"mean": mean, "matrix": matrix}, matrix.shape[-1]
+    if kind == "clip":
+        step = record(given, "a map", kind=(str,), low=(str,), high=(str,))
+        low, high = (_array(arrays, step[name], width) for name in ("low", "high"))
+        require(low.ndim == high.ndim == 1 and (low <= high).all(), "limits are not intervals")
+        return step | {"low": low, "high": high}, width
     parameters = KERNELS[str(kind)]
     optional = {"triangle": (str,)} if "triangle" in given else {}
     keys = {"kind": (str,), "rows": (str, dict), "projection": (str, NoneType)}

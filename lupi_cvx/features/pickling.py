@@ -8,7 +8,7 @@ from scipy import sparse
 from lupi_cvx.features.cca import CCA
 from lupi_cvx.features.kernels import NAMED, Kernel, KernelMap
 from lupi_cvx.features.scaling import Standardize
-from lupi_cvx.features.stage import AffineMap, Fitted, JoinedMap, Stage, identity
+from lupi_cvx.features.stage import AffineMap, ClipMap, Fitted, JoinedMap, Stage, identity
 from lupi_cvx.features.transfer import KnowledgeTransfer
 
 STAGES: dict[str, type[Stage]] = {
@@ -27,6 +27,8 @@ def plain_map(step: Any) -> Any:
         return {"kind": "identity"}
     if isinstance(step, AffineMap):
         return {"kind": "affine", "mean": step.mean, "matrix": step.matrix}
+    if isinstance(step, ClipMap):
+        return {"kind": "clip", "low": step.low, "high": step.high}
     if isinstance(step, JoinedMap):
         return {"kind": "joined", "chains": [list(map(plain_map, chain)) for chain in step.chains]}
     if not isinstance(step, KernelMap):
@@ -51,6 +53,8 @@ def restored_map(state: Any) -> Any:
         return identity
     if kind == "affine":
         return AffineMap(**rest)
+    if kind == "clip":
+        return ClipMap(**rest)
     if kind == "joined":
         return JoinedMap(tuple(tuple(map(restored_map, chain)) for chain in rest["chains"]))
     rows, projection = rest.pop("rows"), rest.pop("projection")

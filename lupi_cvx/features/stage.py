@@ -41,6 +41,17 @@ class AffineMap:
 
 
 @dataclass(frozen=True, eq=False)
+class ClipMap:
+    """``x ↦ min(max(x, low), high)``, column by column."""
+
+    low: np.ndarray
+    high: np.ndarray
+
+    def __call__(self, rows: Matrix) -> np.ndarray:
+        return np.clip(dense(rows), self.low, self.high)
+
+
+@dataclass(frozen=True, eq=False)
 class JoinedMap:
     """The outputs of two chains of maps on the same rows, side by side."""
 

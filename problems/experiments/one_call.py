@@ -46,6 +46,7 @@ class Task(NamedTuple):
     Z: np.ndarray
     y: np.ndarray
     groups: np.ndarray | None = None
+    is_raw: bool = False  # whether the baseline reads X unscaled
 
 
 def tasks(folder):
@@ -63,7 +64,9 @@ def tasks(folder):
         yield f"{name}, under 5", Task(X, Z, y < 5)
     for name in ("ames", "parkinsons", "pm25_shanghai") if folder else ():
         arrays = np.load(folder / f"{name}.npz")
-        yield name, Task(*map(arrays.get, Task._fields))
+        yield name, (task := Task(*map(arrays.get, ("X", "Z", "y", "groups"))))
+        if task.y.dtype.kind == "f":  # a ridge may do better in the raw units
+            yield f"{name}, raw baseline", task._replace(is_raw=True)
 
 
 def split(rng, task):
@@ -80,14 +83,14 @@ def split(rng, task):
 
 def trial(rng, task):
     """The baseline's score, and gains over it, in hundredths of accuracy or of R²."""
-    X, Z, y, groups = task
+    X, Z, y, groups, _ = task
     labelled, pairs, test = split(rng, task)
     if y.dtype.kind == "f":
         kind, baseline = lc.PrivilegedRegressor, RidgeCV(np.logspace(-3, 4, 15))
     else:
         grid = {"C": [0.3, 1, 10, 100], "gamma": np.array([0.1, 0.3, 1, 3]) / X.shape[1]}
         kind, baseline = lc.PrivilegedClassifier, GridSearchCV(SVC(), grid)
-    scaled = StandardScaler().fit(X[labelled]).transform(X)
+    scaled = X if task.is_raw else StandardScaler().fit(X[labelled]).transform(X)
     score = baseline.fit(scaled[labelled], y[labelled]).score(scaled[test], y[test])
 
     def fitted(Z, pairs):
@@ -116,7 +119,7 @@ def main(argv=None):
     with threadpool_limits(1):
         for name, task in tasks(options.folder):
             if options.only in name:
-                table.add(name, repeat(trial, options.runs, [0], task))
+                table.add(name, repeat(trial, options.runs, [1], task))
     print(table, "\nMedian gains, which one wild baseline cannot move:", sep="\n")
     for name in table.rows:
         print(name, *(f"{np.median(table[name, key].values):.1f}" for key in COLUMNS[1:5]))

@@ -70,7 +70,7 @@ def test_a_held_out_label_reaches_neither_the_teacher_nor_the_student():
     data = Data(X[L], y[L], Z[L], unlabelled=(X[U], Z[U])).replace(y=y[L, None])
     student = (found := search.Search(data)).best()
     assert (student.trial.teacher.view, student.tuned.width) == ("XZ", None)
-    out, sd = found.folds == 3, X[:240].std(axis=0) * np.sqrt(12)
+    out, sd = found.folds == 3, 1 / student.scaler.matrix
     rest = data.take(~out)
     view = rest.joint_view()
     t = student.trial.teacher.fit(view.X, view.y)(np.vstack(view.X_blocks))
@@ -85,8 +85,9 @@ def test_the_student_is_the_certified_problem_that_the_choice_describes():
     model = fitted(X, y, Z, keep_fits=True)
     data = Data(X[L], y[L], Z[L], unlabelled=(X[U], Z[U])).replace(y=y[L, None])
     both = np.c_[X, Z][:240]
-    t = search.Search(data).best().trial.teacher.fit(both[L], data.y)(both)[:, 0]
-    sd, choice = X[:240].std(axis=0) * np.sqrt(12), model.choice_
+    student = search.Search(data).best()
+    t = student.trial.teacher.fit(both[L], data.y)(both)[:, 0]
+    sd, choice = 1 / student.scaler.matrix, model.choice_
     weights = np.r_[np.ones(40), np.full(240, choice["trust"])]
     expected = Ridge(choice["ridge"]).fit(np.r_[X[L], X[:240]] / sd, np.r_[y[L], t], weights)
     assert_allclose(model.coef_, expected.coef_ / sd, rtol=1e-6)
@@ -188,6 +189,17 @@ def test_groups_stop_a_row_from_vouching_for_its_twin():
     assert routed["estimator"][0].choice_ == direct.choice_
     with pytest.raises(ValueError, match="groups has one group with 98% of"):
         model.fit(X, y, Z, groups=np.arange(60) > 0)
+
+
+def test_a_column_that_is_seldom_far_from_zero_cannot_throw_a_linear_student(tmp_path):
+    X, y, _ = regression()
+    rain = np.where(np.arange(1000) % 10, 0, np.where(np.arange(1000) < 40, 1e-3, 5.0))
+    model, dry = (lc.PrivilegedRegressor().fit(rows[L], y[L]) for rows in (np.c_[X, rain], X))
+    assert model.score(np.c_[X, rain][TEST], y[TEST]) > dry.score(X[TEST], y[TEST]) - 0.05
+    assert_allclose(dry.predict(X), X @ dry.coef_ + dry.intercept_)
+    model.students_[0].save(tmp_path / "student.npz")
+    copy = lc.load(tmp_path / "student.npz")
+    assert_array_equal(copy.predict(np.c_[X, rain]), model.predict(np.c_[X, rain]))
 
 
 def test_repeated_rows_do_not_vouch_for_each_other():

@@ -10,7 +10,7 @@ from lupi_cvx.convex.threads import one_thread
 from lupi_cvx.data import Data
 from lupi_cvx.estimators.base import Classifier, Estimator, Regressor
 from lupi_cvx.estimators.privileged import report
-from lupi_cvx.estimators.privileged.learners import expected_targets, kernel
+from lupi_cvx.estimators.privileged.learners import expected_targets, kernel, limits
 from lupi_cvx.estimators.privileged.rows import checked
 from lupi_cvx.estimators.privileged.search import Search, Student
 from lupi_cvx.estimators.sharing import Fitters, warned
@@ -62,8 +62,9 @@ class _Privileged(Estimator):
         self._slope = student.slope
         if student.trial is None or len(student.trial.scored) == len(search.Y):
             data = data.replace(X_unlabelled=None, Z_unlabelled=None)
-        scaler = search.columns.scaler(np.asarray(data.X), Y)
-        stages = [Fitted(scaler, None), kernel(student.tuned.width, sum(map(len, data.X_blocks)))]
+        rows, width = np.vstack(data.X_blocks), student.tuned.width
+        maps = limits(width, rows), student.scaler
+        stages = [*(Fitted(step, None) for step in maps), kernel(width, len(rows))]
         formulations = _formulations(student, data.replace(y=Y))[Y.shape[1] == 2 :]
         for problem, formulation in zip(problems(data), formulations, strict=True):
             yield warned(fitters.of(problem, stages), formulation)

@@ -1,6 +1,7 @@
 """Choosing a teacher, a student and the trust between them, from held-out training rows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from lupi_cvx.estimators.privileged.learners import Columns, Teacher, expected_t
 from lupi_cvx.estimators.privileged.ridges import Tuned, lead, preferred, tuned
 from lupi_cvx.estimators.privileged.rows import folds_of, groups_of, sample
 from lupi_cvx.features.scaling import standardizer
+from lupi_cvx.features.stage import AffineMap
 
 FEWEST_WITH_Z = 10
 EVIDENCE, CLEAR = 1.0, 2.0  # leads, in standard errors
@@ -37,6 +39,7 @@ class Student(NamedTuple):
 
     trial: Trial | None
     trust: float
+    scaler: AffineMap
     tuned: Tuned
     errors: np.ndarray
     slope: float
@@ -98,8 +101,25 @@ class Search:
     def untaught(self) -> Student:
         return self._student(None, 0.0, self.widths)
 
+    @cached_property
+    def student_columns(self) -> Columns:
+        """All alike, unless a regression does better with a focus on the most relevant ones."""
+        if self.has_classes:
+            return self.columns
+        everyone = np.ones(len(self.Y), bool)
+        return min(
+            (self.columns, replace(self.columns, focus=2, hedge=0.5)),
+            key=lambda columns: self._trial("X", self.data, everyone, [columns]).errors.sum(),
+        )
+
     def _teacher(self, name: str, view: Data, has: np.ndarray, blends: list[Columns]) -> Trial:
         """The best teacher, on one of ``blends`` or with a focus on the most relevant columns."""
+        focused = ([replace(blends[0], prior=np.ones(view.X.shape[1]), focus=f)] for f in FOCUSES)
+        trials = (self._trial(name, view, has, choices) for choices in (blends, *focused))
+        return min(trials, key=lambda each: each.errors.sum())
+
+    def _trial(self, name: str, view: Data, has: np.ndarray, choices: list[Columns]) -> Trial:
+        """Tune a model, and refit it without each fold, since relevance has seen the labels."""
         X, Y, rows, folds = np.asarray(view.X), view.y, np.vstack(view.X_blocks), self.folds[has]
 
         def tune(columns: Columns) -> tuple[float, Teacher]:
@@ -107,17 +127,11 @@ class Search:
             best = tuned(scaled, Y, np.ones(len(Y)), self.groups[has], self.widths, self.margin)
             return best.errors.sum(), Teacher(name, columns, best.width, best.ridge)
 
-        def trial(teacher: Teacher) -> Trial:
-            # Relevance has seen the labels, so only a new fit gives an honest error.
-            kept = (folds != fold for fold in range(self.folds.max() + 2))
-            scores = np.array([teacher.fit(X[part], Y[part])(rows) for part in kept])
-            scored = np.r_[has, np.ones(len(rows) - len(Y), bool)]
-            return Trial(teacher, scored, scores, *_errors(scores[folds, np.arange(len(Y))], Y))
-
-        even = min(map(tune, blends), key=lambda found: found[0])
-        focused = (Columns(blends[0].standardizer, np.ones(X.shape[1]), f) for f in FOCUSES)
-        trials = (trial(teacher) for _, teacher in (even, *map(tune, focused)))
-        return min(trials, key=lambda each: each.errors.sum())
+        _, teacher = min(map(tune, choices), key=lambda found: found[0])
+        kept = (folds != fold for fold in range(self.folds.max() + 2))
+        scores = np.array([teacher.fit(X[part], Y[part])(rows) for part in kept])
+        scored = np.r_[has, np.ones(len(rows) - len(Y), bool)]
+        return Trial(teacher, scored, scores, *_errors(scores[folds, np.arange(len(Y))], Y))
 
     def _trusted(self, trial: Trial, trust: float, is_usual: bool) -> Student:
         """The usual student, which has this trust or else no teacher, unless another is better."""
@@ -139,13 +153,14 @@ class Search:
             for total, scores in zip(totals, trial.scores, strict=True):
                 total[trial.scored] += trust * expected_targets(scores, trial.slope)
         *by_fold, targets = totals / weights[:, None]
-        rows = np.asarray(self.columns.scaler(self.X[:n], self.Y)(self.X[:m]))
+        scaler = self.student_columns.scaler(self.X[:m], targets)
+        rows = np.asarray(scaler(self.X[:m]))
         best = tuned(rows, targets, weights, np.r_[self.groups, n:m], widths, self.margin)
         held_out = np.empty_like(self.Y)
         for fold, unseen in enumerate(by_fold):
             out = np.flatnonzero(self.folds == fold)
             held_out[out] = unseen[out] - best.fits.left_out(unseen, best.ridge, out)
-        return Student(trial, trust, best, *_errors(held_out, self.Y))
+        return Student(trial, trust, scaler, best, *_errors(held_out, self.Y))
 
 
 def _errors(scores: np.ndarray, Y: np.ndarray) -> tuple[np.ndarray, float]:
