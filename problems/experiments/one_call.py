@@ -119,7 +119,7 @@ def main(argv=None):
     with threadpool_limits(1):
         for name, task in tasks(options.folder):
             if options.only in name:
-                table.add(name, repeat(trial, options.runs, [1], task))
+                table.add(name, repeat(trial, options.runs, [2], task))
     print(table, "\nMedian gains, which one wild baseline cannot move:", sep="\n")
     for name in table.rows:
         print(name, *(f"{np.median(table[name, key].values):.1f}" for key in COLUMNS[1:5]))

@@ -22,7 +22,7 @@ import lupi_cvx as lc
 from lupi_cvx.data import Data
 from lupi_cvx.estimators.privileged import learners, search
 from lupi_cvx.estimators.privileged import rows as searched
-from lupi_cvx.estimators.privileged.ridges import RIDGES, Ridges
+from lupi_cvx.estimators.privileged.ridges import RIDGES, Ridges, tuned
 
 L, U, TEST = slice(40), slice(40, 240), slice(240, None)
 
@@ -62,6 +62,15 @@ def test_the_closed_form_errors_are_those_of_refitting(width):
             model = Ridge(RIDGES[k]).fit(features[~out], Y[~out], weights[~out])
             expected = np.sum((model.predict(features[out]) - Y[out]) ** 2, axis=1)
             assert_allclose(errors[k, out], expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize(("dip", "expected"), [(0.0, 14), (0.9, 4)])
+def test_a_second_dip_at_a_tiny_ridge_must_be_clear(dip, expected, monkeypatch):
+    errors = np.full((17, 20), 2.0) + 1 / np.arange(1, 18)[:, None]
+    errors[4], errors[14] = 1, dip * np.tile([0, 2], 10)
+    monkeypatch.setattr(Ridges, "errors", lambda *_: errors)
+    found = tuned(np.eye(20), np.eye(20), np.ones(20), np.arange(20), [None], 2.0)
+    assert found.ridge == RIDGES[expected]
 
 
 def test_a_held_out_label_reaches_neither_the_teacher_nor_the_student():

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from lupi_cvx.estimators.privileged.search import EVIDENCE, FEWEST_WITH_Z, Search, Student
+from lupi_cvx.estimators.privileged.ridges import EVIDENCE
+from lupi_cvx.estimators.privileged.search import FEWEST_WITH_Z, Search, Student
 
 
 def choice(search: Search, student: Student) -> dict[str, Any]:

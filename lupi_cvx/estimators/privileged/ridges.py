@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.metrics.pairwise import pairwise_kernels
 
 RIDGES = np.logspace(3, -5, 17)  # for rows of unit variance; a tie goes to the largest
+EVIDENCE, CLEAR = 1.0, 2.0  # leads, in standard errors
 
 
 class Ridges:
@@ -64,7 +65,10 @@ def tuned(
     found = []
     for width in widths:
         errors = weights * (fits := Ridges(rows, width, weights)).errors(Y, groups)
-        best = errors.sum(axis=1).argmin()
+        best = (totals := errors.sum(axis=1)).argmin()
+        if width is None:  # a later dip tends to rest on a direction that only a few rows span
+            first = np.argmax(np.diff(totals, append=np.inf) > 0)
+            best = best if lead(errors[best], errors[first], groups) > CLEAR else first
         found.append(Tuned(width, float(RIDGES[best]), errors[best], fits))
     return found[preferred([each.errors for each in found], groups, margin)]
 

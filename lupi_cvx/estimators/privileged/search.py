@@ -10,13 +10,12 @@ from scipy.special import softmax
 
 from lupi_cvx.data import Data
 from lupi_cvx.estimators.privileged.learners import Columns, Teacher, expected_targets, normalized
-from lupi_cvx.estimators.privileged.ridges import Tuned, lead, preferred, tuned
+from lupi_cvx.estimators.privileged.ridges import CLEAR, EVIDENCE, Tuned, lead, preferred, tuned
 from lupi_cvx.estimators.privileged.rows import folds_of, groups_of, sample
 from lupi_cvx.features.scaling import standardizer
 from lupi_cvx.features.stage import AffineMap
 
 FEWEST_WITH_Z = 10
-EVIDENCE, CLEAR = 1.0, 2.0  # leads, in standard errors
 # The first is the usual one: SVC's for classes, and for numbers None, which is the linear kernel.
 CLASS_WIDTHS, NUMBER_WIDTHS = (1.0, None, 0.1, 0.3, 3.0, 10.0), (None, 0.1, 0.3, 1.0, 3.0, 10.0)
 Z_SHARES = (0.5, 0.9, 1.0)
