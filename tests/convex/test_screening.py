@@ -30,7 +30,15 @@ def mixed():
     return cp.Problem(cp.Maximize(-cost), [X @ w - target <= 3 * xi, target - X @ w - 1 <= xi / 2])
 
 
+def one_class():
+    """At the start, every hinge is at its kink."""
+    w, rho = cp.Variable(4), cp.Variable()
+    slack = cp.sum(cp.pos(rho - (X + 3) @ w)) / (0.2 * ROWS)
+    return cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + slack - rho))
+
+
 PROBLEMS = {
+    "one class": one_class,
     "SVM": lambda: lc.SVM().build(lc.Data(X, y, weights=weights)),
     "SVR": lambda: lc.SVR(1.0, 0.5).build(lc.Data(X, target)),
     "SVM+": lambda: lc.SVMPlus(delta=3).build(lc.Data(X, y, Z)),

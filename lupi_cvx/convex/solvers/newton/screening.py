@@ -39,6 +39,8 @@ def answers(form: BlockForm) -> Iterator[Answer]:
     least = _negligible(shares)
     live, top = shares > least, shares.argmax(axis=0)
     for _ in range(SETTINGS.rounds):
+        if np.mean(live.sum(axis=0) > 1) > SETTINGS.crowded:
+            return
         part, M = maxima.restricted(live, top, guess.t)
         for step, u, claim in iterate(part):
             assert step is not None and u is not None
@@ -142,7 +144,7 @@ class _Smoothed:
             return float(u @ dt), shares
 
         # Far from every kink there is next to no curvature, and Newton's step is far too long.
-        guess = min(descent / bend, self._spread() / apart.mean() ** 0.5)
+        guess = min(descent / bend, (self._spread() or mu) / apart.mean() ** 0.5)
         step, shares = line.minimize(at, lambda _: bend, guess, SMOOTH.slack * descent)
         self.theta, self.t = self.theta + step * dtheta, t + step * dt
         return shares, descent / (mu**2 * h.sum())
