@@ -38,8 +38,9 @@ def answers(form: BlockForm) -> Iterator[Answer]:
         return
     least = _negligible(shares)
     live, top = shares > least, shares.argmax(axis=0)
+    below = np.isfinite(maxima.pieces(guess.t)).sum() - count
     for _ in range(SETTINGS.rounds):
-        if np.mean(live.sum(axis=0) > 1) > SETTINGS.crowded:
+        if live.sum() - count > SETTINGS.crowded * below:
             return
         part, M = maxima.restricted(live, top, guess.t)
         for step, u, claim in iterate(part):

@@ -37,7 +37,7 @@ class Screening:
     memory: float = 0.2  # the share of a Hessian that stays in the next
     dropped: float = 0.02  # the sum of the shares of the pieces that are left out
     rounds: int = 3
-    crowded: float = 0.8  # the share of contested maxima past which the whole form is no dearer
+    crowded: float = 0.8  # with more of the lower pieces than this, the whole form is no dearer
 
 
 @dataclass(frozen=True)
