@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from problems.experiments import mnist_plus, multiple_features
+from problems.experiments import mnist_plus, multiple_features, one_call
 
 
 def test_mnist_plus_quick_mode_gains_from_the_true_slacks(tmp_path, capsys):
@@ -28,6 +28,18 @@ def test_mnist_plus_never_selects_on_the_test_rows():
 def test_mnist_plus_prints_the_published_errors_beside_ours(capsys):
     mnist_plus.report([40], np.full((1, 2, 2), 300), mnist_plus.PUBLISHED)
     assert capsys.readouterr().out.endswith("300.0 ± 0.0      0.0 ± 0.0   published 285 and 261\n")
+
+
+def test_one_call_tests_on_other_groups_and_measures_a_gain():
+    rng, groups = np.random.default_rng(0), np.arange(600) // 10
+    X, Z = rng.standard_normal((600, 15)), rng.standard_normal((600, 1))
+    task = one_call.Task(X, Z, X.sum(axis=1) + 5 * Z[:, 0], groups)
+    labelled, pairs, test = one_call.split(rng, task)
+    assert sorted([*labelled, *pairs, *test]) == list(range(600))
+    assert not set(groups[test]) & set(groups[np.r_[labelled, pairs]])
+    means = np.mean([one_call.trial(rng, task) for _ in range(3)], axis=0)
+    figures = dict(zip(one_call.COLUMNS, means, strict=True))
+    assert figures["Z used"] and figures["with Z"] > figures["no Z"]
 
 
 def test_multiple_features_quick_mode_tells_a_teacher_from_noise(tmp_path):
