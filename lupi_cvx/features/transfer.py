@@ -7,7 +7,7 @@ from sklearn.linear_model import RidgeCV
 
 from lupi_cvx.data import Data
 from lupi_cvx.features.kernels import Kernel
-from lupi_cvx.features.repeats import is_original
+from lupi_cvx.features.repeats import originals
 from lupi_cvx.features.scaling import standardizer
 from lupi_cvx.features.stage import AffineMap, JoinedMap, Stage
 from lupi_cvx.validation import Matrix, check_count, dense, stack
@@ -57,7 +57,7 @@ class KnowledgeTransfer(Stage):
                 f"KnowledgeTransfer needs X and Z for the same rows, and at least 3; got {len(X)} "
                 f"and {len(Z)}."
             )
-        is_new = is_original(np.hstack([X, Z]))
+        is_new = originals(X, Z) == np.arange(len(X))
         X, Z = X[is_new], Z[is_new]
         landmarks = min(self.landmarks, len(X) // 2)
         if len(X) * landmarks > MOST_ENTRIES:

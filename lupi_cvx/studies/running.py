@@ -66,7 +66,7 @@ def study(
     Parameters
     ----------
     X, y, Z, unlabelled, has_Z
-        As in `Data`. Every fold gets all unlabelled rows, less any that are copies.
+        As in `Data`. Every fold gets all unlabelled rows, less any labelled ones.
     methods : Formulation, estimator or Method, a list of them, or a dict by name, optional
         The default is `AnchoredERM`, `CoRegularization`, and either `SVMPlus` and
         `PrivilegedClassifier` or `PrivilegedRegressor`.

@@ -227,6 +227,29 @@ def test_rows_that_agree_by_chance_are_no_copies():
     assert lc.PrivilegedClassifier().fit(X, y).score(X, y) == 1
 
 
+def test_levels_and_discrete_pairs_are_no_copies():
+    rng = np.random.default_rng(0)
+    level, Z = rng.integers(0, 12, 800), rng.integers(0, 2, 800)
+    X, y = np.c_[level, level**2, np.sin(level)], np.cos(2.0 * level) + Z + rng.normal(0, 0.1, 800)
+    fits = [lc.PrivilegedRegressor().fit(X[:200], y[:200], groups=g) for g in (None, range(200))]
+    assert fits[0].choice_ == fits[1].choice_
+    data = searched.checked(Data(X[L], y[L], Z[L], unlabelled=(X[40:], Z[40:])))
+    assert len(data.X_unlabelled) >= 760 - 40
+
+
+def test_unlabelled_rows_from_a_later_time_are_taken():
+    time = np.arange(300.0)
+    y = np.sin(time / 3)
+    model = lc.PrivilegedRegressor().fit(time[:20, None], y[:20], unlabelled=(time[20:], None))
+    assert model.score(time[:20, None], y[:20]) > 0.9
+
+
+def test_the_sample_keeps_the_share_of_a_rare_class():
+    y = np.random.default_rng(0).random(5000) < 0.03
+    found = searched.sample(Data(y, y).replace(y=np.where(np.c_[~y, y], 1.0, -1.0)))
+    assert np.mean(found.y[:, 1] > 0) == pytest.approx(0.03, abs=0.015)
+
+
 def test_labelled_rows_among_the_pairs_change_nothing():
     X, y, Z = regression()
     assert_array_equal(fitted(X, y, Z, unlabelled=(X[:240], Z[:240])).coef_, fitted(X, y, Z).coef_)

@@ -26,6 +26,13 @@ def test_it_appends_the_mean_of_Z_given_X():
     assert np.sqrt(np.mean((features[300:, 2] - expected[300:]) ** 2)) < 0.2
 
 
+def test_it_learns_frequencies_from_discrete_rows():
+    level = np.arange(1500) % 30
+    flag = np.random.default_rng(1).random(1500) < level / 30
+    features = lc.KnowledgeTransfer(landmarks=50).fit(level, flag).transform(level)
+    assert np.corrcoef(features.T)[0, 1] > 0.98
+
+
 def test_what_X_cannot_predict_stays_near_zero():
     assert np.abs(lc.KnowledgeTransfer().fit(X, Z[:, 1]).transform(X)[:, 2]).mean() < 0.1
 

@@ -21,29 +21,31 @@ def checked(data: Data) -> Data:
         )
     views = {name: getattr(data, name) for name in ("X", "Z", "X_unlabelled", "Z_unlabelled")}
     data = data.replace(**{k: dense(rows, k) for k, rows in views.items() if rows is not None})
-    for name, blocks in ("X", data.X_blocks), ("Z", data.Z_blocks):
-        if len(blocks) == 2 and min(map(len, blocks)) >= 20 and _lie_apart(blocks):
-            raise ValueError(
-                f"unlabelled {name} seems to be in other units than {name}. Pass both raw, with no "
-                "scaler in a Pipeline: that would not transform the unlabelled rows."
-            )
+    if _is_half_scaled(data.X_blocks):
+        raise ValueError(
+            "X is scaled, but unlabelled X seems to be in other units. Pass both raw, with no "
+            "scaler in a Pipeline: that would not transform the unlabelled rows."
+        )
     return without_unlabelled_copies(data)
 
 
-def _lie_apart(blocks: list[Matrix]) -> bool:
-    """Whether in most columns the bulk of one block fills under a tenth of the span of both."""
+def _is_half_scaled(blocks: list[Matrix]) -> bool:
+    """Whether the first block has come from a scaler, and most columns of the second lie apart."""
+    if len(blocks) < 2 or min(map(len, blocks)) < 20:
+        return False
+    is_scaled = np.isclose([np.std(blocks[0], axis=0), np.ptp(blocks[0], axis=0)], 1).any(axis=0)
     low, high = np.stack([np.quantile(rows, [0.1, 0.9], axis=0) for rows in blocks], axis=1)
     narrower, span = (high - low).min(axis=0), high.max(axis=0) - low.min(axis=0)
-    return bool(np.mean((narrower > 0) & (span > 10 * narrower)) > 0.5)
+    return bool(np.mean(is_scaled & (narrower > 0) & (span > 10 * narrower)) > 0.5)
 
 
 def sample(data: Data) -> Data:
     """At most `SAMPLE` rows of each kind. No class is missed, nor are the rows with Z."""
     order = np.random.default_rng(0).permutation(len(data.y))
-    strata = (2 * data.y.argmax(axis=1) + data.has_Z)[order]
-    kinds, is_assured = np.unique(strata), np.zeros(len(order), bool)
-    for kind in kinds:
-        is_assured[np.flatnonzero(strata == kind)[: SAMPLE // (2 * len(kinds)) or 1]] = True
+    classes, is_assured = data.y.argmax(axis=1)[order], np.zeros(len(order), bool)
+    is_assured[np.flatnonzero(data.has_Z[order])[: SAMPLE // 4]] = True
+    for label in range(data.y.shape[1]):  # only a few, or the class would seem common
+        is_assured[np.flatnonzero(classes == label)[:FOLDS]] = True
     data = data.take(np.sort(np.r_[order[is_assured], order[~is_assured]][:SAMPLE]))
     if (X := data.X_unlabelled) is None:
         return data
@@ -53,7 +55,7 @@ def sample(data: Data) -> Data:
 
 def groups_of(data: Data) -> np.ndarray:
     """Each row's group as 0, 1, …: the one that was given, or else the row and its copies."""
-    found = _numbered(originals(data.X) if data.groups is None else data.groups)
+    found = _numbered(originals(np.asarray(data.X), data.y) if data.groups is None else data.groups)
     if (largest := np.bincount(found).max()) <= LARGEST_GROUP * len(found):
         return found
     if len(found) == 1:
