@@ -17,7 +17,7 @@ from lupi_cvx.features.orthogonal import (
     triangle_of,
 )
 from lupi_cvx.features.scaling import axes_of, noise_level, standardizer
-from lupi_cvx.features.stage import AffineMap, Stage
+from lupi_cvx.features.stage import AffineMap, Stage, paired_rows
 from lupi_cvx.validation import (
     Matrix,
     as_matrix,
@@ -79,11 +79,11 @@ class CCA(Stage):
         return super().fit(X, Z)
 
     def _fit_to(self, data: Data, same_units: str) -> None:
-        views = zip(*data.require_pairs("CCA"), strict=True) if data.Z_blocks else [data.X_blocks]
+        views = paired_rows(data, "CCA")
         # A kernel's columns outnumber its directions if it is nearly singular, and ε must not care.
         whole = {"X": data.X_blocks, "Z": data.Z_blocks}
         self._same_units = {v: directions(dense(stack(whole[v]))) for v in same_units if whole[v]}
-        super().fit(*(stack(list(blocks)) for blocks in views))
+        super().fit(*views)
 
     def _fit(self, X: Matrix, Z: Matrix | None) -> None:
         self._check_parameters()

@@ -146,6 +146,12 @@ class Fitted(Stage):
         self.X_map_, self.Z_map_ = self.X_map, self.Z_map
 
 
+def paired_rows(data: Data, user: str) -> list[Matrix]:
+    """X and Z of the rows that have both, or all of X if there is no Z."""
+    views = zip(*data.require_pairs(user), strict=True) if data.Z_blocks else [data.X_blocks]
+    return [stack(list(blocks)) for blocks in views]
+
+
 def as_stages(features: Any) -> list[Stage]:
     """Return unfitted copies of what the user passed as ``features``."""
     stages = [] if features is None else features

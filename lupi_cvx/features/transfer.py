@@ -9,8 +9,8 @@ from lupi_cvx.data import Data
 from lupi_cvx.features.kernels import Kernel
 from lupi_cvx.features.repeats import originals
 from lupi_cvx.features.scaling import standardizer
-from lupi_cvx.features.stage import AffineMap, JoinedMap, Stage
-from lupi_cvx.validation import Matrix, check_count, dense, stack
+from lupi_cvx.features.stage import AffineMap, JoinedMap, Stage, paired_rows
+from lupi_cvx.validation import Matrix, check_count, dense
 
 WIDTHS = (0.1, 0.3, 1.0, 3.0)  # multiples of SVC's γ
 RIDGES = np.logspace(-4, 4, 17)
@@ -42,9 +42,7 @@ class KnowledgeTransfer(Stage):
         check_count("landmarks", landmarks)
 
     def _fit_to(self, data: Data, same_units: str) -> None:
-        pairs = data.require_pairs("KnowledgeTransfer") if data.Z_blocks else None
-        views = zip(*pairs, strict=True) if pairs else [data.X_blocks]
-        self.fit(*(stack(list(blocks)) for blocks in views))
+        self.fit(*paired_rows(data, "KnowledgeTransfer"))
 
     def _fit(self, X: Matrix, Z: Matrix | None) -> None:
         check_count("landmarks", self.landmarks)

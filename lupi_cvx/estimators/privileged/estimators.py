@@ -58,7 +58,8 @@ class _Privileged(Estimator):
         """Search with the targets Y, and fit each of ``problems`` to one of their last columns."""
         fitters = Fitters(self.solver, self.tol)
         student = (search := Search(data.replace(y=Y))).best()
-        self.choice_, self.reason_ = report.choice(search, student), report.reason(search, student)
+        self.choice_ = report.choice(search, student)
+        self.reason_ = report.reason(search, student, self.choice_)
         self._slope = student.slope
         if student.trial is None or len(student.trial.scored) == len(search.Y):
             data = data.replace(X_unlabelled=None, Z_unlabelled=None)

@@ -32,9 +32,8 @@ def choice(search: Search, student: Student) -> dict[str, Any]:
     }
 
 
-def reason(search: Search, student: Student) -> str:
-    """The ``reason_`` of an estimator."""
-    chosen = choice(search, student)
+def reason(search: Search, student: Student, chosen: dict[str, Any]) -> str:
+    """The ``reason_`` of an estimator, whose ``choice_`` is ``chosen``."""
     errors, has_pairs = chosen["errors"], search.data.Z_unlabelled is not None
     if not search.can_judge_Z:
         lines = [f"Z is not used: judging it takes {FEWEST_WITH_Z} labelled rows with Z."]

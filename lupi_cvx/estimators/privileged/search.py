@@ -85,8 +85,12 @@ class Search:
         return lead(self.on_both.errors, self.on_X.errors[has_Z], self.groups[has_Z])
 
     @cached_property
+    def evenly_on_X(self) -> Trial:
+        return self._trial("X", self.data, [self.columns])
+
+    @cached_property
     def on_X(self) -> Trial:
-        return self._teacher("X", self.data, np.ones(len(self.Y), bool), [self.columns])
+        return self._or_focused(self.evenly_on_X, self.data)
 
     @cached_property
     def on_both(self) -> Trial:
@@ -94,7 +98,7 @@ class Search:
         scaler = standardizer(np.vstack(view.X_blocks))
         X, Z = map(normalized, np.split(scaler.matrix > 0, [self.X.shape[1]]))
         blends = [Columns(scaler, np.r_[(1 - share) * X, share * Z]) for share in Z_SHARES]
-        return self._teacher("XZ", view, self.data.has_Z, blends)
+        return self._or_focused(self._trial("XZ", view, blends), view)
 
     @cached_property
     def untaught(self) -> Student:
@@ -105,20 +109,18 @@ class Search:
         """All alike, unless a regression does better with a focus on the most relevant ones."""
         if self.has_classes:
             return self.columns
-        everyone = np.ones(len(self.Y), bool)
-        return min(
-            (self.columns, replace(self.columns, focus=2, hedge=0.5)),
-            key=lambda columns: self._trial("X", self.data, everyone, [columns]).errors.sum(),
-        )
+        hedged = self._trial("X", self.data, [replace(self.columns, focus=2, hedge=0.5)])
+        return min(self.evenly_on_X, hedged, key=_total).teacher.columns
 
-    def _teacher(self, name: str, view: Data, has: np.ndarray, blends: list[Columns]) -> Trial:
-        """The best teacher, on one of ``blends`` or with a focus on the most relevant columns."""
-        focused = ([replace(blends[0], prior=np.ones(view.X.shape[1]), focus=f)] for f in FOCUSES)
-        trials = (self._trial(name, view, has, choices) for choices in (blends, *focused))
-        return min(trials, key=lambda each: each.errors.sum())
+    def _or_focused(self, even: Trial, view: Data) -> Trial:
+        """That teacher, or a better one with a focus on the most relevant columns."""
+        alike = replace(even.teacher.columns, prior=np.ones(view.X.shape[1]))
+        focused = (self._trial(even.teacher.view, view, [replace(alike, focus=f)]) for f in FOCUSES)
+        return min(even, *focused, key=_total)
 
-    def _trial(self, name: str, view: Data, has: np.ndarray, choices: list[Columns]) -> Trial:
+    def _trial(self, name: str, view: Data, choices: list[Columns]) -> Trial:
         """Tune a model, and refit it without each fold, since relevance has seen the labels."""
+        has = self.data.has_Z if "Z" in name else np.ones(len(self.Y), bool)
         X, Y, rows, folds = np.asarray(view.X), view.y, np.vstack(view.X_blocks), self.folds[has]
 
         def tune(columns: Columns) -> tuple[float, Teacher]:
@@ -160,6 +162,10 @@ class Search:
             out = np.flatnonzero(self.folds == fold)
             held_out[out] = unseen[out] - best.fits.left_out(unseen, best.ridge, out)
         return Student(trial, trust, scaler, best, *_errors(held_out, self.Y))
+
+
+def _total(trial: Trial) -> float:
+    return float(trial.errors.sum())
 
 
 def _errors(scores: np.ndarray, Y: np.ndarray) -> tuple[np.ndarray, float]:
