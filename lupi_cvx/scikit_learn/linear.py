@@ -1,4 +1,4 @@
-"""The objectives of ``Ridge``, ``LogisticRegression`` and ``LinearSVC``."""
+"""The objectives of ``Ridge``, ``ElasticNet``, ``LogisticRegression`` and ``LinearSVC``."""
 
 from typing import Any
 
@@ -6,19 +6,32 @@ import cvxpy as cp
 import numpy as np
 from sklearn.utils.class_weight import compute_class_weight
 
-from lupi_cvx.scikit_learn.training import Statement, Training, hinge
+from lupi_cvx.scikit_learn.training import Statement, Training
 from lupi_cvx.validation import dense
 
 
 def ridge(estimator: Any, training: Training) -> Statement:
     """``Σ s_i ‖y_i − f_i‖² + Σ_j α_j ‖w_j‖²``, with one α for all targets or one for each."""
     model = _Model(estimator, training, training.y.shape[1])
-    errors = model.scores - model.by_output(training.y)
-    loss = cp.sum(training.weights @ cp.square(errors))
     alpha = np.broadcast_to(np.ravel(estimator.alpha).astype(float), model.w.shape)
     penalty = cp.sum(cp.multiply(alpha, cp.square(model.w))).set_label("penalty")
-    constraints = [(model.w >= 0).set_label("positive")] if estimator.positive else []
-    return model.statement(loss, [penalty], constraints)
+    return _least_squares(model, training.y, training.weights, [penalty])
+
+
+def elastic_net(estimator: Any, training: Training) -> Statement:
+    """``Σ s_i ‖y_i − f_i‖² / (2 Σ s_i) + α(1 − ρ)‖w‖²/2 + αρ‖w‖₁``; ``Lasso`` has ρ = 1."""
+    model = _Model(estimator, training, training.y.shape[1])
+    penalties = model.penalties(estimator.l1_ratio, with_intercept=False, share=estimator.alpha)
+    weights = training.weights / (2 * training.weights.sum())
+    return _least_squares(model, training.y, weights, penalties)
+
+
+def _least_squares(
+    model: "_Model", y: np.ndarray, weights: np.ndarray, penalties: list[cp.Expression]
+) -> Statement:
+    loss = cp.sum(weights @ cp.square(model.scores - model.by_output(y)))
+    constraints = [(model.w >= 0).set_label("positive")] if model.estimator.positive else []
+    return model.statement(loss, penalties, constraints)
 
 
 def logistic_regression(estimator: Any, training: Training) -> Statement:
@@ -52,7 +65,7 @@ def linear_svc(estimator: Any, training: Training) -> Statement:
         # A class's weight counts only in the problem where it is the positive class.
         is_own = y[:, None] == np.arange(classes)
         signs, costs = 2.0 * is_own - 1, cost[:, None] * np.where(is_own, by_class, 1.0)
-    losses = hinge(signs, model.scores)
+    losses = _hinge(signs, model.scores)
     losses = cp.square(losses) if estimator.loss == "squared_hinge" else losses
     penalties = model.penalties(float(estimator.penalty == "l1"), with_intercept=True)
     return model.statement(cp.sum(cp.multiply(costs, losses)), penalties)
@@ -61,11 +74,15 @@ def linear_svc(estimator: Any, training: Training) -> Statement:
 def _crammer_singer(model: "_Model", y: np.ndarray, costs: np.ndarray) -> Statement:
     if model.w.ndim == 1:
         # coef_ is the difference of two opposite weight vectors, which halves the penalty.
-        loss = costs @ hinge(2.0 * y - 1, model.scores)
+        loss = costs @ _hinge(2.0 * y - 1, model.scores)
         return model.statement(loss, model.penalties(0.0, with_intercept=True, share=0.5))
     is_other = y[:, None] != np.arange(model.w.shape[1])
     loss = costs @ cp.max(model.margins(y) + is_other.astype(float), axis=1)
     return model.statement(loss, model.penalties(0.0, with_intercept=True))
+
+
+def _hinge(signs: np.ndarray, scores: cp.Expression) -> cp.Expression:
+    return cp.pos(1 - cp.multiply(signs, scores))
 
 
 def _class_weights(estimator: Any, training: Training) -> np.ndarray:

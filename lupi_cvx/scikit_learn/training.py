@@ -49,7 +49,3 @@ class Training:
                 f"{list(position)[:10]}. Pass the y that it was fitted on."
             )
         return np.array([position[label] for label in labels])
-
-
-def hinge(signs: np.ndarray, scores: cp.Expression) -> cp.Expression:
-    return cp.pos(1 - cp.multiply(signs, scores))
