@@ -154,7 +154,7 @@ def test_the_value_of_an_svr():
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf", laplacian_kernel])
 def test_a_multiclass_svc_is_the_sum_of_its_pairs(kernel):
-    model = SVC(kernel=kernel, gamma=0.3, C=0.2, tol=1e-10, decision_function_shape="ovo")
+    model = SVC(kernel=kernel, gamma=0.3, C=0.2, **TIGHT, decision_function_shape="ovo")
     scores, expected = model.fit(X, FOUR, WEIGHTS).decision_function(X), 0.0
     verdict = lc.verify(model, X, FOUR, WEIGHTS)
     for f, pair in zip(scores.T, combinations("abcd", 2), strict=True):
