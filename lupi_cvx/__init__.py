@@ -51,6 +51,7 @@ from lupi_cvx.formulations.terms import linear, problem, risk, symbols, variable
 from lupi_cvx.loading import load
 from lupi_cvx.model import Model
 from lupi_cvx.paths import Path, path
+from lupi_cvx.solver_files import read_problem
 from lupi_cvx.studies import Study, study
 from lupi_cvx.training import TrainingData
 from lupi_cvx.verifying import verify
@@ -112,6 +113,7 @@ __all__ = [
     "problem",
     "prove",
     "radius",
+    "read_problem",
     "ridge",
     "risk",
     "solve",

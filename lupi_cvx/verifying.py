@@ -20,6 +20,10 @@ def verify(
     tol: float = 1e-6,
     feasibility_tol: float = 1e-6,
     atol: float | None = None,
+    *,
+    claim: str | None = None,
+    exact: bool = False,
+    time_limit: float | None = None,
 ) -> Verdict: ...
 
 
@@ -30,10 +34,13 @@ def verify(
 
 
 def verify(*args: Any, **kwargs: Any) -> Verdict:
-    """verify(problem, values=None, multipliers=None, tol=1e-6, feasibility_tol=1e-6, atol=None)
+    """verify(problem, values=None, multipliers=None, tol=1e-6, feasibility_tol=1e-6, atol=None, \
+*, claim=None, exact=False, time_limit=None)
     verify(estimator, X, y, sample_weight=None, tol=1e-6)
 
-    Bound ``objective(answer) − optimum`` for an answer from anywhere.
+    Bound ``objective(answer) − optimum`` for an answer from anywhere, or judge a claim.
+
+    The problem's variables are left as they are.
 
     Parameters
     ----------
@@ -42,8 +49,9 @@ def verify(*args: Any, **kwargs: Any) -> Verdict:
         The point, by variable or by name; by default the variables' ``.value``. Variables left
         out are optimized with the given ones fixed.
     multipliers : mapping, optional
-        Any of the multipliers, keyed as in ``Result.multipliers``.
-    estimator : SVC, LinearSVC, LogisticRegression or Ridge
+        Any of the multipliers, keyed as in ``Result.multipliers``. Their KKT conditions are
+        reported too; the status is that of the point.
+    estimator : SVC, SVR, LinearSVC, LogisticRegression, Ridge, Lasso or ElasticNet
         A fitted scikit-learn model. Its coefficients are judged on its own objective.
     X, y, sample_weight
         What was passed to its ``fit``.
@@ -53,6 +61,12 @@ def verify(*args: Any, **kwargs: Any) -> Verdict:
         The share of its own constant by which a row may be broken.
     atol : float, optional
         The absolute excess that passes as well; by default the rounding level, as in ``solve``.
+    claim : {"infeasible", "unbounded", "infeasible_or_unbounded"}, optional
+        What a solver said of the problem, to be confirmed or refuted in place of a point.
+    exact : bool, default False
+        Whether the verdict must rest on the rational bounds of ``prove``.
+    time_limit : float, optional
+        Seconds for our own solve, as in ``solve``. The verdict uses the bounds so far.
 
     Returns
     -------

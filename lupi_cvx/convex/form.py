@@ -18,10 +18,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from .arrays import EPS, Array, Name, quotient
-from .atoms import Atom, Constraint, Linear, Nonpositive, Quadratic
+from .atoms import Atom, Constraint, Linear, Quadratic
 from .linalg.factor import Factor
 from .linalg.indexing import as_slice
 from .linalg.maps import LinearMap
+from .names import Names, by_entry
+from .wording import listed
 
 Rows = Array | slice
 
@@ -60,6 +62,7 @@ class BlockForm:
     blocks: tuple[Block, ...]
     variables: dict[str, Array] = field(default_factory=dict)
     sign: int = 1
+    names: Names = Names()  # noqa: RUF009  (frozen, and a class default serves old pickles)
 
     def __getstate__(self) -> dict[str, Any]:
         return {f.name: getattr(self, f.name) for f in fields(self)}
@@ -271,13 +274,13 @@ class BlockForm:
         return replace(self, A=self.A.take(index), a=self.a[index], blocks=blocks)
 
     def with_rows(self, kept: Array) -> BlockForm:
-        """The form on the marked rows. Only a block of inequalities may be kept in part."""
+        """The form on the marked rows. Only a block of linear constraints may be kept in part."""
         blocks = []
         for block, rows in self:
             if (count := int(np.count_nonzero(kept[rows]))) == block.atom.size:
                 blocks.append(block)
             elif count:
-                blocks.append(Block(Nonpositive(count), block.owner))
+                blocks.append(Block(type(block.atom)(count), block.owner))  # type: ignore[call-arg]
         return replace(self, A=self.A.take(np.flatnonzero(kept)), a=self.a[kept], blocks=(*blocks,))
 
     def fixed(self, theta: Array, free: Array) -> BlockForm:
@@ -289,12 +292,21 @@ class BlockForm:
         blocks = (*self.blocks, Block(atom, ""))
         return replace(self, A=self.A.stacked(A), a=np.concatenate([self.a, a]), blocks=blocks)
 
+    def values(self, theta: Array) -> dict[str, Array]:
+        """θ by the names of the user's variables, or of their entries."""
+        whole = {name: gather(theta, positions) for name, positions in self.variables.items()}
+        return by_entry(whole, self.names.variables)
+
     def assigned(self, values: Mapping[str, Any], theta: Array) -> Array:
-        """θ with the named variables set to ``values``."""
+        """θ with the named variables, or entries, set to ``values``."""
         theta = theta.copy()
         for name, given in values.items():
+            if name in self.names.columns:
+                variable, k = self.names.columns[name]
+                theta[self.variables[variable][k]] = shaped(given, (), f"values[{name!r}]")
+                continue
             if name not in self.variables:
-                known = ", ".join(map(repr, self.variables))
+                known = listed(list(map(repr, self.values(theta))), ", ", most=20)
                 raise ValueError(f"values has {name!r}, but the problem's variables are {known}.")
             positions = self.variables[name]
             value = shaped(given, positions.shape, f"values[{name!r}]")

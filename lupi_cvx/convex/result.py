@@ -15,6 +15,7 @@ from .atoms import Constraint, Linear
 from .certificates.bounds import Bounds, Certificate, Outcome
 from .certificates.check import DEPENDENT_COLUMNS, Checker
 from .form import BlockForm, gather
+from .names import Entries, by_entry
 from .reports import prices, views
 from .reports import rows as by_row
 from .reports.activity import binding
@@ -92,12 +93,7 @@ class Result:
     @cached_property
     def multipliers(self) -> dict[Name, Array]:
         """The multipliers, keyed by label or else by position; the Farkas ray if infeasible."""
-        u = self.outcome.bounds.u
-        return {
-            block.name: gather(block.atom.multiplier(u[rows]), block.layout)
-            for block, rows in self.form
-            if block.name is not None and block.layout is not None and not np.isnan(u[rows]).any()
-        }
+        return by_entry(by_row.multipliers(self.form, self.outcome.bounds.u), self._entries)
 
     @cached_property
     def terms(self) -> dict[Name, float]:
@@ -109,11 +105,7 @@ class Result:
     @cached_property
     def active(self) -> dict[Name, Array]:
         """For each constraint, the (flat) indices of the rows that bind, by complementarity."""
-        theta, u = self.outcome.bounds.theta, self.outcome.bounds.u
-        if np.isnan(theta).any() or np.isnan(u).any():
-            return {}
-        slack = self.form.pooled_slack(self.form.arguments(theta))
-        return self._by_constraint(binding(self.form, theta, u, slack, u))
+        return _indices(by_entry(self._binding, self._entries))
 
     @cached_property
     def conflicts(self) -> dict[Name, Array]:
@@ -121,7 +113,7 @@ class Result:
         if self.status != "infeasible":
             return {}
         marked = self._by_constraint(self.form.pooled(self.outcome.bounds.u != 0))
-        return {name: rows for name, rows in marked.items() if len(rows)}
+        return _indices({k: x for k, x in by_entry(marked, self._entries).items() if x.any()})
 
     @cached_property
     def ray(self) -> dict[Any, Array]:
@@ -140,10 +132,10 @@ class Result:
             return ""
         if self.status == "infeasible":
             owners = [b.owner for b, rows in self.form if bounds.u[rows].any()]
-            domains = [
-                f"the domain of {o!r}" for o in dict.fromkeys(owners) if o not in self.conflicts
-            ]
-            return f"these cannot hold together: {listed(rows_by_name(self.conflicts) + domains)}"
+            others = (o for o in dict.fromkeys(owners) if o not in self._entries)
+            domains = [f"the domain of {o!r}" for o in others if o not in self.conflicts]
+            rows = rows_by_name(self.conflicts, self.form.names.rows)
+            return f"these cannot hold together: {listed(rows + domains)}"
         if self.status == "unbounded":
             return self._unbounded_reason()
         if bounds.reason == DEPENDENT_COLUMNS and not self.form.mask(Constraint | Linear).all():
@@ -235,7 +227,7 @@ class Result:
         by : float or array
             ε, for all rows or for each: ``lhs ≤ rhs + ε``, ``lhs ≥ rhs − ε`` or ``lhs = rhs + ε``.
         """
-        is_active = len(self.active.get(name, ())) > 0
+        is_active = bool(np.any(self._binding.get(name))) or len(self.active.get(name, ())) > 0
         return prices.shadow_price(self.form, self._solution()[1], name, by, is_active)
 
     def share(self, name: Name, variables: Sequence[str]) -> Array:
@@ -257,9 +249,19 @@ class Result:
         return self.outcome.bounds.theta, self.outcome.bounds.u
 
     def _by_variable(self, theta: Array) -> dict[str, Array]:
-        if np.isnan(theta).any():
+        return {} if np.isnan(theta).any() else self.form.values(theta)
+
+    @property
+    def _entries(self) -> Entries:
+        return self.form.names.constraints
+
+    @cached_property
+    def _binding(self) -> dict[Name, Array]:
+        theta, u = self.outcome.bounds.theta, self.outcome.bounds.u
+        if np.isnan(theta).any() or np.isnan(u).any():
             return {}
-        return {name: gather(theta, positions) for name, positions in self.form.variables.items()}
+        slack = self.form.pooled_slack(self.form.arguments(theta))
+        return self._by_constraint(binding(self.form, theta, u, slack, u))
 
     def _by_term(self, form: BlockForm, theta: Array) -> dict[Name, float]:
         t, terms = form.arguments(theta), dict[Name, float]()
@@ -276,7 +278,7 @@ class Result:
                 units = marked[rows][:: block.atom.dim]
                 if block.atom.dim == 1 and block.layout is not None:
                     units = gather(units, block.layout)
-                found[block.name] = np.flatnonzero(units)
+                found[block.name] = units != 0
         return found
 
     def _unbounded_reason(self) -> str:
@@ -311,8 +313,12 @@ class Result:
             sizes = {block.name: block.atom.units for block in self.form.blocks}
             counts = [
                 f"{name} ({len(rows)} of {sizes[name]})" if sizes[name] > 1 else str(name)
-                for name, rows in self.active.items()
+                for name, rows in _indices(self._binding).items()
                 if len(rows)
             ]
-            lines["active"] = listed(counts, ", ") or ("none" if self.active else "")
+            lines["active"] = listed(counts, ", ") or ("none" if self._binding else "")
         return lines
+
+
+def _indices(marks: Mapping[Name, Array]) -> dict[Name, Array]:
+    return {name: np.flatnonzero(marked) for name, marked in marks.items()}

@@ -12,11 +12,13 @@ from . import clock
 from .arrays import Array, finite
 from .atoms import Constraint
 from .certificates.bounds import Bounds
+from .form import gather
 from .reading import Reading, read
 from .reading.duals import record_dual
 from .reading.internals import record_outcome
 from .reading.losses import is_conic_too
 from .repair.incumbent import Incumbent
+from .reports import rows
 from .rereading import Rereader
 from .result import Result
 from .search import search, solver_names
@@ -221,13 +223,15 @@ def _conic_forms_are_too_high(reading: Reading, theta: Array) -> bool:
 
 def write_back(problem: cp.Problem, result: Result) -> None:
     """Give the problem's variables and constraints their values, as CVXPY does."""
-    solved = result.status in ("optimal", "uncertified")
+    form, bounds = result.form, result.outcome.bounds
+    is_solved = result.outcome.ray is None and not np.isnan(bounds.theta).any()
     for variable in problem.variables():
-        value = result.values.get(variable.name()) if solved else None
-        variable.save_value(None if value is None else value.copy())
+        positions = form.variables[variable.name()]
+        variable.save_value(gather(bounds.theta, positions) if is_solved else None)
+    multipliers = rows.multipliers(form, bounds.u)
     first: dict[int, int] = {}  # a constraint that is listed twice has one multiplier
     for k, constraint in enumerate(problem.constraints):
         first.setdefault(constraint.id, k)
-        record_dual(constraint, result.multipliers.get(constraint.label or first[constraint.id]))
+        record_dual(constraint, multipliers.get(constraint.label or first[constraint.id]))
     status = cp.USER_LIMIT if result.status == "uncertified" else result.status
     record_outcome(problem, status, result.value)

@@ -1,6 +1,6 @@
 """Short lists for messages."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 from .arrays import Array, Name
 
@@ -11,10 +11,12 @@ def listed(items: Sequence[str], separator: str = "; ", most: int = 8) -> str:
     return separator.join([*items[:most], *rest])
 
 
-def rows_by_name(rows: Mapping[Name, Array]) -> list[str]:
-    """Describe some rows of each of several constraints."""
+def rows_by_name(rows: Mapping[Name, Array], single: Container[Name]) -> list[str]:
+    """Describe some rows of each of several constraints. A ``single`` row needs only its name."""
     return [
-        f"constraint {name!r}, {'row' if len(index) == 1 else 'rows'} "
+        repr(name)
+        if name in single
+        else f"constraint {name!r}, {'row' if len(index) == 1 else 'rows'} "
         + listed([str(i) for i in index], ", ", most=20)
         for name, index in rows.items()
     ]

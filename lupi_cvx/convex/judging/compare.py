@@ -15,6 +15,7 @@ from ..reports.table import Table, html_fields, text_fields
 from ..result import Result
 from ..solve import checked_solver, checked_tolerance, solve_reading
 from ..solvers.external import solve_quietly
+from .claims import checked_claim, judge_claim
 from .verdict import Verdict
 from .verify import given_point, judge
 
@@ -85,7 +86,9 @@ class Comparison:
 
 
 def compare(
-    problem: cp.Problem, solvers: Sequence[str] | None = None, tol: float = 1e-6
+    problem: cp.Problem,
+    solvers: Sequence[str] | None = None,
+    tol: float = 1e-6,
 ) -> Comparison:
     """Solve ``problem`` with each solver at its own defaults, and verify each answer.
 
@@ -103,18 +106,24 @@ def compare(
     -------
     Comparison
     """
-    tol, installed = checked_tolerance(tol), cp.installed_solvers()
+    tol, names = checked_tolerance(tol), checked_solvers(solvers)
+    reading, result = solve_reading(read(problem), "auto", tol)
+    with values_kept(problem):
+        return Comparison([run_solver(reading, result, name) for name in names], result)
+
+
+def checked_solvers(solvers: Sequence[str] | None) -> list[str]:
+    installed = cp.installed_solvers()
     if solvers is None:
         solvers = [name for name in installed if not name.endswith("_MI")]
     names = [checked_solver(name) for name in ([solvers] if isinstance(solvers, str) else solvers)]
     if own := [name for name in names if name not in installed]:
         raise ValueError(f"solvers has {own[0]!r}, which is the judge. Name CVXPY's solvers only.")
-    reading, result = solve_reading(read(problem), "auto", tol)
-    with values_kept(problem):
-        return Comparison([_run(reading, result, name) for name in names], result)
+    return names
 
 
-def _run(reading: Reading, result: Result, solver: str) -> Run:
+def run_solver(reading: Reading, result: Result, solver: str) -> Run:
+    """Run one solver on the problem, and judge what it says against ``result``."""
     # A fresh problem has no compiled data, warm start or options left from another solve.
     problem = cp.Problem(reading.problem.objective, reading.problem.constraints)
     for variable in problem.variables():
@@ -124,7 +133,7 @@ def _run(reading: Reading, result: Result, solver: str) -> Run:
     seconds = time.perf_counter() - start
 
     if claimed in cp.settings.INF_OR_UNB:
-        return Run(solver, claimed, _judge_claim(claimed, result), seconds)
+        return Run(solver, claimed, judge_claim(checked_claim(claimed), result).status, seconds)
     if claimed not in cp.settings.SOLUTION_PRESENT:
         return Run(solver, claimed, "", seconds)
     try:
@@ -133,12 +142,3 @@ def _run(reading: Reading, result: Result, solver: str) -> Run:
         return Run(solver, claimed, "infeasible", seconds)
     verdict = judge(reading, result, theta, feasibility_tol=result.tol)
     return Run(solver, claimed, verdict.status, seconds, verdict)
-
-
-def _judge_claim(claimed: str, result: Result) -> str:
-    if result.outcome.ray is not None:
-        return "confirmed" if result.status in claimed else "refuted"
-    bounds = result.outcome.bounds
-    may_be_infeasible = "infeasible" in claimed and bounds.upper == np.inf
-    may_be_unbounded = "unbounded" in claimed and bounds.lower == -np.inf
-    return "undecided" if may_be_infeasible or may_be_unbounded else "refuted"

@@ -36,8 +36,8 @@ def gaps(form: BlockForm, t: Array, u: Array, allowed: float) -> list[Violation]
     t, found = form.nearest(t), []
     for block, rows in form:
         atom = block.atom
-        if block.name is not None and not np.isnan(u[rows]).any():
-            gap = fenchel_gap(atom, t[rows], u[rows])
+        if block.name is not None and not np.isnan(u[rows]).all():
+            gap = fenchel_gap(atom, t[rows], np.nan_to_num(u[rows]))
             kind: Kind = "stationarity" if atom.smooth else "complementarity"
             if gap.sum() > allowed:
                 found += Violation.in_block(kind, block, gap * (gap > allowed / len(gap)))
@@ -50,8 +50,9 @@ def judge_multipliers(
     """Check the user's multipliers (the entries of ``u`` that are not NaN) at their point."""
     known, found, reach = ~np.isnan(u), [], _reach(form, theta, optimum)
     for block, rows in form:
-        if known[rows].all():
-            outside = np.abs(u[rows] - block.atom.clip(u[rows]))
+        if known[rows].any():
+            given = np.nan_to_num(u[rows])
+            outside = np.abs(given - block.atom.clip(given))
             size = np.abs(u[known] * form.row_norms[known]).max()
             outside[outside * form.row_norms[rows] <= tol * size] = 0
             by_unit = outside.reshape(-1, block.atom.dim).max(axis=1)
@@ -73,9 +74,10 @@ def _with_best_others(form: BlockForm, theta: Array, u: Array, reach: Array, tol
     They are those of the Lagrangian in the given ones, with θ held in place by a stiff spring.
     """
     known = ~np.isnan(u)
-    atoms = [Linear(u[rows]) if known[rows].all() else block.atom for block, rows in form]
-    lagrangian = form.restricted(atoms)
-    force = form.A.abs_rmatvec(np.where(known, u, 0.0))
+    pull, force = form.A.rmatvec(np.nan_to_num(u)), form.A.abs_rmatvec(np.nan_to_num(u))
+    lagrangian = form.with_rows(~known).extended(
+        Linear(np.ones(1)), sp.csr_array([pull]), np.zeros(1)
+    )
     work = max(float(force @ reach), form.magnitude(form.arguments(theta))) / len(theta)
     # The unknowns that only conic forms hold are left to find their own values.
     fixed = form.A.abs_rmatvec(known) > 0
@@ -83,7 +85,9 @@ def _with_best_others(form: BlockForm, theta: Array, u: Array, reach: Array, tol
         fixed[positions[positions >= 0]] = True
     spring = Quadratic(STIFFNESS * quotient(work or 1.0, reach[fixed] ** 2, 1.0))
     held = lagrangian.extended(spring, sp.eye_array(len(theta), format="csr")[fixed], -theta[fixed])
-    return np.where(known, u, np.nan_to_num(search(held, "auto", tol).bounds.u[: len(u)]))
+    u = u.copy()
+    u[~known] = np.nan_to_num(search(held, "auto", tol).bounds.u[: np.count_nonzero(~known)])
+    return u
 
 
 def _reach(form: BlockForm, theta: Array, optimum: Array) -> Array:

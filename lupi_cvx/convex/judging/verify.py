@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 
+from .. import clock
 from ..arrays import EPS, Array, Name
 from ..atoms import Constraint
 from ..certificates.bounds import Certificate
 from ..certificates.check import Checker
 from ..form import gather
+from ..proof import prove, proved
 from ..reading import Reading, read
 from ..reading.internals import value_of
 from ..result import Result
 from ..solve import checked_amount, checked_tolerance, solve_reading
 from ..threads import one_thread
 from . import feasibility, kkt
+from .claims import checked_claim, judge_claim
 from .completion import complete
 from .verdict import Verdict, Violation
 
@@ -31,39 +35,36 @@ def verify(
     tol: float = 1e-6,
     feasibility_tol: float = 1e-6,
     atol: float | None = None,
+    *,
+    claim: str | None = None,
+    exact: bool = False,
+    time_limit: float | None = None,
 ) -> Verdict:
-    """Bound ``objective(values) − optimum`` for an answer from anywhere.
+    """Bound ``objective(values) − optimum`` for an answer from anywhere, or judge a claim.
 
-    The problem's variables are left as they are.
-
-    Parameters
-    ----------
-    problem : cvxpy.Problem
-    values : mapping, optional
-        The point, by variable or by name; by default the variables' ``.value``. Variables left
-        out are optimised with the given ones fixed.
-    multipliers : mapping, optional
-        Any of the multipliers, keyed as in ``Result.multipliers``. Their KKT conditions are
-        reported too; the status is that of the point.
-    tol : float, default 1e-6
-        The relative excess that still passes as optimal.
-    feasibility_tol : float, default 1e-6
-        The share of its own constant by which a row may be broken.
-    atol : float, optional
-        The absolute excess that passes as well; by default the rounding level, as in ``solve``.
-
-    Returns
-    -------
-    Verdict
+    This is ``lupi_cvx.verify`` for a problem, which describes the arguments.
     """
     tol, atol = checked_tolerance(tol), checked_amount("atol", atol)
     feasibility_tol = checked_amount("feasibility_tol", feasibility_tol) or 0.0
     reading = read(problem)
-    given_point(reading, values)  # refuse bad names and shapes before the solve
+    if claim is None:
+        given_point(reading, values)  # refuse bad names and shapes before the solve
+    elif (claim := checked_claim(claim)) and not (values is None and multipliers is None):
+        raise ValueError(f"claim={claim!r} is judged without a point. Pass it or values, not both.")
     if multipliers is not None:
         kkt.given_multipliers(reading.form, reading.form.a, multipliers)
-    reading, result = solve_reading(reading, "auto", tol, atol)
-    return judge(reading, result, given_point(reading, values), multipliers, feasibility_tol)
+    with clock.running(checked_amount("time_limit", time_limit), progress=False):
+        reading, result = solve_reading(reading, "auto", tol, atol)
+        proof = prove(result) if exact else None
+        basis = result if proof is None else proved(result, proof)
+        if claim is not None:
+            verdict = judge_claim(claim, basis)
+        else:
+            theta = given_point(reading, values)
+            verdict = judge(reading, basis, theta, multipliers, feasibility_tol)
+    if exact and verdict.status == "optimal" != basis.status:
+        verdict = replace(verdict, status="undecided", reason=basis.reason)
+    return replace(verdict, result=result, proof=proof)
 
 
 def given_point(reading: Reading, values: Mapping[Any, Any] | None) -> Array:
@@ -137,7 +138,7 @@ def judge(
         broken += faults
     elif status == "suboptimal" and result.outcome.ray is None:
         broken += kkt.gaps(form, point.t.mid, np.nan_to_num(best.u), allowed)
-    values = {name: gather(theta, at) for name, at in form.variables.items()}
+    broken, values = Violation.by_entry(broken, form.names), form.values(theta)
     return Verdict(status, reason, form.sign * value, excess, broken, values, result)  # type: ignore[arg-type]
 
 

@@ -4,6 +4,6 @@
 propose points to it, so a fault in them can widen a bound but not break it.
 """
 
-from .proving import Proof, prove
+from .proving import Proof, prove, proved
 
-__all__ = ["Proof", "prove"]
+__all__ = ["Proof", "prove", "proved"]

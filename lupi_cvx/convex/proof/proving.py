@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from fractions import Fraction
-from math import inf
+from math import inf, nextafter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +28,7 @@ from .rationals import ZERO, above
 Bound = Fraction | float  # a float only if it is infinite
 
 MOST_ROWS, MOST_ENTRIES = 100_000, 5_000_000  # of A; each limit is about a minute's work
+LARGEST = float(np.finfo(float).max)
 
 NO_POINT = (
     "no exactly feasible point was found ({}). Constraints that agree only up to rounding can "
@@ -86,6 +87,13 @@ class Proof:
         lines |= {"reason": self.reason, "problem": self.statement}
         return text_fields(lines)
 
+    def summary(self) -> dict[str, str]:
+        """The lines that it adds to a result or a verdict."""
+        return {
+            "proved": f"optimum in {self.interval}, gap {self.gap:.1e}",
+            "unproved": self.reason,
+        }
+
     @property
     def interval(self) -> str:
         """The bounds as text, rounded outward."""
@@ -136,6 +144,26 @@ def prove(result: Any) -> Proof:
         low, high = -high, -low
     reason = " Also, ".join(side.reason for side in (lower, upper) if side.reason)
     return Proof(low, high, _statement(form), reason, upper.point, lower.point)
+
+
+def proved(result: Result, proof: Proof) -> Result:
+    """``result`` on the bounds of its ``proof``. It may lose its status, and never gains one."""
+    bounds, sign = result.outcome.bounds, result.form.sign
+    low, high = sorted((sign * proof.lower, sign * proof.upper))
+    lower, upper, ray = -_float_above(-low), _float_above(high), result.outcome.ray
+    if ray is not None and lower == upper == sign * result.value:
+        return result
+    if result.status != "optimal":  # what withheld the certificate may lie outside the form
+        lower = -inf if ray is not None else min(lower, bounds.lower)
+        upper = max(upper, bounds.upper)
+    bounds = replace(bounds, lower=lower, upper=upper, reason=bounds.reason or proof.reason)
+    outcome = replace(result.outcome, bounds=bounds, ray=None)
+    return Result.of(result.form, outcome, result.tol, sign * result.value, result.atol)
+
+
+def _float_above(x: Any) -> float:
+    near = float(min(max(x, -LARGEST), LARGEST)) if isinstance(x, Fraction) else x
+    return near if near >= x else nextafter(near, inf)
 
 
 def _require_small(form: BlockForm) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from ..arrays import Array, Name
 from ..atoms import Atom, Ball, Linear, Nonpositive, Quadratic, Zero
 from ..form import Block, BlockForm
+from ..names import Names
 from . import internals as cv
 from .admission import admit, terms_of
 from .affine import Affine
@@ -71,7 +72,8 @@ class _Reader:
         t = Affine.stack(self.arguments)
         self.arguments.clear()
         A = self.expressions.assemble(t)
-        form = BlockForm(A, t.offset.copy(), tuple(self.blocks), positions, self.sign)
+        names = Names.of(self.problem)
+        form = BlockForm(A, t.offset.copy(), tuple(self.blocks), positions, self.sign, names)
         _refuse_nonfinite(form)
         return Reading(
             self.problem,

@@ -18,7 +18,7 @@ import numpy as np
 from ..arrays import Array
 from .errors import CertificateFileError, require, within
 
-VERSION = 3
+VERSION = 4
 MOST_BYTES = 1 << 32
 PIECE = 1 << 24  # bytes read at a time, and so the largest zip directory
 SEAL = 64  # hexadecimal digits

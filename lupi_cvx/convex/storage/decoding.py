@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import NoneType
 from typing import Any
 
@@ -11,10 +11,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..arrays import Array
-from ..atoms import Atom
+from ..atoms import Atom, LinearConstraint
 from ..certificates.bounds import Bounds
 from ..form import Block, BlockForm
 from ..linalg.maps import LinearMap, Panel
+from ..names import Names
 from ..wording import printable
 from .catalogue import ATOMS
 from .cost import check_cost
@@ -46,8 +47,9 @@ def decode(arrays: dict[str, Array]) -> Claim:
     if "model" in arrays:
         raise CertificateFileError("it holds a model, not a certificate. Open it with lc.load.")
     members = Members(arrays)
-    header = _header(members.take("header", "|u1", None))
-    status, version = header["status"], members.take("version", "<i8").item()
+    version = members.take("version", "<i8").item()
+    header = _header(members.take("header", "|u1", None), version)
+    status = header["status"]
     # Only a result that is not optimal may lack its point or its multipliers.
     if status == "optimal":
         theta, u = members.finite("point", None), members.finite("multipliers", None)
@@ -61,6 +63,8 @@ def decode(arrays: dict[str, Array]) -> Claim:
         _variables(members, header["variables"], n),
         SIGNS[header["sense"]],
     )
+    if "entries" in header:
+        form = replace(form, names=_names(form, header["entries"]))
     for name in (block["atom"] for block in header["blocks"]):
         require(ATOMS[name].version <= version, f"version {version} has no atom {name!r}")
     check_cost(form, sum(array.size for name, array in arrays.items() if name != "header"))
@@ -92,7 +96,7 @@ def parsed_json(text: Array) -> Any:
     return parsed
 
 
-def _header(text: Array) -> dict[str, Any]:
+def _header(text: Array, version: int) -> dict[str, Any]:
     header = record(
         parsed_json(text),
         "the header",
@@ -104,6 +108,7 @@ def _header(text: Array) -> dict[str, Any]:
         reason=(str,),
         solver=(str,),
         solver_status=(str,),
+        **({"entries": (dict,)} if version >= 4 else {}),
     )
     require(header["sense"] in SIGNS, f"the sense {header['sense'][:40]!r} is unknown")
     require(header["status"] in STATUSES, f"the status {header['status'][:40]!r} is unknown")
@@ -183,6 +188,22 @@ def _atom(block: dict[str, Any], what: str, pool: Pool, m: int) -> Atom:
         fault = f"the {parameter.name} of {what} ({name}) is not {parameter.range}"
         require(parameter.holds(value).all(), fault)
     return entry.build(units, dim, *values)
+
+
+def _names(form: BlockForm, given: Any) -> Names:
+    record(given, "'entries' of the header", variables=(dict,), blocks=(dict,))
+    blocks = {
+        name: (block.atom.size,)
+        for name, (block, _) in form.named.items()
+        if isinstance(block.atom, LinearConstraint)
+        and np.array_equal(block.layout, np.arange(block.atom.size))  # type: ignore[arg-type]
+    }
+    variables = {name: at.shape for name, at in form.variables.items() if (at >= 0).all()}
+    for entries, shapes in ((given["variables"], variables), (given["blocks"], blocks)):
+        for key, names in entries.items():
+            is_text = type(names) is list and all(type(name) is str for name in names)
+            require(is_text and shapes.get(key) == (len(names),), f"{key[:40]!r} has bad entries")
+    return Names(given["variables"], given["blocks"])
 
 
 def _variables(members: Members, described: list[Any], n: int) -> dict[str, Array]:

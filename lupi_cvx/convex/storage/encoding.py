@@ -24,7 +24,7 @@ def encode(claim: Claim) -> dict[str, Array]:
     """Everything that the file holds, apart from its seal."""
     form, bounds = claim.form, claim.bounds
     panels, matrices = _encode_map(form.A)
-    header = {
+    header: dict[str, Any] = {
         "sense": "minimize" if form.sign == 1 else "maximize",
         "blocks": [_describe(block) for block in form.blocks],
         "panels": panels,
@@ -38,6 +38,9 @@ def encode(claim: Claim) -> dict[str, Array]:
     claimed = *astuple(bounds.certificate), claim.value
     # The oldest version that can say it, so that older releases read it too.
     versions = [ATOMS[NAMES[type(block.atom)]].version for block in form.blocks]
+    if form.names:
+        versions.append(4)
+        header["entries"] = {"variables": form.names.variables, "blocks": form.names.constraints}
     arrays = {
         "version": np.array(max([1 if claim.atol is None else 2, *versions]), "<i8"),
         "header": np.frombuffer(json.dumps(header).encode(), np.uint8),

@@ -8,9 +8,10 @@ import scipy.sparse as sp
 from ..certificates.bounds import Bounds, Outcome
 from ..form import Block, BlockForm
 from ..linalg.maps import LinearMap, Panel
+from ..names import Names
 from .catalogue import ATOMS, NAMES
 
-VERSION = 1
+VERSION = 2
 BOUNDS = ("theta", "u", "lower", "upper", "floor", "reason", "value", "widening")
 OUTCOME = ("solver", "claim", "ray", "doubted")
 
@@ -25,6 +26,7 @@ def plain(form: BlockForm, outcome: Outcome) -> dict[str, Any]:
         "blocks": [_plain_block(block) for block in form.blocks],
         "variables": form.variables,
         "sign": form.sign,
+        "names": (form.names.variables, form.names.constraints),
         "bounds": {name: getattr(outcome.bounds, name) for name in BOUNDS},
         "outcome": {name: getattr(outcome, name) for name in OUTCOME},
     }
@@ -38,7 +40,8 @@ def restored(state: dict[str, Any]) -> tuple[BlockForm, Outcome]:
         Block(ATOMS[atom].build(*arguments), *names) for atom, arguments, *names in state["blocks"]
     )
     A = LinearMap(sp.csr_array(*state["sparse"]), panels)
-    form = BlockForm(A, state["offset"], blocks, state["variables"], state["sign"])
+    names = Names(*state.get("names", ()))  # version 1 has none
+    form = BlockForm(A, state["offset"], blocks, state["variables"], state["sign"], names)
     return form, Outcome(Bounds(**state["bounds"]), **state["outcome"])
 
 

@@ -61,8 +61,8 @@ def test_things_that_are_not_certificates(refused, path):
 
 
 def test_a_newer_version_is_named_whatever_else_has_changed(refused, path):
-    np.savez_compressed(path, version=4, unheard_of=np.ones(3))
-    refused(None, "version 4, which is newer")
+    np.savez_compressed(path, version=5, unheard_of=np.ones(3))
+    refused(None, "version 5, which is newer")
 
 
 def test_sizes_are_refused_before_they_are_allocated(refused, path):
