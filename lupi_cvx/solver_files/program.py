@@ -13,6 +13,8 @@ import scipy.sparse as sp
 from lupi_cvx.convex.arrays import Array
 from lupi_cvx.convex.names import with_entries
 
+from .decimals import exact_rows
+
 
 class Side(NamedTuple):
     """Some entries that are ``== bound``, ``>= bound`` or ``<= bound``, and their names."""
@@ -47,7 +49,8 @@ class Limits:
 
     def constraints(self, A: sp.csr_array, x: cp.Variable) -> Iterator[cp.Constraint]:
         for side, (label, at, bound, names) in self.sides():
-            t = A[at] @ x
+            rows, bound = exact_rows(A[at], bound)
+            t = rows @ x
             constraint = (
                 t == bound if side == "equal" else t >= bound if side == "lower" else t <= bound
             )
