@@ -60,19 +60,40 @@ def find_farkas_ray(form: BlockForm, hint: Array | None, is_vertex: bool) -> Arr
 def _ray_among(form: BlockForm, kept: Array, hints: list[_Guess], thorough: bool) -> _Guess | None:
     """A checked ray that is zero outside the ``kept`` rows."""
     part = form if kept.all() else form.with_rows(kept)
-    checker, ray, origin = Checker(part), np.zeros(len(kept)), np.zeros(form.A.shape[1])
-    hints = [_Guess(u[kept], is_vertex) for u, is_vertex in hints]
+    ray, hints = np.zeros(len(kept)), [_Guess(u[kept], is_vertex) for u, is_vertex in hints]
     for guess, is_vertex in _guesses(part, hints, thorough):
-        for u in _trimmed(part, guess):
-            u = part.clip(u / np.abs(u).sum())
-            if not _is_promising(part, u):
-                continue
-            repairs = dual.multipliers(part, origin, u, is_vertex)
-            for k, candidate in enumerate(chain([u], islice(repairs, 6))):
-                if (found := farkas_ray(checker, candidate)) is not None:
-                    ray[kept] = found
-                    return _Guess(ray, is_vertex and not k)
+        trimmed = [part.clip(u / np.abs(u).sum()) for u in _trimmed(part, guess)]
+        trimmed = [u for u in trimmed if _is_promising(part, u)]
+        for rows, u in _supports(part, trimmed):
+            if (
+                found := _repaired(part if rows.all() else part.with_rows(rows), u[rows], is_vertex)
+            ) is not None:
+                ray[np.flatnonzero(kept)[rows]] = found
+                return _Guess(ray, is_vertex and not ray[kept][guess == 0].any())
     return None
+
+
+def _supports(form: BlockForm, rays: list[Array]) -> Iterator[tuple[Array, Array]]:
+    """The rows on which to repair each ray. A repair spreads over all of them, so few come first.
+
+    They are its own, then the bounds on its unknowns as well, and then every row.
+    """
+    curved, is_bound = ~form.mask(LinearConstraint), form.A.widths == 1
+    own = [curved | (u != 0) for u in rays]
+    near = [x | (is_bound & (form.A.abs_matvec(form.A.abs_rmatvec(x)) > 0)) for x in own]
+    last = [np.zeros(len(curved), dtype=bool) for _ in rays]
+    for supports in (own, near, [np.ones(len(curved), dtype=bool)] * len(rays)):
+        for rows, before, u in zip(supports, last, rays, strict=True):
+            if (rows != before).any():
+                yield rows, u
+        last = supports
+
+
+def _repaired(form: BlockForm, u: Array, is_vertex: bool) -> Array | None:
+    checker = Checker(form)
+    repairs = dual.multipliers(form, np.zeros(form.A.shape[1]), u, is_vertex)
+    rays = (farkas_ray(checker, candidate) for candidate in chain([u], islice(repairs, 6)))
+    return next((ray for ray in rays if ray is not None), None)
 
 
 def _is_promising(form: BlockForm, u: Array) -> bool:
