@@ -10,6 +10,7 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cached_property
 
 import scipy.sparse as sp
 
@@ -61,6 +62,8 @@ class _Copy:
 
     def __init__(self, text: str, fields: Callable[[str], list[str]]) -> None:
         self.section, self.lines = "", {section: list[str]() for section in SECTIONS}
+        self.lines["ROWS"].append(" N r-1")
+        self.text = text
         self.rows: dict[str, int] = {}  # −1 is the objective, and below it are other N rows
         self.unlimited: list[str] = []
         self.columns: dict[str, int] = {}
@@ -148,7 +151,8 @@ class _Copy:
         self.rows[name] = (
             -len(self.unlimited) if kind == "N" else len(self.rows) - len(self.unlimited)
         )
-        yield f" {kind} r{self.rows[name]}"
+        if self.rows[name] != -1:
+            yield f" {kind} r{self.rows[name]}"
 
     def _coefficients(self, column: str, pairs: list[str]) -> Iterator[str]:
         if column not in self.columns:
@@ -204,8 +208,8 @@ class _Copy:
         for column in self.negative:
             if ("the lower bound", column) not in self.given:
                 raise Fault(
-                    f"in BOUNDS, {quoted(column)} has a negative upper bound and no lower one, which "
-                    "some solvers take for 0 and others for minus infinity. Add an LO or MI line."
+                    f"in BOUNDS, {quoted(column)} has a negative upper bound and no lower one, "
+                    "which solvers take for 0 or for minus infinity. Add an LO or MI line."
                 )
         for (i, j), value in self.Q.items() if self.lines["QMATRIX"] else ():
             if self.Q.get((j, i), 0.0) != value:
@@ -232,8 +236,18 @@ class _Copy:
 
     def _column(self, name: str) -> int:
         if name not in self.columns:
-            raise Fault(f"the column {quoted(name)} is unknown. Correct it, or add it to COLUMNS.")
+            if name not in self._squared:
+                raise Fault(
+                    f"the column {quoted(name)} is unknown. Correct it, or add it to COLUMNS."
+                )
+            self.lines["COLUMNS"].append(f" c{len(self.columns)} r-1 0")
+            self.columns[name] = len(self.columns)
         return self.columns[name]
+
+    @cached_property
+    def _squared(self) -> set[str]:
+        """COLUMNS often leaves out a column that is only in the quadratic objective."""
+        return set(re.findall(r"^[^\S\n]*(\S+)[^\S\n]+\1\s", self.text, re.M))
 
 
 def _with(M: sp.csr_array, dropped: Entries) -> sp.csr_array:

@@ -10,7 +10,7 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from lupi_cvx.convex.arrays import Array
+from lupi_cvx.convex.arrays import Array, Name
 from lupi_cvx.convex.names import with_entries
 
 from .decimals import exact_rows
@@ -56,9 +56,9 @@ class Limits:
             )
             yield with_entries(constraint.set_label(label), names)
 
-    def multipliers(self, duals: Array) -> dict[str, Array]:
+    def multipliers(self, duals: Array) -> dict[Name, Array]:
         """From the slope of the minimum in each entry's bound, which is what solvers report."""
-        found, has_both = {}, np.isfinite(self.lower) & np.isfinite(self.upper)
+        found, has_both = dict[Name, Array](), np.isfinite(self.lower) & np.isfinite(self.upper)
         for side, (label, at, _, _) in self.sides():
             u = duals[at] if side == "lower" else -duals[at]
             found[label] = u if side == "equal" else np.where(has_both[at], np.maximum(u, 0), u)
@@ -70,7 +70,7 @@ class Program:
     """Optimize ``x'Qx/2 + c'x + constant`` with ``Ax`` and ``x`` within their limits.
 
     ``sign`` is −1 to maximize. Each of the ``blocks`` has the columns ``F_0, F_1, …``, and requires
-    that ``x_1 F_1 + … − F_0`` be semidefinite; a diagonal one, marked True, holds only its diagonal.
+    that ``x_1 F_1 + … − F_0`` be semidefinite; one marked True holds only a diagonal.
     """
 
     c: Array
@@ -105,9 +105,9 @@ class Program:
 
     def multipliers(
         self, columns: Mapping[str, float], rows: Mapping[str, float]
-    ) -> dict[str, Array]:
+    ) -> dict[Name, Array]:
         """The problem's multipliers, from a solver's reduced costs and row duals."""
-        found = {}
+        found: dict[Name, Array] = {}
         for limits, duals in ((self.columns, columns), (self.rows, rows)):
             slopes = np.array([duals.get(name, 0.0) for name in limits.names])
             found |= limits.multipliers(self.sign * slopes)

@@ -162,7 +162,7 @@ def proved(result: Result, proof: Proof) -> Result:
 
 
 def _float_above(x: Any) -> float:
-    near = float(min(max(x, -LARGEST), LARGEST)) if isinstance(x, Fraction) else x
+    near = x if isinstance(x, float) else float(min(max(x, -LARGEST), LARGEST))
     return near if near >= x else nextafter(near, inf)
 
 

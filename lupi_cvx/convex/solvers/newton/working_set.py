@@ -13,7 +13,7 @@ from ...atoms import Nonpositive
 from ...form import BlockForm
 from ..answer import Answer
 from ..workspace import Workspace
-from . import screening
+from . import screening, separable
 from .method import ACCURACY, iterate
 from .settings import INTERIOR_POINT
 
@@ -23,6 +23,7 @@ def answers(form: BlockForm, workspace: Workspace) -> Iterator[Answer]:
     inequalities = np.flatnonzero(form.mask(Nonpositive))
     # At most one inequality for each unknown is needed to hold the optimum in place.
     batch = 6 * form.A.shape[1] + 300
+    yield from separable.answers(form)
     yield from screening.answers(form)
     if len(inequalities) > 4 * batch and len(inequalities) > len(form.a) / 2:
         yield from _generate(form, inequalities, batch, workspace.start(form))
