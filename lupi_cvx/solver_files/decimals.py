@@ -1,9 +1,9 @@
 """Hold a file's decimal rows in floats with no rounding.
 
-Rows such as ``0.1x = y``, ``0.2x = z`` and ``0.3x = y + z`` agree as written. Rounded entry by entry
-they allow only x = 0, and a checker would prove things of that other problem. But each row is whole
-numbers times a unit ``10⁻ᵏ``. Rounding that unit, to so few bits that the products are exact, only
-multiplies the row by a number very near one.
+Rows such as ``0.1x = y``, ``0.2x = z`` and ``0.3x = y + z`` agree as written. Rounded one number
+at a time they allow only x = 0, and a checker would prove things of that other problem. But a row
+is whole numbers times a unit ``10⁻ᵏ``. Rounding that unit, to so few bits that the products are
+exact, only multiplies the row by a number very near one.
 """
 
 import numpy as np

@@ -63,6 +63,10 @@ def judge_multipliers(
     residual, balance = np.abs(form.A.rmatvec(u)), form.A.abs_rmatvec(u)
     # The gap is quadratic in this residual, and a residual that cannot move it is harmless.
     residual[(residual <= np.sqrt(tol) / 10 * balance) | (residual * reach <= allowed)] = 0
+    # Where next to nothing adds up, measure it as a sign is: against the largest force anywhere.
+    residual[
+        residual <= tol * form.column_norms * quotient(balance, form.column_norms).max(initial=0.0)
+    ] = 0
     for name, positions in form.variables.items():
         found += Violation.among("stationarity", name, gather(residual, positions))
     return found
