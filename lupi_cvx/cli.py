@@ -49,10 +49,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (ValueError, OSError) as error:
         report = Report.refusal(str(error))
     if report.code == ERROR:
-        print(f"lupi-cvx: {printable(report.text)}", file=sys.stderr)
+        print(f"lupi-cvx: {printable(report.record['error'])}", file=sys.stderr)
     if arguments.json:
         print(json.dumps(report.record, allow_nan=False))
-    elif report.code != ERROR:
+    elif report.text:
         print(report.text)
     return report.code
 
@@ -70,7 +70,10 @@ def _run(arguments: argparse.Namespace) -> Report:
         status = "undecided" if arguments.command is verify else "uncertified"
         return Report.unfinished(FAILS if is_check else UNDECIDED, status, "the time limit ran out")
     if arguments.save and report.result is not None:
-        report.result.save(arguments.save)
+        try:
+            report.result.save(arguments.save)
+        except (ValueError, OSError) as error:  # the findings are still shown
+            return Report(ERROR, report.text, report.record | {"error": str(error)})
     return report
 
 

@@ -34,7 +34,7 @@ class Report(NamedTuple):
 
     @classmethod
     def refusal(cls, message: str) -> Report:
-        return cls(ERROR, message, {"holds": False, "error": message})
+        return cls(ERROR, "", {"holds": False, "error": message})
 
     @classmethod
     def unfinished(cls, code: int, status: str, reason: str) -> Report:

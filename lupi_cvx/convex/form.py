@@ -6,6 +6,7 @@ a block like any other, whose multiplier is fixed.
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -303,7 +304,11 @@ class BlockForm:
         for name, given in values.items():
             if name in self.names.columns:
                 variable, k = self.names.columns[name]
-                theta[self.variables[variable][k]] = shaped(given, (), f"values[{name!r}]")
+                is_plain = isinstance(given, float) and math.isfinite(
+                    given
+                )  # there may be millions
+                value = given if is_plain else shaped(given, (), f"values[{name!r}]")
+                theta[self.variables[variable][k]] = value
                 continue
             if name not in self.variables:
                 known = listed(list(map(repr, self.values(theta))), ", ", most=20)

@@ -130,7 +130,7 @@ class _Reader:
                 self._put_line(table, kind, line.rpartition(" ")[0] if count < 0 else line)
 
     def _put_line(self, table: dict[str, float], kind: str, line: str) -> None:
-        name, _, word = re.sub(r" (\(obj:|#).*", "", line).rpartition(" ")
+        name, _, word = line.split(" (obj:")[0].split(" #")[0].rpartition(" ")
         if not name:
             raise Fault(f"{quoted(line)} is not a name and a value. The file may be cut short.")
         if name in self.names[kind] or name not in SCIP_ONLY:

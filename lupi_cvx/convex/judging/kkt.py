@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from ..arrays import Array, Name, quotient
 from ..atoms import Linear, Quadratic
 from ..form import BlockForm, gather, shaped
+from ..repair.dual import implied
 from ..reports.rows import fenchel_gap, named_block
 from ..search import search
 from .verdict import Kind, Violation
@@ -78,6 +79,8 @@ def _with_best_others(form: BlockForm, theta: Array, u: Array, reach: Array, tol
     They are those of the Lagrangian in the given ones, with θ held in place by a stiff spring.
     """
     known = ~np.isnan(u)
+    if (known | form.where(lambda atom: atom.smooth and atom.domain is None)).all():
+        return np.where(known, u, implied(form, theta, u))  # gradients leave no choice
     pull, force = form.A.rmatvec(np.nan_to_num(u)), form.A.abs_rmatvec(np.nan_to_num(u))
     lagrangian = form.with_rows(~known).extended(
         Linear(np.ones(1)), sp.csr_array([pull]), np.zeros(1)

@@ -33,7 +33,7 @@ class Normal:
         if gradual and self.last is not None:
             leverage = np.maximum(d, self.last[0]) ** 2 * self.last[1]
             heavy = (leverage > LIGHT / len(d)) | (self.A.widths == 1)
-        is_probed = gradual and self.A.widths.mean() >= WIDE
+        is_probed = gradual and self.A.widths.sum() >= WIDE * max(self.A.shape[0], 1)
         self.is_rough = is_rough = bool(self.is_rough and is_probed)
         H = self.gram((d * heavy).astype(np.float32 if is_rough else float, copy=False))
         if is_rough and not np.isfinite(H).all():

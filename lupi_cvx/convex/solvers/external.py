@@ -37,6 +37,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
 
 
 TIME_LIMITS = {"HIGHS": "time_limit", "OSQP": "time_limit", "SCS": "time_limit_secs"}
+MOST_ORDER = 200  # Clarabel holds the fourth power of a semidefinite cone's order, or else aborts
 
 _turn = Lock()
 
@@ -74,13 +75,15 @@ def run(form: BlockForm, solver: str) -> Answer:
 
 @np.errstate(all="ignore")
 def solve_quietly(problem: cp.Problem, solver: str, options: dict[str, Any]) -> str:
-    """As ``problem.solve``, but with no warning: return the status, "unsupported" or "failed"."""
+    """As ``problem.solve``, but with no warning: return its status, or why there is none."""
     try:
         data, chain, inverse = problem.get_problem_data(solver, solver_opts=dict(options))
     except cp.SolverError:
         return "unsupported"
     except (ArithmeticError, ValueError):
         return "failed"
+    if solver == "CLARABEL" and sum(k**4 for k in data["dims"].psd) > MOST_ORDER**4:
+        return "too large"
     if solver in TIME_LIMITS and clock.remaining() < np.inf:
         options = options | {TIME_LIMITS[solver]: max(clock.remaining(), 1e-3)}
     try:

@@ -14,6 +14,7 @@ from .table import PARTS
 
 LONGEST = 500  # rows of a second-order cone, whose scaling is a dense matrix
 AFFORDABLE = 1500  # the order of a dense system
+MOST_SCALED = 1e8  # entries of the semidefinite rows, which are dense once scaled
 DENSE = 20_000  # entries of dense data, from which its products outweigh the steps on the cones
 
 
@@ -58,7 +59,9 @@ def is_faster(form: BlockForm) -> bool:
 
 def is_affordable(form: BlockForm) -> bool:
     """Whether it is worth trying on a sparse problem that another solver could not finish."""
-    return _order(with_matrix_cones(form).form) <= AFFORDABLE
+    form = with_matrix_cones(form).form
+    order = _order(form)
+    return order <= AFFORDABLE and order * form.mask(SemidefiniteCone).sum() <= MOST_SCALED
 
 
 def factor_time(form: BlockForm) -> float:
