@@ -27,7 +27,7 @@ class Run:
     Attributes
     ----------
     claimed : str
-        CVXPY's status, ``"failed"``, ``"too large"``, or ``"unsupported"`` if the solver lacks a cone.
+        CVXPY's status, ``"failed"``, ``"too large"``, or ``"unsupported"`` if it lacks a cone.
     verified : str
         The status of the verdict on its point. For a claim that there is no optimum it is
         ``"confirmed"``, ``"refuted"`` or ``"undecided"``, and with no claim it is empty.
