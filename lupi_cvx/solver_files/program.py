@@ -89,7 +89,9 @@ class Program:
         while name in self.columns.names:
             name += "_"
         x = with_entries(cp.Variable(n, name=name), self.columns.names)
-        cost = (self.c @ x + self.constant if self.constant else self.c @ x).set_label("linear")
+        cost = (self.c @ x).set_label("linear")
+        if self.constant:
+            cost += cp.Constant(self.constant).set_label("constant")
         if self.Q.nnz:  # CVXPY's own test of a sparse matrix often fails to converge
             square = cp.quad_form(x, cp.psd_wrap(self.sign * self.Q))
             cost += (self.sign / 2 * square).set_label("quadratic")

@@ -7,12 +7,15 @@ import scipy.sparse as sp
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
+import lupi_cvx as lc
 from lupi_cvx.convex.certificates import equations
 from lupi_cvx.convex.certificates.check import Checker
 from lupi_cvx.convex.reading import read
 from lupi_cvx.convex.reading.expressions import ExpressionReader
 from lupi_cvx.convex.repair import dual, incumbent, primal
 from lupi_cvx.convex.repair.incumbent import Incumbent
+from lupi_cvx.convex.solvers import external
+from lupi_cvx.convex.solvers.newton import separable
 
 RNG = np.random.default_rng(0)
 S = sp.csr_array(RNG.standard_normal((30, 20)) * (RNG.random((30, 20)) < 0.2))
@@ -110,3 +113,23 @@ def test_each_cheap_way_repairs_a_point_just_outside(other, unfactored, monkeypa
     found, theta = Incumbent(form, aim=1e-8), point_of(form, x=u @ M, slack=level - 1e-10)
     found.offer(theta, np.concatenate([u @ M, [1], u]), "newton")
     assert found.is_tight and found.bounds.lower <= optimum <= found.bounds.upper
+
+
+def test_problems_that_share_no_unknown_are_solved_apart():
+    rng, parts = np.random.default_rng(0), []
+    for k in range(3):
+        X, w = rng.normal(size=(60, 200)), cp.Variable(200, name=f"w{k}")
+        parts.append(cp.sum(cp.pos(1 - X @ w)) + (k + 1) * cp.sum_squares(w))
+    problem = cp.Problem(cp.Minimize(sum(parts)))
+    form, apart = read(problem).form, (lc.solve(cp.Problem(cp.Minimize(f))).value for f in parts)
+    (answer,) = separable.answers(form)
+    assert form.objective(form.arguments(answer.theta)) == pytest.approx(sum(apart), rel=1e-6)
+    assert lc.solve(problem).status == "optimal"
+    joined = cp.Problem(problem.objective, [sum(map(cp.sum, problem.variables())) <= 0])
+    assert not list(separable.answers(read(joined).form))
+
+
+def test_clarabel_is_not_given_a_cone_that_would_abort_it():
+    t = cp.Variable(name="t")
+    problem = cp.Problem(cp.Minimize(t), [t * np.eye(201) >> np.ones((201, 201))])
+    assert external.solve_quietly(problem, "CLARABEL", {}) == "too large"
