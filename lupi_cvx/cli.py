@@ -50,10 +50,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         report = Report.refusal(str(error))
     if report.code == ERROR:
         print(f"lupi-cvx: {printable(report.record['error'])}", file=sys.stderr)
-    if arguments.json:
-        print(json.dumps(report.record, allow_nan=False))
-    elif report.text:
-        print(report.text)
+    try:
+        if text := json.dumps(report.record, allow_nan=False) if arguments.json else report.text:
+            print(text, flush=True)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or it fails again at exit
+        if not isinstance(error, BrokenPipeError):
+            print(f"lupi-cvx: cannot print the findings: {error}", file=sys.stderr)
+            return ERROR
     return report.code
 
 
@@ -62,7 +66,7 @@ def _run(arguments: argparse.Namespace) -> Report:
         checked_tolerance(arguments.tol)
     checked_amount("atol", arguments.atol)
     checked_amount("time_limit", arguments.time_limit)
-    if arguments.save:
+    if arguments.save is not None:
         _check_target(arguments.save, [arguments.file, arguments.solution or arguments.file])
     is_check = arguments.command is check
     report = last_report(arguments.command, arguments, 0.0 if is_check else GRACE)
@@ -79,7 +83,7 @@ def _run(arguments: argparse.Namespace) -> Report:
 
 def _check_target(path: str, inputs: list[str]) -> None:
     """Refuse before the solve, so that neither its work nor an input is lost."""
-    if os.path.isdir(path) or not os.access(os.path.dirname(path) or ".", os.W_OK):
+    if os.path.isdir(path or ".") or not os.access(os.path.dirname(path) or ".", os.W_OK):
         raise ValueError(f"--save {path!r} cannot be written. Name a file in a folder that exists.")
     if os.path.exists(path) and any(os.path.samefile(path, other) for other in inputs):
         raise ValueError(f"--save {path!r} would replace an input. Give another name.")

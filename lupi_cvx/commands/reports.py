@@ -72,7 +72,7 @@ def result_record(result: Result, proof: Proof | None) -> dict[str, Any]:
         "gap": number(certificate.gap),
         "floor": number(certificate.floor),
         "tol": result.tol,
-        "atol": result.atol,
+        "atol": None if result.atol is None else number(result.atol),
     }
     if result.conflicts:
         record["conflicts"] = list(result.conflicts)

@@ -3,6 +3,7 @@
 import math
 from argparse import Namespace
 from collections.abc import Iterator
+from dataclasses import replace
 
 from lupi_cvx import convex
 from lupi_cvx.convex import Verdict, clock
@@ -31,11 +32,14 @@ def verify(arguments: Namespace) -> Iterator[Report]:
     )
     code, duals = CODES.get(verdict.status, FAILS), None
     if has_duals:
+        stray = program.stray_duals(given.reduced_costs, given.row_duals, arguments.tol)
+        verdict = replace(verdict, violations=verdict.violations + stray)
         duals = all(fault.kind in ("constraint", "domain") for fault in verdict.violations)
         code = code if duals else FAILS
     notes = _notes(given, verdict, code)
     lines = {"claim": given.claim or ""} | verdict.summary() | conflict_line(verdict.result)
-    lines |= {"duals": "they meet the KKT conditions" * bool(duals), "note": "; ".join(notes)}
+    lines["duals"] = f"they {'meet' if duals else 'fail'} the KKT conditions" * has_duals
+    lines["note"] = "; ".join(notes)
     record = result_record(verdict.result, verdict.proof) | verdict_record(verdict)
     record |= {"claim": given.claim, "duals_hold": duals, "notes": notes}
     yield Report.of(code, lines, record, verdict.result)

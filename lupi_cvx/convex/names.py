@@ -6,7 +6,7 @@ what a user reads or passes in goes by these names.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
@@ -41,6 +41,14 @@ class Names:
 
     def __bool__(self) -> bool:
         return bool(self.variables or self.constraints)
+
+    def require_distinct(self, variables: Iterable[str], multipliers: Iterable[Name]) -> None:
+        """What is added to a file's problem may not take the name of a column or a row."""
+        for name in [*(self.columns.keys() & variables), *(self.rows.keys() & multipliers)]:
+            raise ValueError(
+                f"problem has the duplicate name {name!r}, which a row or column of its file has "
+                "too, so results could not be told apart. Choose another name."
+            )
 
     @cached_property
     def columns(self) -> dict[str, tuple[str, int]]:

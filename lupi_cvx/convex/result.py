@@ -289,7 +289,10 @@ class Result:
         }
         variables = listed([repr(name) for name, d in self.ray.items() if d.any()])
         terms = listed([repr(owner) for owner, is_constraint in touched if not is_constraint])
-        limits = listed([repr(owner) for owner, is_constraint in touched if is_constraint])
+        marks = by_entry(self._by_constraint(moves), self._entries)
+        owners = [o for o, is_constraint in touched if is_constraint and o not in self._entries]
+        owners += [name for name in self.form.names.rows if marks[name]]
+        limits = listed(list(map(repr, owners)))
         stopped = f"constraint {limits} does not stop it" if limits else "no constraint touches it"
         return f"{terms} improves without end along a ray in {variables}, and {stopped}"
 

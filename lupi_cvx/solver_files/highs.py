@@ -14,6 +14,7 @@ import scipy.sparse as sp
 from .program import Limits, Program
 from .text import Fault
 
+INFINITE = 1e20  # a limit of this size is none
 SMALLEST = 1e-12  # HiGHS drops coefficients up to this, whatever its options
 
 

@@ -7,12 +7,18 @@ from collections import Counter
 from dataclasses import replace
 from urllib.parse import unquote
 
+import numpy as np
+
 from . import highs
-from .program import Program
+from .program import Limits, Program
 from .text import Fault, quoted, require_end
 
 # A subscript, as in Gurobi's x[1,-2]; a percent sign; or what is not ASCII.
 AWKWARD = re.compile(r"(?<=[^\s\[\]+\-*^:<>=])(?:\[[^\s\[\]^*]*\])+|%|[^\x00-\x7f]")
+SECTION = r"^ *(?:bounds?|gen|generals?|integers?|semis?|semi-continuous|st|s\.t\.|subject|end)"
+BINARIES = re.compile(
+    rf"^ *bin(?:ary|aries)?\s(?!\s*:)(.*?)(?={SECTION}(?!\S))", re.I | re.M | re.S
+)
 COEFFICIENT = re.compile(r"(?<![\w.])(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?(?= *[^\W\d])", re.I)
 
 
@@ -38,9 +44,14 @@ def read(text: str) -> Program:
         if count > 1:
             *_, last = re.finditer(rf"{re.escape(name)}\s*:", text)
             raise Fault(f"the row {quoted(name)} is given twice. Rename one.", _line(last))
+    binaries = {name for section in BINARIES.findall(text) for name in section.split()}
+    is_binary = np.array([name in binaries for name in columns], dtype=bool)
+    # HiGHS lets a binary column keep wider bounds.
+    lower = np.maximum(program.columns.lower, np.where(is_binary, 0, -np.inf))
+    upper = np.minimum(program.columns.upper, np.where(is_binary, 1, np.inf))
     return replace(
         program,
-        columns=replace(program.columns, names=columns),
+        columns=Limits("bounds", columns, lower, upper),
         rows=replace(program.rows, names=rows),
         integers=integers,
     )

@@ -10,6 +10,7 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from decimal import Decimal
 from functools import cached_property
 
 import scipy.sparse as sp
@@ -71,6 +72,7 @@ class _Copy:
         self.given: set[tuple[str, str]] = set()
         self.in_column: set[str] = set()
         self.negative: list[str] = []
+        self.sides: dict[str, dict[int, float]] = {"RHS": {}, "RANGES": {}}
         self.tiny: Entries = {}
         self.Q: Entries = {}
         with each_line(text) as lines:
@@ -88,6 +90,12 @@ class _Copy:
         lines = (line for name, own in self.lines.items() if own for line in (name, *own))
         found = highs.read("\n".join([*lines, "ENDATA\n"]), ".mps")
         columns, rows = list(self.columns), [name for name, k in self.rows.items() if k >= 0]
+        # HiGHS adds a range in floats, where 555.2 − 555 is not 0.2.
+        for i, width in self.sides["RANGES"].items():
+            b, limits = self.sides["RHS"].get(i, 0.0), (found.rows.lower, found.rows.upper)
+            for sign, limit in zip((-1, 1), limits, strict=True):
+                if limit[i] != b and math.isfinite(limit[i]):
+                    limit[i] = Decimal(repr(b)) + sign * Decimal(repr(abs(width)))
         Q = self.Q | {(j, i): x for (i, j), x in self.Q.items()}
         return replace(
             found,
@@ -146,6 +154,8 @@ class _Copy:
     def _new_row(self, kind: str, name: str) -> Iterator[str]:
         if name in self.rows:
             raise Fault(f"the row {quoted(name)} is given twice. Rename one.")
+        if name == "$":
+            raise Fault("a row cannot be called '$', which starts a comment. Rename it.")
         if kind == "N":
             self.unlimited.append(name)
         self.rows[name] = (
@@ -175,6 +185,7 @@ class _Copy:
             value, i = number(word, infinite=True), self._row(row)
             self._once(self.section, row)
             if i >= 0 or (i == -1 and self.section == "RHS"):
+                self.sides[self.section][i] = value
                 yield f" set r{i} {value!r}"
 
     def _bound(self, kind: str, fields: list[str]) -> str:
@@ -184,6 +195,12 @@ class _Copy:
         if not words and kind not in BARE:
             raise Fault(f"the {kind} bound of {quoted(column)} has no value.")
         values = [number(word, infinite=True) for word in words]
+        if (
+            kind not in BARE
+            and abs(values[0]) >= highs.INFINITE
+            and kind in (LOWER if values[0] > 0 else UPPER)
+        ):
+            raise Fault(f"the {kind} bound of {quoted(column)} is infinite on the wrong side.")
         j = self._column(column)
         for side, kinds in (("the lower bound", LOWER), ("the upper bound", UPPER)):
             if kind in kinds:
@@ -205,6 +222,11 @@ class _Copy:
                 yield f" c{i} c{j} {value!r}"
 
     def _check_whole(self) -> None:
+        if re.search(r"^\*SENSE:Max", self.text, re.M) and not self.lines["OBJSENSE"]:
+            raise Fault(
+                "it maximizes only in the comment *SENSE, so most solvers minimize it. Put "
+                "OBJSENSE MAX before ROWS, or in PuLP write it with with_objsense=True."
+            )
         for column in self.negative:
             if ("the lower bound", column) not in self.given:
                 raise Fault(

@@ -2,27 +2,21 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
+from lupi_cvx.convex import Violation
 from lupi_cvx.convex.arrays import Array, Name
 from lupi_cvx.convex.names import with_entries
 
 from .decimals import exact_rows
 
-
-class Side(NamedTuple):
-    """Some entries that are ``== bound``, ``>= bound`` or ``<= bound``, and their names."""
-
-    label: str
-    at: Array
-    bound: Array
-    names: list[str]
+RELATIONS = {"equal": operator.eq, "lower": operator.ge, "upper": operator.le}
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,35 +28,54 @@ class Limits:
     lower: Array
     upper: Array
 
-    def sides(self) -> Iterator[tuple[str, Side]]:
-        """A row keeps its own name, unless it has two sides. A column's bound has a suffix."""
-        is_equal, is_limited = self.lower == self.upper, np.isfinite([self.lower, self.upper])
-        has_suffix = (is_limited.all(axis=0) & ~is_equal) | (self.noun == "bounds")
-        for side, marked, bound in (
-            ("equal", is_equal, self.lower),
-            ("lower", is_limited[0] & ~is_equal, self.lower),
-            ("upper", is_limited[1] & ~is_equal, self.upper),
+    def sides(self) -> Iterator[tuple[str, Array]]:
+        """The entries that have each kind of limit."""
+        is_equal = self.lower == self.upper
+        for side, marked in (
+            ("equal", is_equal),
+            ("lower", np.isfinite(self.lower) & ~is_equal),
+            ("upper", np.isfinite(self.upper) & ~is_equal),
         ):
-            if len(at := np.flatnonzero(marked)):
-                names = [self.names[k] + f".{side}" * bool(has_suffix[k]) for k in at]
-                yield side, Side(f"{side} {self.noun}", at, bound[at], names)
+            if marked.any():
+                yield side, np.flatnonzero(marked)
 
-    def constraints(self, A: sp.csr_array, x: cp.Variable) -> Iterator[cp.Constraint]:
-        for side, (label, at, bound, names) in self.sides():
-            rows, bound = exact_rows(A[at], bound)
-            t = rows @ x
-            constraint = (
-                t == bound if side == "equal" else t >= bound if side == "lower" else t <= bound
-            )
-            yield with_entries(constraint.set_label(label), names)
+    def constraints(
+        self, A: sp.csr_array, x: cp.Variable, taken: set[str]
+    ) -> Iterator[cp.Constraint]:
+        """A row keeps its own name, unless it has two sides. A column's bound has a suffix."""
+        has_suffix = (self._has_both & (self.lower != self.upper)) | (self.noun == "bounds")
+        for side, at in self.sides():
+            rows, bound = exact_rows(A[at], (self.upper if side == "upper" else self.lower)[at])
+            constraint = RELATIONS[side](rows @ x, bound).set_label(f"{side} {self.noun}")
+            names = [
+                _fresh(f"{self.names[k]}.{side}", taken) if has_suffix[k] else self.names[k]
+                for k in at
+            ]
+            yield with_entries(constraint, names)
 
-    def multipliers(self, duals: Array) -> dict[Name, Array]:
-        """From the slope of the minimum in each entry's bound, which is what solvers report."""
-        found, has_both = dict[Name, Array](), np.isfinite(self.lower) & np.isfinite(self.upper)
-        for side, (label, at, _, _) in self.sides():
-            u = duals[at] if side == "lower" else -duals[at]
-            found[label] = u if side == "equal" else np.where(has_both[at], np.maximum(u, 0), u)
+    def multipliers(self, slopes: Array) -> dict[Name, Array]:
+        """From the slope of the minimum in each entry's limit, which is what solvers report."""
+        found: dict[Name, Array] = {}
+        for side, at in self.sides():
+            u = slopes[at] if side == "lower" else -slopes[at]
+            is_shared = self._has_both[at] & (side != "equal")  # the sign says whose it is
+            found[f"{side} {self.noun}"] = np.where(is_shared, np.maximum(u, 0), u)
         return found
+
+    @property
+    def is_free(self) -> Array:
+        return np.isinf(self.lower) & np.isinf(self.upper)
+
+    @property
+    def _has_both(self) -> Array:
+        return np.isfinite(self.lower) & np.isfinite(self.upper)
+
+
+def _fresh(name: str, taken: set[str]) -> str:
+    while name in taken:
+        name += "_"
+    taken.add(name)
+    return name
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,19 +98,18 @@ class Program:
     blocks: Sequence[tuple[sp.csc_array, bool]] = ()
 
     def problem(self) -> cp.Problem:
-        name, n = "x", len(self.c)
-        while name in self.columns.names:
-            name += "_"
-        x = with_entries(cp.Variable(n, name=name), self.columns.names)
+        n, taken = len(self.c), set(self.rows.names)
+        x = cp.Variable(n, name=_fresh("x", set(self.columns.names)))
+        x = with_entries(x, self.columns.names)
         cost = (self.c @ x).set_label("linear")
         if self.constant:
             cost += cp.Constant(self.constant).set_label("constant")
         if self.Q.nnz:  # CVXPY's own test of a sparse matrix often fails to converge
             square = cp.quad_form(x, cp.psd_wrap(self.sign * self.Q))
-            cost += (self.sign / 2 * square).set_label("quadratic")
+            cost += (self.sign / 2 * square).set_label(_fresh("quadratic", taken))
         constraints = [
-            *self.rows.constraints(self.A, x),
-            *self.columns.constraints(sp.eye_array(n, format="csr"), x),
+            *self.rows.constraints(self.A, x, taken),
+            *self.columns.constraints(sp.eye_array(n, format="csr"), x, taken),
         ]
         for k, (F, is_diagonal) in enumerate(self.blocks, start=1):
             S, order = F[:, 1:] @ x - F[:, [0]].toarray().ravel(), round(F.shape[0] ** 0.5)
@@ -113,4 +125,15 @@ class Program:
         for limits, duals in ((self.columns, columns), (self.rows, rows)):
             slopes = np.array([duals.get(name, 0.0) for name in limits.names])
             found |= limits.multipliers(self.sign * slopes)
+        return found
+
+    def stray_duals(
+        self, columns: Mapping[str, float], rows: Mapping[str, float], tol: float
+    ) -> list[Violation]:
+        """A free row or column has no multiplier, so its dual must be zero."""
+        largest, found = np.abs([*self.c, *columns.values(), *rows.values()]).max(), []
+        for limits, duals in ((self.columns, columns), (self.rows, rows)):
+            for name in (limits.names[k] for k in np.flatnonzero(limits.is_free)):
+                if (size := abs(duals.get(name, 0.0))) > tol * largest:
+                    found.append(Violation("sign", name, np.zeros(1, int), np.array([size]), True))
         return found

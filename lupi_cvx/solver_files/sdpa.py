@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .program import Limits, Program
-from .text import FRESH_COPY, Fault, each_line, number, quoted
+from .text import FRESH_COPY, Fault, each_line, number, quoted, require_line_end
 
 MOST_ENTRIES = 4_000_000  # of all the blocks together, zeros too
 PUNCTUATION = str.maketrans(",(){}", "     ")
@@ -93,16 +93,12 @@ def _require_whole(text: str, blocks: list[Block], m: int) -> None:
             f"the file stops here with no entry for {empty[0]}, so it may be cut short. Get a "
             "fresh copy; or if that is all zero, give it an entry of 0."
         )
-    if text.rpartition("\n")[2]:
-        raise Fault(
-            "the file stops inside this line, so it may be cut short. Get a fresh copy; or if it "
-            "is whole, end the line."
-        )
+    require_line_end(text)
 
 
 def _integers(text: str) -> list[str]:
     """SCIP-SDP lists its integer variables in comments."""
-    section = re.search(r"^\*INTEGER\s*((?:\*\d+\s*)+)", text, re.M)
+    section = re.search(r"^\*INTEGER\*?\s*((?:\*\d+\s*)+)", text, re.M)
     return [f"x{k}" for k in re.findall(r"\d+", section[1])] if section else []
 
 

@@ -9,10 +9,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from .program import Program
-from .text import FRESH_COPY, NUMBER, Fault, each_line, number, opened, quoted
+from .text import FRESH_COPY, NUMBER, Fault, each_line, number, opened, quoted, require_line_end
 
 HEADING = re.compile(r"# (?:(Primal|Dual) solution values|(Basis)|(Columns|Rows) (-?\d+).*)")
-STATUS = re.compile(r"(?:(?:model|solution) )?status ?:(.*)|(infeasible|unbounded|=infeas=)", re.I)
+STATUS = re.compile(
+    r"(?:(?:model|solution) )?status ?:(.*)"
+    r"|(infeasible(?:[ _]or[ _]unbounded)?|unbounded|=infeas=)",
+    re.I,
+)
+CLAIM = re.compile(r"(?:primal )?(infeasible|unbounded|infeasible or unbounded)(?: inaccurate)?")
 OBJECTIVE = re.compile(r"(?:#? ?objective value ?[:=]|=obj=) ?(\S+)", re.I)
 SCIP_ONLY = ("quadobjvar", "qmatrixvar")  # the value of a quadratic objective
 
@@ -35,9 +40,10 @@ def read_solution(path: str | os.PathLike[str], program: Program) -> Solution:
         reader = _Reader(program)
         with each_line(text) as lines:
             plain = (" ".join(line.split()) for line in lines)
-            if re.search(r"^\s*?# Primal solution values|^\s*?Model status\s*?$", text, re.M):
-                reader.raw(plain)
-            elif re.search(r"^\s*?Index\s+Status\s+Lower", text, re.M):
+            if re.search(r"^[ \t]*(# Primal solution values|Model status)[ \t]*$", text, re.M):
+                if not reader.raw(plain):
+                    require_line_end(text)
+            elif re.search(r"^[ \t]*Index\s+Status\s+Lower", text, re.M):
                 reader.pretty(plain)
             else:
                 reader.listing(plain)
@@ -46,7 +52,10 @@ def read_solution(path: str | os.PathLike[str], program: Program) -> Solution:
             return Solution(claim=found.claim)
         if not found.values and found.objective is None:
             raise Fault("it has no values, and no claim that the model is infeasible or unbounded.")
-        found.values = dict.fromkeys(program.columns.names, 0.0) | found.values
+        # Gurobi's LP files hold the objective's constant in a column that its solutions leave out.
+        limits = program.columns
+        is_one = (limits.lower == 1) & (limits.upper == 1) & [x == "Constant" for x in limits.names]
+        found.values = dict(zip(limits.names, map(float, is_one), strict=True)) | found.values
         return found
 
 
@@ -65,9 +74,9 @@ class _Reader:
             if self.found.claim:
                 return
 
-    def raw(self, lines: Iterator[str]) -> None:
-        """HiGHS's default style, and its sparse one, in which the count is negative."""
-        found, part, may_end = self.found, "", False
+    def raw(self, lines: Iterator[str]) -> bool:
+        """HiGHS's default and sparse styles. Return whether it ends past all that matters."""
+        found, part, line, may_end = self.found, "", "", False
         tables = {
             ("Primal", "Columns"): found.values,
             ("Dual", "Columns"): found.reduced_costs,
@@ -76,7 +85,7 @@ class _Reader:
         for line in lines:
             if heading := HEADING.fullmatch(line):
                 if heading[2]:
-                    return
+                    return True
                 part, kind = heading[1] or part, heading[3]
                 may_end = bool(kind) and (part, kind) != ("Dual", "Columns")
                 if kind:
@@ -85,13 +94,14 @@ class _Reader:
                 self._state_objective(line.split()[1])
             elif not part and line[0] != "#" and (claim := _claim(line)):
                 found.claim = claim
-                return
+                return True
             elif line in ("None", "Feasible", "Infeasible"):
                 may_end = line == "None"
             elif part and line[0] != "#":
                 raise Fault(f"{quoted(line)} is not expected here, after the lines counted above.")
         if not may_end:
             raise Fault(f"the file stops here, {FRESH_COPY}")
+        return line == "None"
 
     def pretty(self, lines: Iterator[str]) -> None:
         """HiGHS's table of bounds, values and duals, to six digits."""
@@ -119,6 +129,7 @@ class _Reader:
             raise Fault(f"it has values for {len(found.values)} of the {self.width} columns.")
 
     def _table(self, lines: Iterator[str], table: dict[str, float], kind: str, count: int) -> None:
+        """The count is negative in the sparse style, whose lines end in an index."""
         if kind == "Columns" and count > 0 and count != self.width:
             raise Fault(f"it has {count} columns and the model has {self.width}. Check the pair.")
         while len(table) < abs(count):
@@ -153,8 +164,8 @@ class _Reader:
 
     def _is_remark(self, line: str) -> bool:
         """Note the status or the objective that a line gives, and say whether it holds no value."""
-        if status := STATUS.fullmatch(line):
-            self.found.claim = _claim(status[0])
+        if status := STATUS.fullmatch(line.split(" #")[0]):
+            self.found.claim = _claim(status[1] or status[2] or "")
         elif objective := OBJECTIVE.fullmatch(line):
             self._state_objective(objective[1])
         return (
@@ -166,8 +177,16 @@ class _Reader:
 
 
 def _claim(status: str) -> str | None:
-    words = [word for word in ("infeasible", "unbounded") if word[:6] in status.lower()]
-    return "_or_".join(words) or None
+    """What a status says, if it says that there is no optimum."""
+    status = status.strip().lower().replace("=infeas=", "infeasible").replace("_", " ")
+    if found := CLAIM.fullmatch(status):
+        return found[1].replace(" ", "_")
+    if "infeasible" in status or "unbounded" in status:
+        raise Fault(
+            f"the status {quoted(status)} is not a claim that can be judged. Write 'infeasible', "
+            "'unbounded' or 'infeasible or unbounded'."
+        )
+    return None
 
 
 def _spellings(names: Sequence[str]) -> dict[str, str]:

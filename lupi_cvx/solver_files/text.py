@@ -57,9 +57,19 @@ def each_line(text: str) -> Iterator[Iterator[str]]:
 
 def require_end(text: str, word: str) -> None:
     """Say first that a file is cut short, since its last line may be wrong in any way."""
-    if not re.search(rf"^[^\S\n]*{word}\s*?$", text, re.I | re.M):
+    # Indented and with no line end, it may be the start of a longer name.
+    if not re.search(rf"^{word} *\Z|^[^\S\n]*{word}[^\S\n]*\n", text, re.I | re.M):
         last = text.rstrip().count("\n") + 1
         raise Fault(f"the file stops here with no {word}, {FRESH_COPY}", last)
+
+
+def require_line_end(text: str) -> None:
+    """For a file that could be cut inside its last number."""
+    if text.rpartition("\n")[2].strip():
+        raise Fault(
+            "the file stops inside this line, so it may be cut short. Get a fresh copy; or if it "
+            "is whole, end the line."
+        )
 
 
 def number(word: str, infinite: bool = False) -> float:

@@ -62,7 +62,13 @@ def test_solve_saves_a_certificate_that_proves_the_optimum(name, run):
 def test_solve_certifies_that_there_is_no_optimum(run):
     code, record = run("solve", write("a.lp", INFEASIBLE), "--exact")
     assert (code, record["status"], set(record["conflicts"])) == (0, "infeasible", {"CAP", "NEED"})
-    assert run("solve", write("a.lp", UNBOUNDED))[1]["status"] == "unbounded"
+    # The ray must run exactly along both sides of the band.
+    band = "-1.1 a + 2.2 b - 0.3 c - 1.1 d - 2.3 e"
+    rows = f"-0.8 d + 0.5 e <= -1.96\n {band} >= -1.75\n {band} <= 2.7"
+    bounds = "0.1 <= b <= 3\n -inf <= c <= 7\n 0.6 <= d <= 3.63\n e free"
+    along = f"min\n -1.9 a - 1.7 b - 2.5 c + 1.9 d - 0.4 e\nst\n {rows}\nbounds\n {bounds}\nend"
+    for model in (UNBOUNDED, along):
+        assert run("solve", write("a.lp", model))[1]["status"] == "unbounded"
 
 
 @pytest.mark.parametrize("style", [0, 1, 4])
@@ -87,6 +93,20 @@ def test_wrong_duals_fail_beside_a_right_point(new, kind, verify):
     assert record["violations"][0]["kind"] == kind
 
 
+@pytest.mark.parametrize(
+    ("model", "right", "wrong"),
+    [
+        ("min\n 2 x + 3 y\nst\n c: x + y <= 9\nend", "x 2\n", "x 7\n"),  # at the origin
+        ("min\n x + 1e7 z\nst\n c: 2 x + z >= 1\nend", "c 0.5\n", "c 0\n"),  # beside a large cost
+        ("min\n x\nst\n c: x >= 1\nbounds\n x free\nend", "x 0\n", "x 1000\n"),  # on no bound
+    ],
+)
+def test_wrong_duals_are_seen_at_any_scale(model, right, wrong, verify):
+    solved_by_highs(write("a.lp", model))
+    solution = Path("highs.sol").read_text()
+    assert [verify(solution.replace(right, new, 1), model)[0] for new in (right, wrong)] == [0, 1]
+
+
 @pytest.mark.parametrize("solution", [GUROBI, SCIP, "=obj= 18\nZ 1 # least\n\nY\t2.5\nX 3"])
 def test_lists_of_names_and_values(solution, verify):
     windows = solution.replace("\n", "\r\n").encode("utf-8-sig")
@@ -98,6 +118,11 @@ def test_a_column_that_is_left_out_is_zero(verify, run):
     assert (code, record["status"], record["value"]) == (1, "suboptimal", 13)
     assert record["excess"] == pytest.approx([5, 5]) and "as 18" in record["notes"][0]
     assert verify("objective value: 0\n", "min\n x\nst\nend")[0] == 0
+    assert (
+        verify(GUROBI, LP.replace("+ 5", "+ 5 Constant").replace("End", " Constant = 1\nEnd"))[0]
+        == 0
+    )
+    assert verify("x 0", "min\n x + [ 2 x^2 ] / 2\nst\n x <= 3\nend")[0] == 0
     assert verify("X 2\nY -1\nquadobjvar 3\n", QLP)[0] == 0
     assert run("verify", write("a.dat-s", SDPA), write("a.sol", "x1 4\nx2 0.25"))[0] == 0
     assert run("verify", "a.dat-s", write("a.sol", "x1 4"))[1]["violations"][0]["name"] == "block 1"
@@ -141,6 +166,7 @@ def test_what_cannot_be_decided_exits_with_3(run, verify):
         ("X nan\n", "line 1: 'nan' is not a number"),
         ("X 3\nY", "line 2: 'Y' is not a name and a value"),
         ("", "it is empty"),
+        ("status: dual infeasible\n", "line 1: the status 'dual infeasible' is not a claim"),
         ("solution status: time limit\nno solution available\n", "no values"),
     ],
 )
@@ -151,7 +177,15 @@ def test_a_bad_solution_is_placed(solution, message, verify):
 
 @pytest.mark.parametrize(
     ("style", "last"),
-    [(0, "Y 2.5\n"), (0, "CAP 5.5\n"), (0, "Z 0\n"), (0, "CAP 2\n"), (1, "MIX\n"), (4, "X 3 0\n")],
+    [
+        (0, "Y 2.5\n"),
+        (0, "Z 1"),
+        (0, "CAP 5.5\n"),
+        (0, "Z 0\n"),
+        (0, "CAP 2\n"),
+        (1, "MIX\n"),
+        (4, "X 3 0\n"),
+    ],
 )
 def test_a_solution_of_highs_that_is_cut_short(style, last, verify):
     solved_by_highs(write("a.lp", LP), style)
@@ -182,7 +216,7 @@ def test_the_last_report_in_time_is_kept(verify):
 
 
 def test_saving_never_replaces_an_input(verify):
-    for target in ("a.lp", "./a.sol", "nowhere/a.npz", "."):
+    for target in ("a.lp", "./a.sol", "nowhere/a.npz", ".", ""):
         code, record = verify(GUROBI, LP, "--save", target)
         assert code == 2 and "--save" in record["error"]
         assert (Path("a.lp").read_text(), Path("a.sol").read_text()) == (LP, GUROBI)

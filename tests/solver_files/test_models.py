@@ -103,6 +103,7 @@ def test_integers_are_refused_by_name_unless_relaxed():
     for name, content, column, best in [
         ("a.mps", marked, "Y", 15),  # with no bounds it is binary
         ("a.lp", LP.replace("End", "General\n Y\nEnd"), "Y", 18),
+        ("a.lp", LP.replace("End", " Y <= 9\nBinary\n Y\nEnd"), "Y", 15),
         ("a.lp", semi, "Y", 18),
         ("a.dat-s", SDPA + "*INTEGER\n*2\n", "x2", 5),
     ]:
@@ -129,6 +130,15 @@ def test_integers_are_refused_by_name_unless_relaxed():
         ("a.mps", "RANGES", "SOS", "line 19: 'SOS' is not one of the sections"),
         ("a.mps", "ENDATA", "ENDATA\nQUADOBJ", "line 25: there is more after ENDATA"),
         ("a.mps", "ENDATA", "QCMATRIX CAP\nENDATA", "line 24: the row 'CAP' is quadratic"),
+        ("a.mps", "OBJSENSE\n    MAX", "*SENSE:Maximize", "only in the comment"),
+        ("a.mps", "N  SPARE", "G  $", "line 9: a row cannot be called"),
+        (
+            "a.mps",
+            "FR BND       Z",
+            "LO BND Z 1e30",
+            "line 23: .*'Z' is infinite on the wrong side",
+        ),
+        ("a.lp", "End\n", " end", "no End"),  # it may be the start of "endowment <= 3"
         ("a.qps", " Y Y 2", " Y X 1\n Y Y 2", "line 11: the product of 'Y' and 'X' is given"),
         ("a.qps", "QUADOBJ", "QMATRIX", "not symmetric in 'X' and 'Y'"),
         ("a.qps", "X Y 1", "X Y 3", "not convex"),
@@ -189,6 +199,12 @@ def test_rows_that_agree_as_decimals_still_do():
     proof = lc.prove(result)
     assert result.status == "optimal" and proof.lower <= Fraction(7, 10) <= proof.upper
     assert proof.gap < 1e-9
+
+
+@pytest.mark.parametrize(("kind", "b", "width"), [("L", 555.2, 555), ("E", 555.2, -555)])
+def test_a_range_is_added_as_decimals(kind, b, width):
+    rows = f"ROWS\n N o\n {kind} r\nCOLUMNS\n x o 1 r 1\nRHS\n r {b}\nRANGES\n r {width}\n"
+    assert optimum("a.mps", f"{rows}BOUNDS\n UP b x 0.2\nENDATA") == 0.2
 
 
 def test_a_scaled_row_is_an_exact_multiple_of_its_decimals():

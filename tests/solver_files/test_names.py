@@ -36,7 +36,8 @@ def test_a_result_goes_by_the_names_of_the_file_wherever_it_is_kept(problem):
 def test_messages_name_rows_and_columns():
     infeasible = lc.solve(lc.read_problem(write("a.lp", INFEASIBLE)))
     assert set(infeasible.conflicts) == {"CAP", "NEED"} and "'NEED'; 'CAP'" in infeasible.reason
-    assert "a ray in 'Z'" in lc.solve(lc.read_problem(write("a.lp", UNBOUNDED))).reason
+    reason = lc.solve(lc.read_problem(write("a.lp", UNBOUNDED))).reason
+    assert "a ray in 'Z', and constraint 'FLOOR' does not stop it" in reason
 
 
 def test_verify_takes_and_gives_names(problem):
@@ -63,6 +64,19 @@ def test_names_pass_into_a_larger_problem_and_stay_text():
     assert lc.solve(larger).values == pytest.approx({"x": 2, "Y": 3.5, "Z": 1})
     shown = lc.verify(larger, {"x": 2, "Y": 9, "Z": 1})._repr_html_()
     assert "&lt;b&gt;" in shown and "<b>" not in shown
+
+
+def test_no_name_hides_another():
+    clash = LP.replace("CAP", "X.upper").replace("FLOOR", "quadratic")
+    problem = lc.read_problem(write("a.lp", clash.replace("+ 5", "+ [ -2 Z^2 ] / 2")))
+    prices = lc.solve(problem).multipliers
+    assert [prices[name] for name in ("X.upper", "X.upper_", "quadratic")] == pytest.approx(
+        [2, 1, 3]
+    )
+    (x,) = problem.variables()
+    for more in (cp.Variable(name="Y") >= 0, (x[0] <= 2).set_label("MIX")):
+        with pytest.raises(ValueError, match="duplicate name"):
+            lc.solve(cp.Problem(problem.objective, [*problem.constraints, more]))
 
 
 def test_escaped_names_of_an_lp_file_come_back():

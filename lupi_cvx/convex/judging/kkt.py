@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..arrays import Array, Name, quotient
-from ..atoms import Linear, Quadratic
+from ..atoms import Constraint, Linear, Quadratic
 from ..form import BlockForm, gather, shaped
 from ..repair.dual import implied
 from ..reports.rows import fenchel_gap, named_block
@@ -62,12 +62,11 @@ def judge_multipliers(
 
     u = _with_best_others(form, theta, u, reach, tol)
     residual, balance = np.abs(form.A.rmatvec(u)), form.A.abs_rmatvec(u)
+    # On an unknown with no cost next to nothing may add up, so it counts as having the least cost.
+    costs = quotient(form.A.abs_rmatvec(u * ~form.mask(Constraint)), form.column_norms)
+    balance = np.maximum(balance, min(costs[costs > 0], default=0.0) * form.column_norms)
     # The gap is quadratic in this residual, and a residual that cannot move it is harmless.
     residual[(residual <= np.sqrt(tol) / 10 * balance) | (residual * reach <= allowed)] = 0
-    # Where next to nothing adds up, measure it as a sign is: against the largest force anywhere.
-    residual[
-        residual <= tol * form.column_norms * quotient(balance, form.column_norms).max(initial=0.0)
-    ] = 0
     for name, positions in form.variables.items():
         found += Violation.among("stationarity", name, gather(residual, positions))
     return found
@@ -92,8 +91,9 @@ def _with_best_others(form: BlockForm, theta: Array, u: Array, reach: Array, tol
         fixed[positions[positions >= 0]] = True
     spring = Quadratic(STIFFNESS * quotient(work or 1.0, reach[fixed] ** 2, 1.0))
     held = lagrangian.extended(spring, sp.eye_array(len(theta), format="csr")[fixed], -theta[fixed])
+    others = search(held, "auto", tol**2).bounds.u  # they err by about the root of the gap
     u = u.copy()
-    u[~known] = np.nan_to_num(search(held, "auto", tol).bounds.u[: np.count_nonzero(~known)])
+    u[~known] = np.nan_to_num(others[: np.count_nonzero(~known)])
     return u
 
 
@@ -107,4 +107,4 @@ def _reach(form: BlockForm, theta: Array, optimum: Array) -> Array:
     for positions in form.variables.values():
         at = positions[positions >= 0]
         reach[at] = np.maximum(reach[at], np.mean(reach[at]))
-    return reach
+    return np.where(reach > 0, reach, 1.0)  # at the origin there may be nothing to go by

@@ -125,6 +125,8 @@ def judge(
         status, reason = "infeasible", "its violations are small, but its value is past the optimum"
     elif excess[1] <= tol * size + atol and upper - value <= bought:
         status, reason = "optimal", f"it is feasible and within tol={tol:g} of the optimum"
+    elif value - least > allowed:
+        status, reason = "undecided", "the best values for the variables left out were not found"
     else:
         status, reason = "undecided", result.reason or "the excess is too near tol to tell"
     if status == "infeasible" and not broken:

@@ -75,6 +75,7 @@ class _Reader:
         names = Names.of(self.problem)
         form = BlockForm(A, t.offset.copy(), tuple(self.blocks), positions, self.sign, names)
         _refuse_nonfinite(form)
+        names.require_distinct(form.variables, form.named)
         return Reading(
             self.problem,
             form,

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 
 from .. import clock, highs
 from ..arrays import EPS, Array, quotient
+from ..certificates.check import TIGHT
 from ..certificates.matrix import Matrix, Sparse
 from ..linalg.balancing import equilibrated, largest, rescaled
 from ..linalg.projection import project
@@ -98,7 +99,9 @@ def settled(P: Polyhedron, x: Array, pinned: Array) -> Array:
     free = np.setdiff1d(face.sparse.columns, fixed)
     for least in (1e-3, 0.0, 0.0):
         residual = face.exactly(x, g).mid
-        if not len(free) or (np.abs(residual) <= 32 * EPS * (face.size_of(x) + np.abs(g))).all():
+        # The checker holds an inequality as an equation only if it is this near.
+        near = np.where(P.equal[rows], 2 * TIGHT, TIGHT / 2) * (face.size_of(x) + np.abs(g))
+        if not len(free) or (np.abs(residual) <= near).all():
             break
         E = face.columns(free).multiplied_out()
         unit = equilibrated(E)

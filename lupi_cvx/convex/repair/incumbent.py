@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from .. import clock
-from ..arrays import Array
+from ..arrays import EPS, Array
 from ..certificates.bounds import Audit, Bounds
 from ..certificates.check import NO_MULTIPLIERS, NO_POINT, Checker, Point, Side
 from ..form import BlockForm
@@ -148,6 +148,9 @@ class Incumbent:
                 break
         if not self.is_tight and not self.bounds.certificate.least:  # the optimum may be zero
             self._offer_multipliers(point, np.zeros(len(u)))
+            u = np.where(np.abs(u) > EPS * form.levelled(u), u, 0.0)
+            if not self.is_tight:
+                self._offer_multipliers(point, u)
             for rounded in primal.sparser(form, theta):
                 if not self.is_tight:
                     self._offer_multipliers(self._offer_point(rounded, exact)[0], u)

@@ -30,6 +30,9 @@ def bounds_by_step(form: BlockForm) -> Table:
 
 def section(form: BlockForm, theta: Array, variable: str, points: Array) -> dict[Name, Array]:
     """Each term's value and each constraint's excess, as ``variable`` moves through ``points``."""
+    if variable not in form.variables:
+        known = ", ".join(map(repr, form.variables))
+        raise ValueError(f"variable={variable!r} is not one of the whole variables {known}.")
     base = form.assigned({variable: 0 * points[0]}, theta)
     positions = form.variables[variable].ravel()
     unit = np.zeros((len(theta), len(positions)))
