@@ -304,9 +304,8 @@ class BlockForm:
         for name, given in values.items():
             if name in self.names.columns:
                 variable, k = self.names.columns[name]
-                is_plain = isinstance(given, float) and math.isfinite(
-                    given
-                )  # there may be millions
+                # There may be millions, so a plain number takes the short way.
+                is_plain = isinstance(given, float) and math.isfinite(given)
                 value = given if is_plain else shaped(given, (), f"values[{name!r}]")
                 theta[self.variables[variable][k]] = value
                 continue

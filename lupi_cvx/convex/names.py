@@ -1,6 +1,6 @@
 """Names for single entries of a vector variable or constraint, as a model file gives them.
 
-The vectors stay whole, since one CVXPY object for each row would be a hundred times slower. Only
+The vectors stay whole, since one CVXPY object for each row would be far slower. Only
 what a user reads or passes in goes by these names.
 """
 

@@ -22,7 +22,7 @@ def checked_claim(claim: str) -> str:
 
 def judge_claim(claim: str, result: Result) -> Verdict:
     """A ray confirms a claim. A feasible point, or a finite bound, refutes one."""
-    bounds, status, reason = result.outcome.bounds, "undecided", result.reason
+    bounds, status, reason = result.outcome.bounds.certificate, "undecided", result.reason
     objections = {
         "infeasible": "we hold a feasible point" * bool(bounds.upper < inf),
         "unbounded": "the objective has a finite bound" * bool(bounds.lower > -inf),

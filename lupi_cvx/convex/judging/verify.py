@@ -62,7 +62,7 @@ def verify(
         else:
             theta = given_point(reading, values)
             verdict = judge(reading, basis, theta, multipliers, feasibility_tol)
-    if exact and verdict.status == "optimal" != basis.status:
+    if exact and verdict.status == "optimal" and basis.status != "optimal":
         verdict = replace(verdict, status="undecided", reason=basis.reason)
     return replace(verdict, result=result, proof=proof)
 
