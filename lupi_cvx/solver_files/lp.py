@@ -15,9 +15,13 @@ from .text import Fault, quoted, require_end
 
 # A subscript, as in Gurobi's x[1,-2]; a percent sign; or what is not ASCII.
 AWKWARD = re.compile(r"(?<=[^\s\[\]+\-*^:<>=])(?:\[[^\s\[\]^*]*\])+|%|[^\x00-\x7f]")
-SECTION = r"^ *(?:bounds?|gen|generals?|integers?|semis?|semi-continuous|st|s\.t\.|subject|end)"
+KEYWORD = re.compile(
+    r"bounds?|gen|generals?|integers?|bin|binary|binaries|semis?|semi-continuous"
+    r"|st|s\.t\.|subject|end",
+    re.I,
+)
 BINARIES = re.compile(
-    rf"^ *bin(?:ary|aries)?\s(?!\s*:)(.*?)(?={SECTION}(?!\S))", re.I | re.M | re.S
+    rf"^ *bin(?:ary|aries)?\s(?!\s*:)(.*?)(?=^ *(?:{KEYWORD.pattern})(?!\S))", re.I | re.M | re.S
 )
 COEFFICIENT = re.compile(r"(?<![\w.])(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?(?= *[^\W\d])", re.I)
 
@@ -44,6 +48,8 @@ def read(text: str) -> Program:
         if count > 1:
             *_, last = re.finditer(rf"{re.escape(name)}\s*:", text)
             raise Fault(f"the row {quoted(name)} is given twice. Rename one.", _line(last))
+    for name in filter(KEYWORD.fullmatch, integers):  # HiGHS took it for a column
+        raise Fault(f"the word {quoted(name)} opens a section, so it must start a line.")
     binaries = {name for section in BINARIES.findall(text) for name in section.split()}
     is_binary = np.array([name in binaries for name in columns], dtype=bool)
     # HiGHS lets a binary column keep wider bounds.

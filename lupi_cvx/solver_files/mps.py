@@ -227,6 +227,10 @@ class _Copy:
                 "it maximizes only in the comment *SENSE, so most solvers minimize it. Put "
                 "OBJSENSE MAX before ROWS, or in PuLP write it with with_objsense=True."
             )
+        for i in self.sides["RANGES"]:
+            if abs(self.sides["RHS"].get(i, 0.0)) >= highs.INFINITE:
+                row = next(name for name, k in self.rows.items() if k == i)
+                raise Fault(f"the row {quoted(row)} has a range but no finite right-hand side.")
         for column in self.negative:
             if ("the lower bound", column) not in self.given:
                 raise Fault(

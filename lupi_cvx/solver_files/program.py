@@ -131,9 +131,9 @@ class Program:
         self, columns: Mapping[str, float], rows: Mapping[str, float], tol: float
     ) -> list[Violation]:
         """A free row or column has no multiplier, so its dual must be zero."""
-        largest, found = np.abs([*self.c, *columns.values(), *rows.values()]).max(), []
+        least, found = min(np.abs(self.c[self.c != 0]), default=1.0), []
         for limits, duals in ((self.columns, columns), (self.rows, rows)):
             for name in (limits.names[k] for k in np.flatnonzero(limits.is_free)):
-                if (size := abs(duals.get(name, 0.0))) > tol * largest:
+                if (size := abs(duals.get(name, 0.0))) > tol * least:
                     found.append(Violation("sign", name, np.zeros(1, int), np.array([size]), True))
         return found

@@ -51,7 +51,7 @@ def read_solution(path: str | os.PathLike[str], program: Program) -> Solution:
         if found.claim is not None:
             return Solution(claim=found.claim)
         if not found.values and found.objective is None:
-            raise Fault("it has no values, and no claim that the model is infeasible or unbounded.")
+            raise Fault("it has no values, and no claim that there is no optimum.")
         # Gurobi's LP files hold the objective's constant in a column that its solutions leave out.
         limits = program.columns
         is_one = (limits.lower == 1) & (limits.upper == 1) & [x == "Constant" for x in limits.names]
@@ -69,6 +69,8 @@ class _Reader:
 
     def listing(self, lines: Iterator[str]) -> None:
         for line in lines:
+            if line == "no solution available":
+                raise Fault("it has no values, and no claim that there is no optimum.")
             if not self._is_remark(line):
                 self._put_line(self.found.values, "Columns", line)
             if self.found.claim:
@@ -87,7 +89,9 @@ class _Reader:
                 if heading[2]:
                     return True
                 part, kind = heading[1] or part, heading[3]
-                may_end = bool(kind) and (part, kind) != ("Dual", "Columns")
+                may_end = (part, kind) == ("Dual", "Rows") or (
+                    kind == "Columns" and int(heading[4]) <= 0
+                )
                 if kind:
                     self._table(lines, tables.get((part, kind), {}), kind, int(heading[4]))
             elif line.startswith("Objective "):
@@ -168,9 +172,7 @@ class _Reader:
             self.found.claim = _claim(status[1] or status[2] or "")
         elif objective := OBJECTIVE.fullmatch(line):
             self._state_objective(objective[1])
-        return (
-            bool(status or objective) or self._is_comment(line) or line == "no solution available"
-        )
+        return bool(status or objective) or self._is_comment(line)
 
     def _state_objective(self, word: str) -> None:
         self.found.objective = number(word, infinite=True) if NUMBER.fullmatch(word) else math.nan

@@ -286,3 +286,16 @@ def test_a_huge_eigenvalue_does_not_hide_a_negative_one():
 def test_a_huge_value_is_not_outside_the_domain():
     x = cp.Variable(name="x")
     assert verify(cp.Problem(cp.Minimize(cp.exp(x)), [x >= 0]), {"x": 300}).status == "suboptimal"
+
+
+def test_a_penalty_cost_elsewhere_does_not_excuse_a_wrong_sign():
+    x = cp.Variable(3, name="x")
+    rules = {"demand": cp.sum(x) >= 10, "cap": x[0] <= 10, "floor": x >= 0}
+    constraints = [rule.set_label(name) for name, rule in rules.items()]
+    problem = cp.Problem(cp.Minimize(np.array([2, 3, 1e7]) @ x), constraints)
+
+    def faults(price):  # stationary and complementary at any price, with right signs from 2 to 3
+        given = {"demand": price, "cap": price - 2, "floor": [0, 3 - price, 1e7 - price]}
+        return [(v.kind, v.name) for v in verify(problem, {"x": [10, 0, 0]}, given).violations]
+
+    assert faults(2.5) == [] and faults(8) == [("sign", "floor")]

@@ -98,7 +98,7 @@ def test_wrong_duals_fail_beside_a_right_point(new, kind, verify):
     [
         ("min\n 2 x + 3 y\nst\n c: x + y <= 9\nend", "x 2\n", "x 7\n"),  # at the origin
         ("min\n x + 1e7 z\nst\n c: 2 x + z >= 1\nend", "c 0.5\n", "c 0\n"),  # beside a large cost
-        ("min\n x\nst\n c: x >= 1\nbounds\n x free\nend", "x 0\n", "x 1000\n"),  # on no bound
+        ("min\n x + 1e7 z\nst\n c: x >= 1\nbounds\n x free\nend", "x 0\n", "x 9\n"),  # on no bound
     ],
 )
 def test_wrong_duals_are_seen_at_any_scale(model, right, wrong, verify):
@@ -167,7 +167,7 @@ def test_what_cannot_be_decided_exits_with_3(run, verify):
         ("X 3\nY", "line 2: 'Y' is not a name and a value"),
         ("", "it is empty"),
         ("status: dual infeasible\n", "line 1: the status 'dual infeasible' is not a claim"),
-        ("solution status: time limit\nno solution available\n", "no values"),
+        ("objective value: 1e20\nno solution available\n", "no values"),
     ],
 )
 def test_a_bad_solution_is_placed(solution, message, verify):
@@ -179,7 +179,9 @@ def test_a_bad_solution_is_placed(solution, message, verify):
     ("style", "last"),
     [
         (0, "Y 2.5\n"),
-        (0, "Z 1"),
+        (0, "Z 1\n"),
+        (4, "Z 1 2"),
+        (0, "MIX 2.75\n"),
         (0, "CAP 5.5\n"),
         (0, "Z 0\n"),
         (0, "CAP 2\n"),

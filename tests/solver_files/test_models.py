@@ -138,6 +138,8 @@ def test_integers_are_refused_by_name_unless_relaxed():
             "LO BND Z 1e30",
             "line 23: .*'Z' is infinite on the wrong side",
         ),
+        ("a.mps", "MIX                4.0", "MIX 1e30", "'MIX' has a range but no finite"),
+        ("a.lp", "End", "General Y Binary X\nEnd", "'Binary' opens a section"),
         ("a.lp", "End\n", " end", "no End"),  # it may be the start of "endowment <= 3"
         ("a.qps", " Y Y 2", " Y X 1\n Y Y 2", "line 11: the product of 'Y' and 'X' is given"),
         ("a.qps", "QUADOBJ", "QMATRIX", "not symmetric in 'X' and 'Y'"),

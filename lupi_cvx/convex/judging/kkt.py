@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ..arrays import Array, Name, quotient
+from ..arrays import EPS, Array, Name, quotient
 from ..atoms import Constraint, Linear, Quadratic
 from ..form import BlockForm, gather, shaped
 from ..repair.dual import implied
@@ -50,23 +50,30 @@ def judge_multipliers(
 ) -> list[Violation]:
     """Check the user's multipliers (the entries of ``u`` that are not NaN) at their point."""
     known, found, reach = ~np.isnan(u), [], _reach(form, theta, optimum)
+    whole, share = _with_best_others(form, theta, u, reach, tol), np.sqrt(tol) / 10
+    # On an unknown with no cost next to nothing may add up, so it counts as having the least cost.
+    costs = quotient(form.A.abs_rmatvec(whole * ~form.mask(Constraint)), form.column_norms)
+    least = max(min(costs[costs > 0], default=0.0), np.sqrt(EPS) * costs.max(initial=0.0))
+    balance = np.maximum(form.A.abs_rmatvec(whole), least * form.column_norms)
+
+    # A wrong sign must be small beside the largest multiplier, and in the sums that it enters.
+    largest = np.abs(u * form.row_norms)[known].max(initial=0.0)
+    passes = np.minimum(
+        quotient(tol * largest, form.row_norms, np.inf),
+        quotient(share, form.A.abs_matvec(quotient(1.0, balance)), np.inf),
+    )
     for block, rows in form:
         if known[rows].any():
             given = np.nan_to_num(u[rows])
             outside = np.abs(given - block.atom.clip(given))
-            size = np.abs(u[known] * form.row_norms[known]).max()
-            outside[outside * form.row_norms[rows] <= tol * size] = 0
+            outside[outside <= passes[rows]] = 0
             by_unit = outside.reshape(-1, block.atom.dim).max(axis=1)
             found += Violation.in_block("sign", block, by_unit)
     found += gaps(form, form.arguments(theta), u, allowed)
 
-    u = _with_best_others(form, theta, u, reach, tol)
-    residual, balance = np.abs(form.A.rmatvec(u)), form.A.abs_rmatvec(u)
-    # On an unknown with no cost next to nothing may add up, so it counts as having the least cost.
-    costs = quotient(form.A.abs_rmatvec(u * ~form.mask(Constraint)), form.column_norms)
-    balance = np.maximum(balance, min(costs[costs > 0], default=0.0) * form.column_norms)
     # The gap is quadratic in this residual, and a residual that cannot move it is harmless.
-    residual[(residual <= np.sqrt(tol) / 10 * balance) | (residual * reach <= allowed)] = 0
+    residual = np.abs(form.A.rmatvec(whole))
+    residual[(residual <= share * balance) | (residual * reach <= allowed)] = 0
     for name, positions in form.variables.items():
         found += Violation.among("stationarity", name, gather(residual, positions))
     return found
