@@ -85,8 +85,9 @@ def _with_best_others(form: BlockForm, theta: Array, u: Array, reach: Array, tol
     They are those of the Lagrangian in the given ones, with θ held in place by a stiff spring.
     """
     known = ~np.isnan(u)
-    if (known | form.where(lambda atom: atom.smooth and atom.domain is None)).all():
-        return np.where(known, u, implied(form, theta, u))  # gradients leave no choice
+    is_smooth = form.where(lambda atom: atom.smooth and atom.domain is None) | form.mask(Linear)
+    if (known | is_smooth).all():  # gradients leave no choice
+        return np.where(known, u, implied(form, theta, form.clip(np.zeros(len(u)))))
     pull, force = form.A.rmatvec(np.nan_to_num(u)), form.A.abs_rmatvec(np.nan_to_num(u))
     lagrangian = form.with_rows(~known).extended(
         Linear(np.ones(1)), sp.csr_array([pull]), np.zeros(1)
