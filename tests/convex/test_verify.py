@@ -299,3 +299,15 @@ def test_a_penalty_cost_elsewhere_does_not_excuse_a_wrong_sign():
         return [(v.kind, v.name) for v in verify(problem, {"x": [10, 0, 0]}, given).violations]
 
     assert faults(2.5) == [] and faults(8) == [("sign", "floor")]
+
+
+def test_an_unknown_with_no_cost_is_not_excused_by_the_cost_of_another():
+    x, s = cp.Variable(name="x"), cp.Variable(name="s")
+    rules = [(x + s >= 1).set_label("demand"), (s >= 0).set_label("floor")]
+    problem = cp.Problem(cp.Minimize(1e7 * s), rules)
+
+    def faults(price):  # x is free and costs nothing, so only zero is right
+        given = {"demand": price, "floor": 1e7 - price}
+        return [(v.kind, v.name) for v in verify(problem, {"x": 1, "s": 0}, given).violations]
+
+    assert faults(0) == [] and faults(100) == [("stationarity", "x")]

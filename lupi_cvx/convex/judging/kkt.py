@@ -51,16 +51,17 @@ def judge_multipliers(
     """Check the user's multipliers (the entries of ``u`` that are not NaN) at their point."""
     known, found, reach = ~np.isnan(u), [], _reach(form, theta, optimum)
     whole, share = _with_best_others(form, theta, u, reach, tol), np.sqrt(tol) / 10
-    # On an unknown with no cost next to nothing may add up, so it counts as having the least cost.
-    costs = quotient(form.A.abs_rmatvec(whole * ~form.mask(Constraint)), form.column_norms)
-    least = max(min(costs[costs > 0], default=0.0), np.sqrt(EPS) * costs.max(initial=0.0))
-    balance = np.maximum(form.A.abs_rmatvec(whole), least * form.column_norms)
+    balance = form.A.abs_rmatvec(whole)
 
     # A wrong sign must be small beside the largest multiplier, and in the sums that it enters.
+    # On an unknown with no cost such a sum may be next to nothing, so it counts as the least cost.
     largest = np.abs(u * form.row_norms)[known].max(initial=0.0)
+    costs = quotient(form.A.abs_rmatvec(whole * ~form.mask(Constraint)), form.column_norms)
+    least = max(min(costs[costs > 0], default=0.0), np.sqrt(EPS) * costs.max(initial=0.0))
+    sums = np.maximum(balance, least * form.column_norms)
     passes = np.minimum(
         quotient(tol * largest, form.row_norms, np.inf),
-        quotient(share, form.A.abs_matvec(quotient(1.0, balance)), np.inf),
+        quotient(share, form.A.abs_matvec(quotient(1.0, sums)), np.inf),
     )
     for block, rows in form:
         if known[rows].any():
