@@ -15,7 +15,7 @@ def check(arguments: Namespace) -> Iterator[Report]:
         value = result.form.sign * result.value
         result = Result.of(result.form, result.outcome, tol or result.tol, value, atol)
     proof = prove(result) if arguments.exact else None
-    status = (result if proof is None else proved(result, proof)).status
+    status = proved(result, proof).status
     lines = result_lines(result, proof) | {"problem": proof.statement if proof else ""}
     code = FAILS if status == "uncertified" else HOLDS
     yield Report.of(code, lines, result_record(result, proof), result)

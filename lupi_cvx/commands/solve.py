@@ -17,7 +17,7 @@ def solve(arguments: Namespace) -> Iterator[Report]:
     if arguments.exact:
         yield _report(UNDECIDED, result, None, unproved="the time limit ran out")
         proof = prove(result)
-    status = (result if proof is None else proved(result, proof)).status
+    status = proved(result, proof).status
     yield _report(UNDECIDED if status == "uncertified" else HOLDS, result, proof)
 
 

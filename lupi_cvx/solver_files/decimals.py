@@ -21,15 +21,17 @@ def exact_rows(A: sp.csr_array, b: Array) -> tuple[sp.csr_array, Array]:
     If only its constant is too long, the coefficients are exact and the constant is rounded.
     """
     row = np.repeat(np.arange(len(b)), np.diff(A.indptr))
+    of_A, of_b = _places(A.data), _places(b)
     places, largest = np.zeros(len(b)), np.zeros(len(b))
-    np.maximum.at(places, row, _places(A.data))
+    np.maximum.at(places, row, of_A)
     np.maximum.at(largest, row, np.abs(A.data))
-    whole_row = np.maximum(places, _places(b)), np.maximum(largest, np.abs(b))
+    whole_row = np.maximum(places, of_b), np.maximum(largest, np.abs(b))
     has_constant = _bits(*whole_row) <= MOST_BITS
     places, largest = np.where(has_constant, whole_row, (places, largest))
 
     bits = _bits(places, largest)
-    is_rounded = np.bincount(row, ~_is_binary(A.data), len(b)) + (has_constant & ~_is_binary(b)) > 0
+    is_rounded = np.bincount(row, ~_is_binary(A.data, of_A), len(b)) > 0
+    is_rounded |= has_constant & ~_is_binary(b, of_b)
     is_scaled = is_rounded & (bits <= MOST_BITS)
     ten = np.where(is_scaled, 10.0**places, 1.0)
     mantissa, exponent = np.frexp(1 / ten)
@@ -56,6 +58,6 @@ def _bits(places: Array, largest: Array) -> Array:
     return np.ceil(np.log2(largest * 10.0**places + 1))
 
 
-def _is_binary(x: Array) -> Array:
+def _is_binary(x: Array, places: Array) -> Array:
     """Whether each is exact as it stands, as 0.25 is and 0.1 is not."""
-    return np.ldexp(x, np.minimum(_places(x), MOST_PLACES).astype(int)) % 1 == 0
+    return np.ldexp(x, np.minimum(places, MOST_PLACES).astype(int)) % 1 == 0

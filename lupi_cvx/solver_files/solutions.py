@@ -19,6 +19,7 @@ STATUS = re.compile(
 )
 CLAIM = re.compile(r"(?:primal )?(infeasible|unbounded|infeasible or unbounded)(?: inaccurate)?")
 OBJECTIVE = re.compile(r"(?:#? ?objective value ?[:=]|=obj=) ?(\S+)", re.I)
+NO_ANSWER = "it has no values, and no claim that there is no optimum."
 SCIP_ONLY = ("quadobjvar", "qmatrixvar")  # the value of a quadratic objective
 
 
@@ -51,7 +52,7 @@ def read_solution(path: str | os.PathLike[str], program: Program) -> Solution:
         if found.claim is not None:
             return Solution(claim=found.claim)
         if not found.values and found.objective is None:
-            raise Fault("it has no values, and no claim that there is no optimum.")
+            raise Fault(NO_ANSWER)
         # Gurobi's LP files hold the objective's constant in a column that its solutions leave out.
         limits = program.columns
         is_one = (limits.lower == 1) & (limits.upper == 1) & [x == "Constant" for x in limits.names]
@@ -70,7 +71,7 @@ class _Reader:
     def listing(self, lines: Iterator[str]) -> None:
         for line in lines:
             if line == "no solution available":
-                raise Fault("it has no values, and no claim that there is no optimum.")
+                raise Fault(NO_ANSWER)
             if not self._is_remark(line):
                 self._put_line(self.found.values, "Columns", line)
             if self.found.claim:

@@ -86,9 +86,7 @@ class Comparison:
 
 
 def compare(
-    problem: cp.Problem,
-    solvers: Sequence[str] | None = None,
-    tol: float = 1e-6,
+    problem: cp.Problem, solvers: Sequence[str] | None = None, tol: float = 1e-6
 ) -> Comparison:
     """Solve ``problem`` with each solver at its own defaults, and verify each answer.
 

@@ -56,7 +56,7 @@ def verify(
     with clock.running(checked_amount("time_limit", time_limit), progress=False):
         reading, result = solve_reading(reading, "auto", tol, atol)
         proof = prove(result) if exact else None
-        basis = result if proof is None else proved(result, proof)
+        basis = proved(result, proof)
         if claim is not None:
             verdict = judge_claim(claim, basis)
         else:

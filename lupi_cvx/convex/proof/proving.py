@@ -146,8 +146,10 @@ def prove(result: Any) -> Proof:
     return Proof(low, high, _statement(form), reason, upper.point, lower.point)
 
 
-def proved(result: Result, proof: Proof) -> Result:
-    """``result`` on the bounds of its ``proof``. It may lose its status, and never gains one."""
+def proved(result: Result, proof: Proof | None) -> Result:
+    """``result`` on the bounds of its ``proof``, if any. It may lose its status, but gains none."""
+    if proof is None:
+        return result
     bounds, sign = result.outcome.bounds, result.form.sign
     low, high = sorted((sign * proof.lower, sign * proof.upper))
     lower, upper, ray = -_float_above(-low), _float_above(high), result.outcome.ray
